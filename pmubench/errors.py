@@ -1,0 +1,26 @@
+"""The one error that bad input raises, and the wording for unknown names."""
+
+from collections.abc import Collection
+from difflib import get_close_matches
+
+_MOST_LISTED = 24
+
+
+class InputError(ValueError):
+    """Something the user gave cannot be used. The message says what, and what would work."""
+
+
+def known(kind: str, name: object, choices: Collection[str]) -> str:
+    """Return `name` in lower case if it is among the lower-case `choices`; otherwise say which are."""
+    wanted = str(name).strip().lower()
+    if wanted in choices:
+        return wanted
+    close = get_close_matches(wanted, choices, n=3)
+    hint = f" Did you mean {' or '.join(close)}?" if close else ""
+    raise InputError(f"Unknown {kind} {str(name)!r}.{hint} Choose from: {listed(choices)}.")
+
+
+def listed(names: Collection[str]) -> str:
+    """Names for a message, cut short where there are many."""
+    shown = ", ".join(list(names)[:_MOST_LISTED])
+    return shown if len(names) <= _MOST_LISTED else f"{shown}, ... ({len(names)} in all)"

@@ -1,0 +1,78 @@
+"""What pmubench knows about a feeder. Plain data: using it needs neither OpenDSS nor the files."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+from scipy import sparse
+
+from pmubench.errors import known
+
+GROUND = -1
+
+
+@dataclass(frozen=True, eq=False)
+class Line:
+    """A line that can be faulted, as one pi section."""
+
+    name: str
+    bus1: str
+    bus2: str
+    conductors: str  # a letter each, in the matrices' order: A, B, C, or N for any other
+    nodes: np.ndarray  # (bus1/bus2, conductors) indices into `Network.nodes`, or GROUND
+    impedance: np.ndarray  # (conductors, conductors) series ohms of the whole line
+    shunt: np.ndarray  # (conductors, conductors) siemens of the whole line; half sits at each end
+    metres: float | None  # None where the file gives no length unit
+
+
+@dataclass(frozen=True, eq=False)
+class Network:
+    """The linear model of the file's own snapshot, with its controls settled."""
+
+    nodes: tuple[tuple[str, int], ...]  # (bus, node number) in the engine's matrix order
+    admittance: sparse.csc_array  # (nodes, nodes) siemens, with source, loads and DERs as impedances
+    unloaded_admittance: sparse.csc_array  # the same without loads and DERs
+    voltages: np.ndarray  # (nodes,) complex volts
+    base_volts: np.ndarray  # (nodes,) nominal volts to ground; positive on dead nodes too
+    feed: sparse.csr_array  # (ABC, nodes): `feed @ voltages` are the amperes from the substation into the feeder
+
+    @cached_property
+    def _index(self) -> dict[tuple[str, int], int]:
+        return {node: index for index, node in enumerate(self.nodes)}
+
+    def phase_nodes(self, bus: str) -> np.ndarray:
+        """(ABC,) indices into `nodes`; GROUND on an absent phase."""
+        return np.array([self._index.get((bus, number), GROUND) for number in (1, 2, 3)])
+
+
+@dataclass(frozen=True, eq=False)
+class Feeder:
+    """All names are lower-case."""
+
+    name: str
+    digest: str  # of everything that defines the feeder; equal digests give equal results
+    substation: str
+    buses: tuple[str, ...] = field(repr=False)  # every live bus
+    candidates: tuple[str, ...] = field(repr=False)  # where a PMU may go, besides the substation
+    line_models: Mapping[str, Line] = field(repr=False)
+    links: tuple[tuple[str, str], ...] = field(repr=False)  # bus pairs joined by a closed switch or transformer
+    left_out: Mapping[str, str] = field(repr=False)  # "line.sw1" or "bus.610": why it is not used
+    coordinates: Mapping[str, tuple[float, float]] = field(repr=False)  # may be empty or partial
+    profiles: Mapping[str, tuple[float, ...]] = field(repr=False)  # "generator.dg1": 24 multiples of its snapshot
+    frequency: float = field(repr=False)  # hertz
+    network: Network = field(repr=False)
+    script: str = field(repr=False)  # OpenDSS commands that rebuild the circuit and name no file
+    default_budget: int | None = field(default=None, repr=False)
+    default_faults: int | None = field(default=None, repr=False)
+
+    @cached_property
+    def lines(self) -> tuple[str, ...]:
+        """The lines that can be faulted. A line's label is its position here."""
+        return tuple(self.line_models)
+
+    def line(self, name: str) -> Line:
+        return self.line_models[known("faultable line", name, self.line_models)]
+
+    def bus(self, name: str) -> str:
+        return known("bus", name, self.buses)
