@@ -1,0 +1,40 @@
+"""Fixtures and options shared by cases/ and benchmark/."""
+
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+import pmubench as pb
+
+pytest_plugins = ["pytester"]
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=50)
+settings.load_profile("seeded")
+
+
+def pytest_addoption(parser):
+    parser.addoption(
+        "--public-feeders",
+        type=Path,
+        metavar="DIR",
+        help="folder of public OpenDSS feeders to check against; those cases skip without it",
+    )
+
+
+@pytest.fixture(scope="session")
+def public_feeders(pytestconfig):
+    folder = pytestconfig.getoption("--public-feeders")
+    if folder is None:
+        pytest.skip("needs --public-feeders=DIR")
+    return folder.resolve()
+
+
+@pytest.fixture(scope="session")
+def ieee34():
+    return pb.load_feeder("ieee34")
+
+
+@pytest.fixture(scope="session")
+def ieee123():
+    return pb.load_feeder("ieee123")

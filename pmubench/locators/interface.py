@@ -1,0 +1,101 @@
+"""What a locator is given and what it returns."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from enum import IntEnum
+from functools import cached_property
+from pathlib import Path
+from typing import Protocol, Self, runtime_checkable
+
+import numpy as np
+
+from pmubench.feeder import Feeder
+from pmubench.simulation import Faults, Measurements
+
+SHORTLIST_COVERAGE = 0.95
+
+
+@dataclass(frozen=True, eq=False)
+class Examples:
+    """Records and the faults behind them, row for row."""
+
+    measurements: Measurements
+    faults: Faults
+
+
+@dataclass(frozen=True, eq=False)
+class Training:
+    """All that `fit` sees. It holds no test fault."""
+
+    feeder: Feeder
+    train: Examples
+    validation: Examples
+    seed: int
+    scratch: Path | None = None  # a folder for this training alone that outlives an interruption
+
+
+class Verdict(IntEnum):
+    LOCATED = 0
+    NO_FAULT = 1
+    DOES_NOT_FIT = 2
+
+
+@dataclass(frozen=True, eq=False)
+class Predictions:
+    """A locator's answers. Only the first two fields are required."""
+
+    line_probabilities: np.ndarray  # (records, lines) in the order of `Feeder.lines`; each row sums to 1
+    fault_type: np.ndarray  # (records,) index into FAULT_TYPES
+    positions: np.ndarray | None = field(default=None, repr=False)  # (records, lines): 0 to 1, if on that line
+    r_fault: np.ndarray | None = field(default=None, repr=False)  # (records,) ohms
+    r_ground: np.ndarray | None = field(default=None, repr=False)  # (records,) ohms; NaN where not separable
+    verdicts: np.ndarray | None = field(default=None, repr=False)  # (records,) Verdict; None: all LOCATED
+    shortlist_floor: float | None = None  # calibrated probability from which a line joins the shortlist
+
+    def __len__(self) -> int:
+        return len(self.fault_type)
+
+    @cached_property
+    def ranked(self) -> np.ndarray:
+        """(records, lines) line labels, the likeliest first."""
+        return np.argsort(-self.line_probabilities, axis=1, kind="stable").astype(np.int32)
+
+    @property
+    def line(self) -> np.ndarray:
+        return self.ranked[:, 0]
+
+    @property
+    def position(self) -> np.ndarray:
+        """(records,) on the likeliest line; its midpoint if the locator gives none."""
+        if self.positions is None:
+            return np.full(len(self), 0.5)
+        return self.positions[np.arange(len(self)), self.line]
+
+    @property
+    def shortlist_length(self) -> np.ndarray:
+        """(records,) how many of `ranked` make the shortest list that holds the fault 95% of the time."""
+        if self.shortlist_floor is not None:
+            return np.maximum(1, (self.line_probabilities >= self.shortlist_floor).sum(axis=1))
+        descending = np.take_along_axis(self.line_probabilities, self.ranked, axis=1)
+        return 1 + (descending.cumsum(axis=1)[:, :-1] < SHORTLIST_COVERAGE).sum(axis=1)
+
+
+class Locator(Protocol):
+    """A class that is built without arguments; its options are keywords.
+
+    After `fit` it may have `history`: a list with a dict of numbers for each epoch, for the report.
+    """
+
+    def fit(self, training: Training) -> object: ...
+
+    def predict(self, measurements: Measurements) -> Predictions: ...
+
+
+@runtime_checkable
+class Storable(Protocol):
+    """A locator that a model file can hold."""
+
+    def state(self) -> dict[str, np.ndarray]: ...
+
+    @classmethod
+    def restore(cls, feeder: Feeder, state: Mapping[str, np.ndarray]) -> Self: ...

@@ -1,0 +1,97 @@
+"""All that a placement method sees."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+
+from pmubench.errors import InputError, listed
+from pmubench.features import fault_difference, unit_columns
+from pmubench.feeder import Feeder
+from pmubench.seeds import stream
+from pmubench.simulation import Conditions, Events, draw_events, load_conditions, possible_pairs
+from pmubench.simulation.datasets import placement_repeats
+from pmubench.simulation.events import pmu_buses
+
+FOLDS = 5
+
+
+@dataclass(frozen=True, eq=False)
+class PlacementProblem:
+    """The samples are simulated on first use, so a method that needs none pays for none."""
+
+    feeder: Feeder
+    conditions: Conditions
+    seed: int
+    required: tuple[str, ...]  # the substation first
+    candidates: tuple[str, ...] = field(repr=False)  # holds no required bus
+    draw: Callable[[Feeder, Conditions, int, str], Events] = field(default=draw_events, repr=False)
+    _blocks: dict[str, np.ndarray] = field(default_factory=dict, init=False, repr=False)
+
+    @property
+    def sample_count(self) -> int:
+        """How many samples will be simulated; known without simulating them."""
+        return len(possible_pairs(self.feeder)) * placement_repeats(self.feeder)
+
+    @cached_property
+    def events(self) -> Events:
+        return self.draw(self.feeder, self.conditions, self.seed, "placement")
+
+    @cached_property
+    def labels(self) -> np.ndarray:
+        """(samples,) the faulted line's index in `feeder.lines`."""
+        return _read_only(self.events.faults.line.copy())
+
+    @cached_property
+    def fault_types(self) -> np.ndarray:
+        """(samples,) index into FAULT_TYPES."""
+        return _read_only(self.events.faults.fault_type.copy())
+
+    @cached_property
+    def folds(self) -> list[tuple[np.ndarray, np.ndarray]]:
+        """(train, test) indices of five folds: each (line, type)'s samples are shuffled, then dealt in turn."""
+        shuffle = stream(self.seed, "folds").random(len(self.labels))
+        fold = np.argsort(np.lexsort((shuffle, self.fault_types, self.labels))) % FOLDS
+        return [(np.flatnonzero(fold != test), np.flatnonzero(fold == test)) for test in range(FOLDS)]
+
+    def features(self, buses: Sequence[str]) -> np.ndarray:
+        """(samples, columns), each of unit length: the substation's 12, named or not, then 6 for each other bus."""
+        return np.hstack([self.block(bus) for bus in pmu_buses(self.feeder, buses)])
+
+    def block(self, bus: str) -> np.ndarray:
+        """One PMU's columns of `features`: 12 for the substation, 6 for any other."""
+        if bus not in self._blocks:
+            groups = np.split(self.events.measure([bus]).phasors, 2 if bus == self.feeder.substation else 3, axis=2)
+            own = groups if bus == self.feeder.substation else groups[2:]
+            columns = [unit_columns(fault_difference(group), np.abs(group).max()) for group in own]
+            self._blocks[bus] = _read_only(np.hstack(columns))
+        return self._blocks[bus]
+
+
+def placement_problem(
+    feeder: Feeder,
+    conditions: str | Path | Conditions = "field",
+    seed: int = 0,
+    *,
+    require: Sequence[str] = (),
+    forbid: Sequence[str] = (),
+) -> PlacementProblem:
+    required = pmu_buses(feeder, require)
+    forbidden = {feeder.bus(bus) for bus in forbid}
+    if feeder.substation in forbidden:
+        raise InputError(f"The substation {feeder.substation} always has a PMU, so it cannot be forbidden.")
+    if both := [bus for bus in required if bus in forbidden]:
+        raise InputError(f"Bus {listed(both)} is both required and forbidden. Keep it in one of the two.")
+    for bus in required[1:]:
+        if bus not in feeder.candidates:
+            reason = feeder.left_out.get(f"bus.{bus}", "not a candidate")
+            raise InputError(f"Bus {bus} cannot hold a PMU: {reason}. Choose from: {listed(feeder.candidates)}.")
+    candidates = tuple(bus for bus in feeder.candidates if bus not in forbidden and bus not in required)
+    return PlacementProblem(feeder, load_conditions(conditions), seed, required, candidates)
+
+
+def _read_only(array: np.ndarray) -> np.ndarray:
+    array.flags.writeable = False
+    return array

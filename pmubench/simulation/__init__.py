@@ -1,0 +1,24 @@
+"""Faults, operating points, the solver, PMU errors, and the events they make."""
+
+from pmubench.simulation.conditions import FIELD, IDEAL, Conditions, load_conditions
+from pmubench.simulation.datasets import PARTS, draw_events, fault_count, simulate
+from pmubench.simulation.events import Events
+from pmubench.simulation.faults import FAULT_TYPES, Fault, Faults, possible_pairs
+from pmubench.simulation.measurements import Measurements
+
+__all__ = [
+    "FAULT_TYPES",
+    "FIELD",
+    "IDEAL",
+    "PARTS",
+    "Conditions",
+    "Events",
+    "Fault",
+    "Faults",
+    "Measurements",
+    "draw_events",
+    "fault_count",
+    "load_conditions",
+    "possible_pairs",
+    "simulate",
+]
