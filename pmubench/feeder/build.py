@@ -1,0 +1,69 @@
+"""Turns a solved circuit into the `Feeder` record."""
+
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from pmubench.errors import InputError
+from pmubench.feeder.circuit import Branch, Circuit, read_circuit
+from pmubench.feeder.engine import Engine
+from pmubench.feeder.profiles import read_profiles
+from pmubench.feeder.record import GROUND, Line, Network
+from pmubench.feeder.roles import Roles, assign_roles, conductor_letters
+
+
+def electrical_fields(dss: Engine, substation: str | None, secondaries: bool) -> dict[str, Any]:
+    """The fields of a `Feeder` that only the engine can tell."""
+    circuit = read_circuit(dss)
+    if not np.isfinite(circuit.admittance.data).all():
+        raise InputError("The circuit has an element of zero or infinite impedance or rating.")
+    roles = assign_roles(circuit, substation, secondaries)
+    lines = [_line(circuit, roles, branch) for branch in roles.faultable]
+    network = Network(
+        nodes=circuit.nodes,
+        admittance=circuit.admittance,
+        unloaded_admittance=circuit.admittance - circuit.load_admittance,
+        voltages=circuit.voltages,
+        base_volts=np.array([roles.base_volts[bus] for bus, _ in circuit.nodes]),
+        feed=_feed(circuit, roles),
+    )
+    return {
+        "substation": roles.substation,
+        "buses": roles.live_buses,
+        "candidates": roles.candidates,
+        "line_models": {line.name: line for line in lines},
+        "links": roles.links,
+        "left_out": roles.left_out,
+        "profiles": read_profiles(dss),
+        "frequency": circuit.frequency,
+        "network": network,
+    }
+
+
+def _line(circuit: Circuit, roles: Roles, branch: Branch) -> Line:
+    """From the primitive admittance, which is right however the file describes the line."""
+    count = branch.nodes.shape[1]
+    own, across = branch.admittance[:count, :count], branch.admittance[:count, count:]
+    return Line(
+        name=branch.name.removeprefix("line."),
+        bus1=branch.buses[0],
+        bus2=branch.buses[1],
+        conductors=conductor_letters(circuit, branch, roles.live_nodes),
+        nodes=branch.nodes,
+        impedance=np.linalg.inv(-across),
+        shunt=2 * (own + across),
+        metres=branch.span.metres if branch.span else None,
+    )
+
+
+def _feed(circuit: Circuit, roles: Roles) -> sparse.csr_array:
+    feed = np.zeros((3, len(circuit.nodes)), dtype=complex)
+    for branch in roles.outgoing:
+        nodes = branch.nodes.ravel()
+        wired = nodes != GROUND
+        for node, row in zip(nodes[wired], branch.admittance[wired], strict=True):
+            bus, number = circuit.nodes[node]
+            if bus == roles.substation and number <= 3:
+                np.add.at(feed[number - 1], nodes[wired], row[wired])
+    return sparse.csr_array(feed)
