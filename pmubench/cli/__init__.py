@@ -1,0 +1,48 @@
+"""The `pmubench` command. Each subcommand is the function of its name in the module of its name.
+
+Those modules import the rest of the package inside the function, which keeps `--help` quick.
+"""
+
+import sys
+from importlib import import_module
+from typing import Annotated
+
+import typer
+
+from pmubench import __version__
+from pmubench.errors import InputError
+
+COMMANDS = ()
+
+app = typer.Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+)
+for _name in COMMANDS:
+    app.command(_name)(getattr(import_module(f"{__name__}.{_name}"), _name))
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        print(f"pmubench {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _pmubench(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version.")
+    ] = False,
+) -> None:
+    """Place PMUs on distribution feeders, locate faults from them, and compare methods that do."""
+
+
+def main(arguments: list[str] | None = None) -> None:
+    try:
+        app(arguments, prog_name="pmubench")
+    except (InputError, OSError) as error:  # an OSError is a full disk, or a path that cannot be written
+        print(f"Error: {error}", file=sys.stderr)
+        sys.exit(2)

@@ -1,0 +1,75 @@
+"""The options and the output that commands have in common."""
+
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, redirect_stdout
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option
+
+if TYPE_CHECKING:
+    from pmubench.study.results import Results
+
+DEFAULT_OUT = Path("pmubench-out")
+
+FeederName = Annotated[str, Argument(metavar="FEEDER", help="ieee34, ieee123, or an OpenDSS master file.")]
+Substation = Annotated[str | None, Option(metavar="BUS", help="The substation bus, if the guess is wrong.")]
+Methods = Annotated[
+    list[str] | None,
+    Option(
+        "--method", metavar="NAME", help="A method or module:name, with options: fsnr-svm,C=500. Repeatable."
+    ),
+]
+Locators = Annotated[
+    list[str] | None,
+    Option(
+        "--locator", metavar="NAME", help="A locator or module:name, with options: cnn,epochs=5. Repeatable."
+    ),
+]
+ConditionsNames = Annotated[
+    list[str] | None, Option("--conditions", metavar="NAME", help="field, ideal, or a TOML file. Repeatable.")
+]
+Seeds = Annotated[list[int] | None, Option("--seed", metavar="N", help="Fixes every result. Repeatable.")]
+Budget = Annotated[int | None, Option(metavar="N", help="The number of PMUs, the substation's included.")]
+Require = Annotated[list[str] | None, Option(metavar="BUSES", help="Buses that must have a PMU.")]
+Forbid = Annotated[list[str] | None, Option(metavar="BUSES", help="Buses that must not have one.")]
+Target = Annotated[
+    float | None, Option(metavar="SHARE", help="Find the fewest PMUs that locate this share of faults: 0.95.")
+]
+Out = Annotated[Path, Option(metavar="DIR", help="The folder for results.json and the reports.")]
+Jobs = Annotated[int | None, Option(metavar="N", min=1, help="Cores to use. Default: all.")]
+Json = Annotated[bool, Option("--json", help="Put only JSON on standard output.")]
+
+
+@contextmanager
+def working(jobs: int | None = None) -> Iterator[None]:
+    """Around a command's computation: progress bars, the core limit, and stray prints to standard error."""
+    from pmubench import progress, workers
+
+    with redirect_stdout(sys.stderr), progress.shown(), workers.using_cores(jobs):
+        yield
+
+
+def print_json(value: object) -> None:
+    """Print plain data or pydantic records."""
+    from pydantic_core import to_jsonable_python
+
+    from pmubench.study.results import readable_json
+
+    print(readable_json(to_jsonable_python(value, inf_nan_mode="null")))
+
+
+def publish(results: "Results", out: Path) -> None:
+    """Write results.json and the reports."""
+    from pmubench.report import write_report
+    from pmubench.study.results import write_results
+
+    write_results(results, out / "results.json")
+    write_report(results, out)
+    print(f"Wrote report.md, report.html and results.json to {out}", file=sys.stderr)
+
+
+def bus_list(typed: Sequence[str] | None) -> list[str]:
+    """Buses given one an option, or several with commas or spaces between them."""
+    return " ".join(typed or ()).replace(",", " ").replace(";", " ").split()

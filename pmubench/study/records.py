@@ -1,0 +1,176 @@
+"""What is measured in one run. Every accuracy is a fraction, and every interval holds 95%."""
+
+import base64
+import zlib
+from typing import Any, Self
+
+import numpy as np
+from pydantic import BaseModel, ConfigDict, Field
+
+UNANSWERED = -1  # the predicted class of a fault that was called "no fault" or "does not fit the model"
+
+
+class Record(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+
+class Rate(Record):
+    """`right` of `total`, with Wilson's interval."""
+
+    accuracy: float
+    interval: tuple[float, float]
+    right: int
+    total: int
+
+
+class Confusion(Record):
+    """The cells that are not zero. Classes index the feeder's lines, or FAULT_TYPES."""
+
+    classes: int
+    true: list[int]
+    predicted: list[int]  # or UNANSWERED
+    count: list[int]
+
+    def matrix(self) -> np.ndarray:
+        """(true, predicted + 1) counts; the last column holds the unanswered."""
+        dense = np.zeros((self.classes, self.classes + 1), np.int32)
+        dense[self.true, self.predicted] = self.count
+        return dense
+
+    def by_class(self) -> tuple[np.ndarray, np.ndarray]:
+        """(classes,) how many faults of each class were right, and how many there were."""
+        right = np.equal(self.true, self.predicted) * np.array(self.count)
+        return (
+            np.bincount(self.true, right, self.classes).astype(int),
+            np.bincount(self.true, self.count, self.classes).astype(int),
+        )
+
+
+class Classification(Rate):
+    """Precision, recall and specificity are means over the classes that occur among the faults."""
+
+    precision: float
+    recall: float
+    f1: float  # the harmonic mean of the two above, as in the FSNR paper's Table V
+    specificity: float
+    confusion: Confusion = Field(repr=False)
+
+
+class Crew(Record):
+    """How far from the fault a crew is sent."""
+
+    top_3: float
+    within_one_hop: float  # the right line, or one that touches it
+    median_metres: float | None  # along the feeder, over answered faults; None where the file has no lengths
+    p95_metres: float | None
+    shortlist_coverage: float  # how often the 95% list holds the fault
+    shortlist_length: float  # its mean length
+    unanswered: int  # each also counts as wrong
+
+
+class Stress(Record):
+    """The same trained locator on faults or measurements unlike its training's."""
+
+    kind: str  # "unchanged", "noise", "lost PMU", "resistance", "load" or "impedance"
+    value: float | str | None  # a share, a bus, ohms, a load level, a share
+    label: str  # both in words: "noise 0.1%"
+    location: Rate | None = None
+    fault_type: Rate | None = None
+    unanswered: int = 0
+    unsolved: int = 0
+    note: str = ""  # why there is no figure
+
+
+class Pairing(Record):
+    """What a paired test needs: which faults were met, and on which of them the line and type were right."""
+
+    faults: str  # a digest
+    line: str  # a bit a fault, deflated, in base 64
+    fault_type: str
+
+    @classmethod
+    def of(cls, faults: str, line: np.ndarray, fault_type: np.ndarray) -> Self:
+        return cls(faults=faults, line=_packed(line), fault_type=_packed(fault_type))
+
+
+class Evaluation(Record):
+    """One locator on one set of PMUs, on held-out faults."""
+
+    feeder: str
+    locator: str  # with its options, as typed: "cnn,epochs=3"
+    conditions: str
+    seed: int
+    buses: list[str]  # the substation first
+    location: Classification  # `location.confusion.by_class()` gives the accuracy by line
+    fault_type: Classification
+    crew: Crew
+    by_type: dict[str, Rate] = Field(repr=False)  # location accuracy
+    by_resistance: dict[str, Rate] = Field(repr=False)  # location accuracy, by a range of r_fault in words
+    indistinguishable: list[list[str]] = Field(repr=False)  # groups of lines
+    stress: list[Stress] = Field([], repr=False)
+    history: list[dict[str, float | None]] = Field([], repr=False)  # an entry an epoch
+    faults: dict[str, int]  # solved, by part: "train", "validation", "test"
+    unsolved: dict[str, int]  # did not converge and were left out, by part
+    seconds: dict[str, float]  # "train", "predict" and, in a run, "place"; as when first computed
+    pairing: Pairing = Field(repr=False)
+
+    def correct(self, what: str = "line") -> np.ndarray:
+        """(test faults,) whether the "line" or the "fault_type" was right."""
+        packed = np.frombuffer(zlib.decompress(base64.b64decode(getattr(self.pairing, what))), np.uint8)
+        return np.unpackbits(packed, count=self.location.total).astype(bool)
+
+
+class Step(Record):
+    buses: list[str]
+    score: float | None  # the method's own score, if it has one
+
+
+class Swap(Record):
+    pmus: int  # the PMU count at which it was made
+    removed: str
+    added: str
+    score: float | None
+
+
+class Target(Record):
+    """The search for the fewest PMUs with which the locator reaches an accuracy on validation faults."""
+
+    accuracy: float
+    reached: bool
+    pmus: int  # the fewest that reach it, or else the count that came nearest
+    curve: dict[int, float]  # validation accuracy at each count that was tried
+
+
+class Placed(Record):
+    """What a placement method did."""
+
+    buses: list[str]
+    steps: list[Step] = []
+    swaps: list[Swap] = []
+    details: dict[str, Any] = {}  # the method's own, such as the C and gamma it chose
+    target: Target | None = None
+    unsolved: int = 0  # placement samples that did not converge
+    seconds: float = 0
+
+
+class Run(Evaluation):
+    """An evaluation, and the method that chose its buses."""
+
+    method: str  # with its options, as typed: "fsnr-svm,C=500"
+    placement: Placed = Field(repr=False)
+
+
+class Failure(Record):
+    """A cell of a study that gave no run."""
+
+    feeder: str
+    method: str
+    locator: str
+    conditions: str
+    seed: int
+    message: str
+    declined: bool = False  # a default method that does not suit the feeder: a note, not an error
+
+
+def _packed(flags: np.ndarray) -> str:
+    return base64.b64encode(zlib.compress(np.packbits(flags).tobytes(), 9)).decode()

@@ -1,0 +1,128 @@
+"""results.json: all that a report needs."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+
+from pmubench.errors import InputError
+from pmubench.reflectometry.outcome import Reflectometry
+from pmubench.storage import atomic
+from pmubench.study.claims import Reproduction
+from pmubench.study.records import Failure, Record, Run
+
+FORMAT = 1
+
+
+class DrawnLine(Record):
+    name: str
+    bus1: str
+    bus2: str
+    phases: str
+    metres: float | None
+
+
+class Drawing(Record):
+    """A feeder, as far as a map needs it."""
+
+    digest: str
+    substation: str
+    buses: list[str]
+    coordinates: dict[str, tuple[float, float]]  # may be empty or partial
+    lines: list[DrawnLine]  # in the order of the confusion matrix's classes
+    links: list[tuple[str, str]]  # closed switches and transformers
+
+
+class Provenance(Record):
+    """What regenerates the results."""
+
+    command: str
+    commit: str | None  # pmubench's, where it runs from a checkout; ends in "-dirty" if that was edited
+    created: str  # ISO 8601, UTC
+    versions: dict[str, str]
+    hardware: dict[str, str | int | float]  # "processor", "cores", "memory_gb", "system", perhaps "gpu"
+
+
+class Standing(Record):
+    """One method over all seeds. Accuracies are for the line."""
+
+    rank: int  # 1 + the number of methods that are significantly better, so tied methods share a rank
+    method: str
+    accuracy: float
+    interval: tuple[float, float]
+    behind: float  # the first method's accuracy minus this one's
+    behind_interval: tuple[float, float]  # paired
+    p_value: float  # of that difference, corrected for the number of pairs of methods
+    ties: list[str]  # the methods from which it does not differ significantly
+    buses: list[str]  # at the first seed
+    pmus: float  # mean count over the seeds
+    stability: float | None  # mean Jaccard overlap of its buses between seeds; None with one seed
+    pmus_needed: float | None  # mean count that reached the target; None without one, or if a seed missed it
+
+
+class Ranking(Record):
+    """The methods that met the same faults with the same locator, the best first."""
+
+    feeder: str
+    locator: str
+    conditions: str
+    seeds: list[int]
+    faults: int  # over all seeds
+    standings: list[Standing]
+
+
+class Results(Record):
+    format: int = FORMAT
+    provenance: Provenance
+    rankings: list[Ranking] = []
+    runs: list[Run] = []
+    failures: list[Failure] = []
+    reproduction: Reproduction | None = None
+    reflectometry: list[Reflectometry] = []  # one a seed
+    conditions: dict[str, dict[str, Any]] = {}  # the figures behind each name that a run gives
+    feeders: dict[str, Drawing] = {}
+
+
+def read_results(path: str | Path) -> Results:
+    return read_record(Path(path), Results, "results file")
+
+
+def write_results(results: Results, path: str | Path) -> None:
+    write_record(results, Path(path))
+
+
+def read_record(path: Path, model: type[Results], kind: str) -> Results:
+    try:
+        content = json.loads(path.read_bytes())
+    except OSError as error:
+        raise InputError(f"Cannot read the {kind} {path}: {error.strerror}.") from error
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{path} is cut short, or is not a {kind}: {error}.") from error
+    written = content.get("format") if isinstance(content, dict) else None
+    if isinstance(written, int) and written > FORMAT:
+        raise InputError(f"{path} has format {written}; this pmubench reads {FORMAT}. Upgrade pmubench.")
+    try:
+        return model.model_validate(content)
+    except ValidationError as error:
+        first = error.errors()[0]
+        where = ".".join(map(str, first["loc"]))
+        raise InputError(f"{path} is not a {kind} of pmubench: {where}: {first['msg']}.") from error
+
+
+def write_record(record: Record, path: Path) -> None:
+    with atomic(path) as draft:
+        draft.write_text(readable_json(record.model_dump(mode="json")) + "\n", encoding="utf-8")
+
+
+def readable_json(value: Any, indent: str = "") -> str:
+    """JSON with a line for each innermost list or object, so that files stay short and diff well."""
+    members = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
+    flat = json.dumps(value, ensure_ascii=False)
+    if len(flat) <= 120 or not any(isinstance(member, dict | list) for member in members):
+        return flat
+    inner = indent + " "
+    if isinstance(value, list):
+        return "[\n" + ",\n".join(inner + readable_json(item, inner) for item in value) + f"\n{indent}]"
+    rows = (f"{inner}{json.dumps(key)}: {readable_json(item, inner)}" for key, item in value.items())
+    return "{\n" + ",\n".join(rows) + f"\n{indent}}}"
