@@ -63,7 +63,9 @@ class PlacementProblem:
     def block(self, bus: str) -> np.ndarray:
         """One PMU's columns of `features`: 12 for the substation, 6 for any other."""
         if bus not in self._blocks:
-            groups = np.split(self.events.measure([bus]).phasors, 2 if bus == self.feeder.substation else 3, axis=2)
+            groups = np.split(
+                self.events.measure([bus]).phasors, 2 if bus == self.feeder.substation else 3, axis=2
+            )
             own = groups if bus == self.feeder.substation else groups[2:]
             columns = [unit_columns(fault_difference(group), np.abs(group).max()) for group in own]
             self._blocks[bus] = _read_only(np.hstack(columns))
@@ -87,7 +89,9 @@ def placement_problem(
     for bus in required[1:]:
         if bus not in feeder.candidates:
             reason = feeder.left_out.get(f"bus.{bus}", "not a candidate")
-            raise InputError(f"Bus {bus} cannot hold a PMU: {reason}. Choose from: {listed(feeder.candidates)}.")
+            raise InputError(
+                f"Bus {bus} cannot hold a PMU: {reason}. Choose from: {listed(feeder.candidates)}."
+            )
     candidates = tuple(bus for bus in feeder.candidates if bus not in forbidden and bus not in required)
     return PlacementProblem(feeder, load_conditions(conditions), seed, required, candidates)
 

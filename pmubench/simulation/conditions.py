@@ -82,7 +82,9 @@ def load_conditions(source: "str | Path | Conditions") -> Conditions:
         return built_in
     path = Path(source)
     if not path.is_file():
-        raise InputError(f"Unknown conditions {str(source)!r}. Choose ideal, field, or the path of a TOML file.")
+        raise InputError(
+            f"Unknown conditions {str(source)!r}. Choose ideal, field, or the path of a TOML file."
+        )
     written = read_settings(path, _ConditionsFile)
     settings = {"name": path.stem} | written.model_dump(exclude_unset=True, exclude={"base"})
     conditions = _BUILT_IN[written.base].changed(**settings)

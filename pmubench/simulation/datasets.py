@@ -10,7 +10,7 @@ from pmubench.seeds import stream
 from pmubench.simulation.conditions import IDEAL, Conditions
 from pmubench.simulation.events import Events, pmu_buses
 from pmubench.simulation.faults import Fault, Faults, possible_pairs
-from pmubench.simulation.points import OperatingPoint
+from pmubench.simulation.points import Draw, OperatingPoint
 
 PARTS = {"train": 0.70, "validation": 0.15, "test": 0.15}
 
@@ -30,7 +30,7 @@ def simulate(feeder: Feeder, faults: Iterable[Fault], buses: Sequence[str] | Non
         [OperatingPoint(hour) for hour in hours],
         np.array([hours[fault.hour] for fault in given], dtype=np.int64),
         pmu_buses(feeder, feeder.buses if buses is None else buses),
-        (IDEAL, 0, "given"),
+        Draw(IDEAL, 0, "given"),
     )
     if unsolved := events.unsolved:  # leaving one out would shift the rows after it
         raise InputError(
@@ -91,8 +91,10 @@ def draw_events(
         if conditions.hourly:
             points = [OperatingPoint(hour) for hour in (range(24) if changes_by_hour else [0])]
         else:
-            hours = stream(seed, part, "hours").integers(24, size=max(_FEWEST_POINTS, count // _FAULTS_A_POINT))
+            hours = stream(seed, part, "hours").integers(
+                24, size=max(_FEWEST_POINTS, count // _FAULTS_A_POINT)
+            )
             points = [OperatingPoint(int(hour), index) for index, hour in enumerate(hours)]
         point = stream(seed, part, "points").integers(len(points), size=count)
     recorded = pmu_buses(feeder, feeder.candidates if buses is None else buses)
-    return solve(feeder, faults, points, point, recorded, (conditions, seed, part))
+    return solve(feeder, faults, points, point, recorded, Draw(conditions, seed, part))

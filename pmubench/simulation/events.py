@@ -48,7 +48,9 @@ class Events:
         """(faults, before/during, ABC) complex volts; 0 on an absent phase."""
         name = self.feeder.bus(bus)
         if name not in self.buses:
-            raise InputError(f"Bus {name} was not recorded in these events. Choose from: {listed(self.buses)}.")
+            raise InputError(
+                f"Bus {name} was not recorded in these events. Choose from: {listed(self.buses)}."
+            )
         nodes = self.feeder.network.phase_nodes(name)
         present = nodes != GROUND
         volts = np.zeros((len(self), 2, 3), complex)
@@ -91,7 +93,9 @@ class Events:
         return np.stack([self.before[:, columns][self.point], self.during[:, columns]], axis=1)
 
 
-def _with_errors(phasors: np.ndarray, errors: Conditions, rng: np.random.Generator, dtype: np.dtype) -> np.ndarray:
+def _with_errors(
+    phasors: np.ndarray, errors: Conditions, rng: np.random.Generator, dtype: np.dtype
+) -> np.ndarray:
     """(faults, before/during, ABC) to (faults, before/during, frames, ABC). Each fault has its own channel errors."""
     gain, angle = rng.uniform(-1, 1, (2, len(phasors), 1, 3))
     turn = np.exp(1j * np.radians(errors.angle_error_degrees) * angle)

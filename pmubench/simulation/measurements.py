@@ -55,4 +55,6 @@ class Measurements:
         """The same records with one PMU missing."""
         lost = known("PMU", bus, self.buses)
         gone = np.array([name.rpartition(".")[0] == lost for name in self.channels])
-        return replace(self, before=np.where(gone, np.nan, self.before), during=np.where(gone, np.nan, self.during))
+        return replace(
+            self, before=np.where(gone, np.nan, self.before), during=np.where(gone, np.nan, self.during)
+        )

@@ -1,0 +1,96 @@
+"""The reference for the fault solver: plain OpenDSS, with the faulted line cut in two."""
+
+import numpy as np
+import opendssdirect
+
+
+def _triangle(matrix):
+    return "[" + " | ".join(" ".join(map(repr, row[: i + 1].tolist())) for i, row in enumerate(matrix)) + "]"
+
+
+def _complex(pairs):
+    return np.array(pairs).view(complex)
+
+
+class PlainOpenDSS:
+    """One circuit with its controls settled and frozen, in which one line at a time is cut and faulted."""
+
+    _contexts = []  # noqa: RUF012 - the engine frees a context's circuit only at exit
+
+    def __init__(self, commands, tolerance=1e-9):
+        opendssdirect.Basic.AllowChangeDir(False)
+        self.dss = opendssdirect.NewContext()
+        self._contexts.append(self.dss)
+        self.run = self.dss.Text.Commands
+        self.run(commands)
+        self.solve(f"set mode=snapshot controlmode=static maxcontroliter=300 maxiterations=500 {tolerance=}")
+        self.run("set controlmode=off")
+        self._cut = None
+
+    def solve(self, commands=""):
+        self.run(f"{commands}\nsolve")
+        assert self.dss.Solution.Converged()
+
+    def voltages(self, bus):
+        assert self.dss.Circuit.SetActiveBus(bus) >= 0
+        by_node = dict(zip(self.dss.Bus.Nodes(), _complex(self.dss.Bus.Voltages()), strict=True))
+        return np.array([by_node.get(node, 0) for node in (1, 2, 3)])
+
+    def currents_into_lines(self, bus):
+        """The ABC amperes into the lines that start at the bus."""
+        total = np.zeros(3, complex)
+        element = self.dss.CktElement
+        for line in self.dss.Lines:
+            if line.Bus1().split(".")[0].lower() == bus:
+                count = element.NumConductors()
+                for node, amperes in zip(
+                    element.NodeOrder()[:count], _complex(element.Currents()), strict=False
+                ):
+                    if 1 <= node <= 3:
+                        total[node - 1] += amperes
+        return total
+
+    def cut(self, line):
+        """Put two sections, with the line's impedance taken from its primitive admittance, in its place."""
+        self.restore()
+        self.dss.Circuit.SetActiveElement(f"line.{line}")
+        element = self.dss.CktElement
+        count, nodes = element.NumConductors(), element.NodeOrder()
+        primitive = _complex(element.YPrim()).reshape(2 * count, 2 * count)
+        ohms = np.linalg.inv(-primitive[:count, count:])
+        siemens = 2 * (primitive[:count, :count] + primitive[:count, count:])
+        hertz = self.dss.Solution.Frequency()
+        matrices = (
+            f"phases={count} basefreq={hertz} rmatrix={_triangle(ohms.real)} xmatrix={_triangle(ohms.imag)} "
+            f"cmatrix={_triangle(siemens.imag / (2 * np.pi * hertz) * 1e9)}"
+        )
+        bus1, bus2 = element.BusNames()
+        joint = "joint." + ".".join(map(str, nodes[:count]))
+        self.run(
+            f"disable line.{line}\n"
+            f"new line.near_{line} bus1={bus1} bus2={joint} {matrices}\n"
+            f"new line.far_{line} bus1={joint} bus2={bus2} {matrices}\n"
+            f"new fault.legs_{line} bus1=joint\nnew fault.ground_{line} phases=1 bus1=star.1 bus2=star.0"
+        )
+        self._cut = line
+
+    def restore(self):
+        if self._cut:
+            parts = ("line.near", "line.far", "fault.legs", "fault.ground")
+            self.run(
+                "\n".join([*(f"disable {part}_{self._cut}" for part in parts), f"enable line.{self._cut}"])
+            )
+        self._cut = None
+
+    def fault(self, fault):
+        """Solve a fault. Faults on one line must follow one another, and cost only an edit each."""
+        line = fault.line
+        if line != self._cut:
+            self.cut(line)
+        nodes = [str("ABC".index(phase) + 1) for phase in fault.fault_type.removesuffix("G")]
+        self.solve(
+            f"edit line.near_{line} length={fault.position}\nedit line.far_{line} length={1 - fault.position}\n"
+            f"edit fault.legs_{line} phases={len(nodes)} bus1=joint.{'.'.join(nodes)} "
+            f"bus2=star{'.1' * len(nodes)} r={fault.r_fault}\n"
+            f"edit fault.ground_{line} r={fault.r_ground if fault.fault_type.endswith('G') else 1e12}"
+        )

@@ -1,0 +1,231 @@
+"""The during-fault power flow, on the engine's pre-fault factorisation and its own load and DER models.
+
+Vectors follow the engine's numbering: entry 0 is ground, and network node n is entry n + 1.
+"""
+
+import ctypes
+from typing import Any, NamedTuple
+
+import numpy as np
+from numba import njit
+
+from pmubench.feeder.engine import Engine
+
+TOLERANCE = 1e-8  # per unit, on every node
+
+_ACTION = ctypes.CFUNCTYPE(None, ctypes.c_size_t)
+_SOLVE = ctypes.CFUNCTYPE(ctypes.c_int32, ctypes.c_size_t, ctypes.c_size_t)
+_compiled = njit(cache=True, nogil=True, fastmath={"contract", "reassoc"}, error_model="numpy")
+
+
+class Buffers(NamedTuple):
+    """The engine's own vectors, valid until it next builds its matrix."""
+
+    context: int
+    volts: np.ndarray
+    amperes: np.ndarray
+
+
+def engine_access(dss: Engine) -> tuple[Buffers, Any, Any]:
+    """The buffers, and the C functions that add load and DER currents to them and that solve them."""
+    api = dss._api_util
+    ffi, size = api.ffi, 16 * (dss.Circuit.NumNodes() + 1)
+
+    def address(pointer: Any) -> int:
+        return int(ffi.cast("uintptr_t", pointer))
+
+    vectors = (
+        np.frombuffer(ffi.buffer(at, size), complex) for at in (dss.YMatrix.VVector(), dss.YMatrix.IVector())
+    )
+    return (
+        Buffers(address(api.ctx), *vectors),
+        _ACTION(address(ffi.addressof(api.lib_unpatched, "ctx_YMatrix_GetPCInjCurr"))),
+        _SOLVE(address(ffi.addressof(api.lib_unpatched, "ctx_YMatrix_SolveSystem"))),
+    )
+
+
+@_compiled
+def _copy(target: np.ndarray, source: np.ndarray) -> None:
+    for i in range(len(target)):  # numba's slice assignment is several times slower, and slow to compile
+        target[i] = source[i]
+
+
+@_compiled
+def _add(target: np.ndarray, factor: complex, source: np.ndarray) -> None:
+    for i in range(len(target)):
+        target[i] += factor * source[i]
+
+
+@_compiled
+def _dot(first: np.ndarray, second: np.ndarray) -> float:
+    total = 0.0
+    for i in range(len(first)):
+        total += first[i].real * second[i].real + first[i].imag * second[i].imag
+    return total
+
+
+@_compiled
+def _eliminate(system: np.ndarray) -> None:
+    """Gauss-Jordan on (3, 6): [A | B] becomes [I | A^-1 B]."""
+    for column in range(3):
+        pivot = column
+        for row in range(column + 1, 3):
+            if abs(system[row, column]) > abs(system[pivot, column]):
+                pivot = row
+        scale = 1 / system[pivot, column]
+        for j in range(6):
+            system[pivot, j], system[column, j] = system[column, j], system[pivot, j] * scale
+        for row in range(3):
+            if row != column:
+                _add(system[row], -system[row, column], system[column])
+
+
+@_compiled
+def _low_rank_update(
+    engine: Buffers,
+    solve: Any,
+    ends: np.ndarray,
+    x: float,
+    fault: np.ndarray,
+    columns: np.ndarray,
+    system: np.ndarray,
+) -> None:
+    """Fill `columns` with the volts that an ampere into each faulted phase causes, and `system[:, 3:]`
+    with the matrix that turns the open-circuit volts at the fault into its currents."""
+    for row in range(3):
+        for phase in range(3):
+            system[row, phase] = row == phase
+            system[row, 3 + phase] = fault[row, phase]
+    for phase in range(3):
+        if fault[phase, phase] != 0:
+            engine.amperes.fill(0)
+            engine.amperes[ends[0, phase]] += 1 - x
+            engine.amperes[ends[1, phase]] += x
+            solve(engine.context, 0)
+            engine.volts[0] = 0
+            _copy(columns[phase], engine.volts)
+            for other in range(3):
+                ohms = (1 - x) * engine.volts[ends[0, other]] + x * engine.volts[ends[1, other]]
+                for row in range(3):
+                    system[row, phase] += fault[row, other] * ohms
+    _eliminate(system)
+
+
+@_compiled
+def _draw_fault(
+    volts: np.ndarray,
+    ends: np.ndarray,
+    x: float,
+    columns: np.ndarray,
+    system: np.ndarray,
+    amperes: np.ndarray,
+) -> None:
+    """Turn open-circuit `volts` into faulted ones, and set the fault's ABC `amperes`."""
+    amperes.fill(0)
+    for phase in range(3):
+        open_circuit = (1 - x) * volts[ends[0, phase]] + x * volts[ends[1, phase]]
+        for row in range(3):
+            amperes[row] += system[row, 3 + phase] * open_circuit
+    for phase in range(3):
+        if amperes[phase] != 0:
+            _add(volts, -amperes[phase], columns[phase])
+
+
+@_compiled
+def _anderson(image: np.ndarray, residual: np.ndarray, history: np.ndarray, kept: int, first: bool) -> int:
+    """Improve `image`, the fixed-point map's latest value, by the earlier steps. Returns how many are kept.
+
+    `history` is (image/residual, steps, nodes): differences between steps, with the residuals orthonormal.
+    The slot after the kept ones holds the last step. Real weights, because loads are not complex-linear.
+    """
+    images, residuals = history[0], history[1]
+    if not first:
+        _add(images[kept], -1 + 0j, image)
+        _add(residuals[kept], -1 + 0j, residual)
+        for step in range(kept):
+            overlap = _dot(residuals[step], residuals[kept]) + 0j
+            _add(residuals[kept], -overlap, residuals[step])
+            _add(images[kept], -overlap, images[step])
+        scale = 1 / np.sqrt(_dot(residuals[kept], residuals[kept]))
+        for node in range(len(image)):
+            residuals[kept, node] *= scale
+            images[kept, node] *= scale
+        kept += 1
+    following = kept % len(images)  # a full history is used once more, then starts afresh
+    last = image.copy()
+    for step in range(kept):
+        _add(image, -_dot(residuals[step], residual) + 0j, images[step])
+    _copy(images[following], last)
+    _copy(residuals[following], residual)
+    return following
+
+
+@_compiled
+def solve_faults(
+    engine: Buffers,
+    inject: Any,
+    solve: Any,
+    per_unit: np.ndarray,
+    ends: np.ndarray,
+    position: np.ndarray,
+    fault: np.ndarray,
+    rest: np.ndarray,
+    wanted: np.ndarray,
+    depth: int,
+    damping: float,
+    most_iterations: int,
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Solve faults at the engine's present operating point, which is left as it was.
+
+    `ends`, `fault` and `rest` are as in `lines.py`. `depth` earlier steps accelerate the iteration; with
+    none, each step is shortened by `damping`. Returns the volts of the `wanted` entries, the fault's ABC
+    amperes, and the iterations taken, which are 0 where it did not converge.
+    """
+    size, conductors = len(engine.volts), ends.shape[2]
+    before = engine.volts.copy()
+    engine.amperes.fill(0)
+    inject(engine.context)
+    injected = engine.amperes.copy()
+    volts, residual = before.copy(), before.copy()
+    columns, system = np.empty((3, size), np.complex128), np.empty((3, 6), np.complex128)
+    history = np.empty((2, depth, size), np.complex128)
+    during = np.empty((len(position), len(wanted)), np.complex128)
+    amperes = np.empty((len(position), 3), np.complex128)
+    iterations = np.zeros(len(position), np.int64)
+
+    for row in range(len(position)):
+        x, ports = position[row], ends[row].ravel()
+        _low_rank_update(engine, solve, ends[row], x, fault[row], columns, system)
+        _copy(volts, before)
+        _draw_fault(volts, ends[row], x, columns, system, amperes[row])
+        kept = np.int64(0)
+        for iteration in range(most_iterations):
+            # Solving for the change from the pre-fault state keeps round-off proportional to that change.
+            _copy(engine.volts, volts)
+            for node in range(size):
+                engine.amperes[node] = -injected[node]
+            inject(engine.context)
+            for i in range(2 * conductors):
+                for j in range(2 * conductors):
+                    engine.amperes[ports[i]] -= rest[row, i, j] * volts[ports[j]]
+            solve(engine.context, 0)
+            image = engine.volts
+            image[0] = 0
+            _add(image, 1 + 0j, before)
+            _draw_fault(image, ends[row], x, columns, system, amperes[row])
+            unsettled = 0
+            for node in range(size):
+                step = (image[node] - volts[node]) * per_unit[node]
+                residual[node] = step
+                unsettled += not step.real**2 + step.imag**2 < TOLERANCE**2
+            if unsettled == 0:
+                iterations[row] = iteration + 1
+                break
+            if depth:
+                kept = _anderson(image, residual, history, kept, iteration == 0)
+            for node in range(size):
+                volts[node] = image[node] + damping * (volts[node] - image[node])
+        for column in range(len(wanted)):
+            during[row, column] = engine.volts[wanted[column]]
+    _copy(engine.volts, before)
+    return during, amperes, iterations

@@ -1,0 +1,68 @@
+"""A feeder's lines as padded arrays, and a fault on one as a small change of the admittance matrix."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from pmubench.feeder import GROUND, Feeder
+from pmubench.simulation.faults import FAULTED_PHASES, GROUNDED, Faults
+
+_LEAST_OHMS = 1e-6  # stands in for a resistance of zero
+
+
+@dataclass(frozen=True, eq=False)
+class LineArrays:
+    """Conductors 0 to 2 are ABC, and any others follow. An absent one has no impedance and sits on GROUND."""
+
+    nodes: np.ndarray  # (lines, bus1/bus2, conductors)
+    impedance: np.ndarray  # (lines, conductors, conductors) ohms
+    shunt: np.ndarray  # (lines, conductors, conductors) siemens
+
+    @classmethod
+    def of(cls, feeder: Feeder) -> "LineArrays":
+        lines = feeder.line_models.values()
+        size = 3 + max(line.conductors.count("N") for line in lines)
+        nodes = np.full((len(lines), 2, size), GROUND)
+        impedance, shunt = np.zeros((2, len(lines), size, size), complex)
+        for label, line in enumerate(lines):
+            others = iter(range(3, size))
+            slots = np.array([next(others) if name == "N" else "ABC".index(name) for name in line.conductors])
+            nodes[label][:, slots] = line.nodes
+            impedance[label, slots[:, None], slots] = line.impedance
+            shunt[label, slots[:, None], slots] = line.shunt
+        return cls(nodes, impedance, shunt)
+
+
+def fault_admittances(
+    lines: LineArrays, faults: Faults, stretch: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """What cutting each fault's line into two pi sections, and faulting the joint, adds to the network.
+
+    A current drawn at share x of a series impedance Z acts as 1 - x of it at bus1 and x at bus2, and
+    sees the voltage (1 - x) v1 + x v2 behind x (1 - x) Z. Returns, in siemens:
+
+    - (faults, ABC, ABC): the fault's admittance to that voltage;
+    - (faults, ends x conductors, ends x conductors): the tiny rest, from the shunt that moved to the joint.
+    """
+    x = faults.position[:, None, None]
+    scale = stretch[faults.line][:, None, None]
+    behind = x * (1 - x) * scale * lines.impedance[faults.line]
+    half_shunt = scale * lines.shunt[faults.line] / 2
+
+    legs = FAULTED_PHASES[faults.fault_type] / np.maximum(faults.r_fault, _LEAST_OHMS)[:, None]
+    star = legs.sum(axis=1) + GROUNDED[faults.fault_type] / np.maximum(faults.r_ground, _LEAST_OHMS)
+    fault = np.zeros_like(behind)
+    fault[:, :3, :3] = legs[:, None] * (np.eye(3) - legs[:, :, None] / star[:, None, None])
+
+    identity = np.eye(behind.shape[1])
+    passed = np.linalg.inv(identity + fault @ behind)
+    alone = passed @ fault
+    # The difference that the shunt makes, in a form that does not subtract two large numbers.
+    shunt = np.linalg.solve(identity + (fault + half_shunt) @ behind, half_shunt @ passed.mT)
+    rest = np.block(
+        [
+            [(1 - x) ** 2 * shunt - (1 - x) * half_shunt, x * (1 - x) * shunt],
+            [x * (1 - x) * shunt, x**2 * shunt - x * half_shunt],
+        ]
+    )
+    return np.ascontiguousarray(alone[:, :3, :3]), rest
