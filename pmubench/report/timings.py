@@ -1,0 +1,116 @@
+"""Timings beside their baselines, as pytest-benchmark's JSON carries them."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from pmubench.study.results import Provenance
+
+
+class Timing(BaseModel):
+    """One benchmark's `extra_info`. Seconds are as measured; a scale takes a sample to the whole work."""
+
+    model_config = ConfigDict(frozen=True, extra="ignore")
+
+    work: str
+    seconds: float = Field(gt=0)
+    scale: float = Field(1, gt=0)
+    baseline_name: str = ""
+    baseline_seconds: float | None = Field(None, gt=0)
+    baseline_scale: float = Field(1, gt=0)
+    target: float | None = None  # the least ratio
+    limit: float | None = None  # the most seconds
+    peak_mb: float | None = None
+    note: str = ""
+
+    @property
+    def ratio(self) -> float | None:
+        if self.baseline_seconds is None:
+            return None
+        return self.baseline_seconds * self.baseline_scale / (self.seconds * self.scale)
+
+    @property
+    def label(self) -> str:
+        return "measured" if self.scale == self.baseline_scale == 1 else "scaled from a sample"
+
+    @property
+    def met(self) -> bool | None:
+        """Whether the target and the limit are met; None without either."""
+        checks = []
+        if self.target is not None and self.ratio is not None:
+            checks.append(self.ratio >= self.target)
+        if self.limit is not None:
+            checks.append(self.seconds * self.scale <= self.limit)
+        return all(checks) if checks else None
+
+
+class Timings(BaseModel):
+    """One run of pytest-benchmark."""
+
+    provenance: Provenance
+    timings: list[Timing]
+
+
+def from_pytest_benchmark(content: dict[str, Any]) -> Timings:
+    """Benchmarks that do not use the `versus` fixture show their name and median time."""
+    machine, commit = content.get("machine_info", {}), content.get("commit_info", {})
+    processor = machine.get("cpu", {})
+    hardware = {
+        "processor": processor.get("brand_raw") or machine.get("machine"),
+        "cores": processor.get("count"),
+        "system": f"{machine.get('system', '')} {machine.get('machine', '')}".strip(),
+    }
+    versions = {"python": machine.get("python_version"), "pytest-benchmark": content.get("version")}
+    provenance = content.get("pmubench") or Provenance(
+        command="pytest --benchmark-json",
+        commit=commit.get("id"),
+        created=content.get("datetime", ""),
+        versions={name: version for name, version in versions.items() if version},
+        hardware={name: value for name, value in hardware.items() if value},
+    )
+    timings = []
+    for benchmark in content["benchmarks"]:
+        extra = benchmark.get("extra_info") or {}
+        plain = {"work": benchmark["name"], "seconds": benchmark["stats"]["median"]}
+        timings.append(extra if {"work", "seconds"} <= extra.keys() else plain)
+    return Timings.model_validate({"provenance": provenance, "timings": timings})
+
+
+HEADER = ("Work", "pmubench", "Baseline", "Its time", "Ratio", "Target", "Verdict", "Peak memory")
+
+
+def rows(timings: Sequence[Timing]) -> list[tuple[str, ...]]:
+    return [
+        (
+            timing.work,
+            _scaled(timing.seconds, timing.scale),
+            timing.baseline_name,
+            _scaled(timing.baseline_seconds, timing.baseline_scale),
+            "" if timing.ratio is None else f"{_digits(timing.ratio)}x",
+            _target(timing),
+            {True: "met", False: "missed", None: ""}[timing.met],
+            "" if timing.peak_mb is None else f"{timing.peak_mb:,.0f} MB",
+        )
+        for timing in timings
+    ]
+
+
+def duration(seconds: float) -> str:
+    for unit, size, below in (("µs", 1e-6, 1e-3), ("ms", 1e-3, 1), ("s", 1, 600), ("min", 60, 7200)):
+        if seconds < below:
+            return f"{_digits(seconds / size)} {unit}"
+    return f"{_digits(seconds / 3600)} h"
+
+
+def _digits(number: float) -> str:
+    return f"{number:,.0f}" if number >= 100 else f"{number:.3g}"
+
+
+def _scaled(seconds: float | None, scale: float) -> str:
+    return "" if seconds is None else duration(seconds * scale) + ("" if scale == 1 else " (scaled)")
+
+
+def _target(timing: Timing) -> str:
+    ratio = [] if timing.target is None else [f"{timing.target:g}x"]
+    return ", ".join(ratio + ([] if timing.limit is None else [f"under {duration(timing.limit)}"]))
