@@ -1,0 +1,16 @@
+"""Choosing the buses that get a PMU. Each method is imported when it is first used."""
+
+from pmubench.placement.methods import METHODS, check_budget, check_buses, chooses_count, place
+from pmubench.placement.record import Declined, Placement, Step, Swap
+
+__all__ = [
+    "METHODS",
+    "Declined",
+    "Placement",
+    "Step",
+    "Swap",
+    "check_budget",
+    "check_buses",
+    "chooses_count",
+    "place",
+]
