@@ -1,0 +1,1 @@
+"""Support vector machines: arrays in, numbers out. Its modules load numba, so import them late."""

@@ -1,0 +1,65 @@
+"""Rows of the RBF kernel, in loops that the compiler turns into vector instructions."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numba import njit
+
+# Nothing compiled here allocates, so reference counts (`_nrt`), which cost more than a short loop, are off.
+compiled = njit(cache=True, nogil=True, error_model="numpy", fastmath={"contract"}, _nrt=False)
+
+GROUP = 6  # columns that one pass over a row takes
+
+_TAYLOR = tuple(1 / math.factorial(power) for power in range(11, -1, -1))
+_ROUNDER = 1.5 * 2.0**52  # adding it rounds to a whole number, which is left in the low bits
+_LN2 = math.log(2)
+
+
+class Space(NamedTuple):
+    """The samples as the kernel sees them: by their columns, or else by a table of their distances."""
+
+    columns: np.ndarray  # (a multiple of GROUP, samples); no rows if there is a table
+    table: np.ndarray  # (samples, samples) squared distances, or (0, 0)
+    gamma: float
+
+
+@compiled
+def _exp(exponent: float) -> float:
+    """Of a value up to 0, within 1e-14. The library's exp is a call, which would keep a loop scalar."""
+    exponent = max(exponent, -700.0)
+    rounded = exponent * (1 / _LN2) + _ROUNDER
+    rest = exponent - (rounded - _ROUNDER) * _LN2
+    series = 0.0
+    for term in _TAYLOR:
+        series = series * rest + term
+    return series * np.int64((np.float64(rounded).view(np.int64) + 1023) << 52).view(np.float64)
+
+
+@compiled
+def _add_squares(columns: np.ndarray, group: int, start: int, point: np.ndarray, total: np.ndarray) -> None:
+    a, b, c = columns[group, start:], columns[group + 1, start:], columns[group + 2, start:]
+    d, e, f = columns[group + 3, start:], columns[group + 4, start:], columns[group + 5, start:]
+    pa, pb, pc = point[group], point[group + 1], point[group + 2]
+    pd, pe, pf = point[group + 3], point[group + 4], point[group + 5]
+    for t in range(len(total)):
+        first = (a[t] - pa) ** 2 + (b[t] - pb) ** 2 + (c[t] - pc) ** 2
+        total[t] += first + ((d[t] - pd) ** 2 + (e[t] - pe) ** 2 + (f[t] - pf) ** 2)
+
+
+@compiled
+def kernel_row(
+    space: Space, sample: int, others: np.ndarray, columns: np.ndarray, start: int, row: np.ndarray
+) -> None:
+    """Fill `row` with the kernel between `sample` and `others`, whose columns begin at `columns[:, start]`."""
+    if len(space.table):
+        distances = space.table[sample]
+        for t in range(len(row)):
+            row[t] = distances[np.uintp(others[t])]
+    else:
+        for t in range(len(row)):
+            row[t] = 0.0
+        for group in range(0, len(columns), GROUP):
+            _add_squares(columns, group, start, space.columns[:, sample], row)
+    for t in range(len(row)):
+        row[t] = _exp(-space.gamma * row[t])

@@ -1,0 +1,56 @@
+"""Finding the entry with the fewest errors without scoring the others in full."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from threading import Lock
+from typing import TypeVar
+
+import numpy as np
+
+from pmubench.workers import in_threads
+
+Entry = TypeVar("Entry")
+
+
+@dataclass(frozen=True, eq=False)
+class Trial:
+    """One cross-validation, which may have stopped as soon as it had too many errors."""
+
+    wrong: np.ndarray  # (samples,) bool: proven to be misclassified
+    models: int  # trained on the way: two-class machines, or whole classifiers
+
+    @property
+    def errors(self) -> int:
+        return int(self.wrong.sum())
+
+    @property
+    def accuracy(self) -> float:
+        return (len(self.wrong) - self.errors) / len(self.wrong)
+
+
+def race(
+    entries: Sequence[Entry],
+    attempt: Callable[[Entry, int], Trial],
+    most_errors: int,
+    order: Sequence[int] | None = None,
+) -> tuple[int, Trial] | None:
+    """The index and trial of the entry with the fewest errors, the earliest of equals.
+
+    `attempt(entry, most)` may stop once it has proven more than `most` errors. An entry is dropped only when
+    it cannot win, so the `order` of the attempts and the number of threads change nothing but the time.
+    Returns None if every entry has more than `most_errors`.
+    """
+    lock = Lock()
+    record = (most_errors, len(entries))  # errors, index
+    winner = None
+
+    def run(index: int) -> None:
+        nonlocal record, winner
+        errors, holder = record
+        trial = attempt(entries[index], errors - (index > holder))
+        with lock:
+            if (trial.errors, index) < record:
+                record, winner = (trial.errors, index), (index, trial)
+
+    in_threads(run, range(len(entries)) if order is None else order)
+    return winner

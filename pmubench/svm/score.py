@@ -1,0 +1,107 @@
+"""The cross-validated accuracy of scikit-learn's `SVC` with an RBF kernel, computed lazily."""
+
+import math
+from collections.abc import Sequence
+from numbers import Real
+
+import numpy as np
+
+from pmubench.errors import InputError
+from pmubench.svm.kernel import GROUP, Space
+from pmubench.svm.race import Trial
+from pmubench.svm.smo import LANES, LARGEST_PAIR, room_for
+from pmubench.svm.votes import Layout, judge, untrained
+
+Folds = Sequence[tuple[np.ndarray, np.ndarray]]
+
+
+class CrossValidation:
+    """Fixed labels and folds, on which any columns, C and gamma can be scored from any thread.
+
+    `folds` are (train, test) indices whose test parts partition the samples. The accuracy is the share of all
+    samples that the machine of their own fold classifies correctly.
+    """
+
+    def __init__(self, labels: np.ndarray, folds: Folds) -> None:
+        _, classes, sizes = np.unique(labels, return_inverse=True, return_counts=True)
+        self.samples = len(classes)
+        if not np.array_equal(np.sort(np.concatenate([test for _, test in folds])), np.arange(self.samples)):
+            raise InputError("The test parts of the folds must hold every sample exactly once.")
+        self._largest_pair = int(np.sort(sizes)[-2:].sum())
+        if self._largest_pair > LARGEST_PAIR - LANES:
+            raise InputError(
+                f"The two largest classes hold {self._largest_pair:,} samples; "
+                f"the SVM takes {LARGEST_PAIR - LANES:,}. Use fewer samples."
+            )
+        self._by_class = np.argsort(classes, kind="stable")
+        self._position = np.argsort(self._by_class)
+        starts = np.concatenate([[0], np.cumsum(sizes)])
+        fold, trains = np.empty(self.samples, np.int64), np.zeros((len(folds), self.samples), bool)
+        for index, (train, test) in enumerate(folds):
+            fold[self._position[test]], trains[index, self._position[train]] = index, True
+        votes = np.logical_or.reduceat(trains, starts[:-1], axis=1)
+        self._layout = Layout(np.arange(self.samples), classes[self._by_class], starts, fold, trains, votes)
+
+    def score(self, features: np.ndarray, C: float, gamma: float) -> float:
+        return self.trial(features, C, gamma).accuracy
+
+    def trial(
+        self,
+        features: "np.ndarray | Distances",
+        C: float,
+        gamma: float,
+        most_errors: int | None = None,
+        suspects: np.ndarray | None = None,
+    ) -> Trial:
+        """Classify the rows of `features`, stopping as soon as more than `most_errors` are proven wrong.
+
+        The trial is complete if its `errors` are at most `most_errors`. `suspects` (samples,) is larger for the
+        samples to visit first, such as `wrong` of a similar trial; it changes only the time.
+        """
+        check_setting("C", C)
+        check_setting("gamma", gamma)
+        if isinstance(features, Distances):
+            space = Space(np.empty((0, self.samples)), features.table, float(gamma))
+        else:
+            space = Space(self._columns(features), np.empty((0, 0)), float(gamma))
+        order = self._layout.samples
+        if suspects is not None:
+            order = np.argsort(-suspects[self._by_class].astype(float), kind="stable")
+        machines, wrong = untrained(self._layout, float(C)), np.zeros(self.samples, bool)
+        most = self.samples if most_errors is None else int(most_errors)
+        judge(
+            space,
+            self._layout,
+            machines,
+            room_for(self._largest_pair, len(space.columns)),
+            order,
+            most,
+            wrong,
+        )
+        return Trial(wrong[self._position], models=int(machines.work[0]))
+
+    def _columns(self, features: np.ndarray) -> np.ndarray:
+        if features.ndim != 2 or len(features) != self.samples or not np.isfinite(features).all():
+            raise InputError(f"The SVM needs a row of finite numbers for each of its {self.samples} labels.")
+        columns = np.zeros((GROUP * math.ceil(features.shape[1] / GROUP), self.samples))
+        columns[: features.shape[1]] = features[self._by_class].T
+        return columns
+
+
+class Distances:
+    """Stands in for features with so many columns that a table of all their distances is the cheaper form."""
+
+    def __init__(self, validation: CrossValidation, features: np.ndarray) -> None:
+        columns = validation._columns(features)
+        columns -= columns.mean(axis=1, keepdims=True)
+        table = columns.T @ columns
+        lengths = table.diagonal().copy()
+        table *= -2
+        table += lengths
+        table += lengths[:, None]
+        self.table = np.maximum(table, 0, out=table)  # (samples, samples), sorted by class
+
+
+def check_setting(name: str, value: object) -> None:
+    if not isinstance(value, Real) or not 0 < float(value) < math.inf:
+        raise InputError(f"The SVM's {name} must be a positive number, not {value!r}.")
