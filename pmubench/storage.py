@@ -7,10 +7,16 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 from uuid import uuid4
 
+from platformdirs import user_cache_path
+
 from pmubench.errors import InputError
 
 if TYPE_CHECKING:
     import h5py
+
+
+def cache_folder() -> Path:
+    return Path(os.environ.get("PMUBENCH_CACHE") or user_cache_path("pmubench")).expanduser()
 
 
 @contextmanager

@@ -1,20 +1,23 @@
 """Turns a solved circuit into the `Feeder` record."""
 
-from typing import Any
-
 import numpy as np
 from scipy import sparse
 
 from pmubench.errors import InputError
 from pmubench.feeder.circuit import Branch, Circuit, read_circuit
 from pmubench.feeder.engine import Engine
-from pmubench.feeder.profiles import read_profiles
-from pmubench.feeder.record import GROUND, Line, Network
+from pmubench.feeder.record import GROUND, Feeder, Line, Network
 from pmubench.feeder.roles import Roles, assign_roles, conductor_letters
 
 
-def electrical_fields(dss: Engine, substation: str | None, secondaries: bool) -> dict[str, Any]:
-    """The fields of a `Feeder` that only the engine can tell."""
+def build_feeder(
+    dss: Engine,
+    script: str,
+    profiles: dict[str, tuple[float, ...]],
+    substation: str | None,
+    secondaries: bool,
+) -> Feeder:
+    """All that the engine can tell. The name, digest and coordinates come from the files, and are left empty."""
     circuit = read_circuit(dss)
     if not np.isfinite(circuit.admittance.data).all():
         raise InputError("The circuit has an element of zero or infinite impedance or rating.")
@@ -28,17 +31,21 @@ def electrical_fields(dss: Engine, substation: str | None, secondaries: bool) ->
         base_volts=np.array([roles.base_volts[bus] for bus, _ in circuit.nodes]),
         feed=_feed(circuit, roles),
     )
-    return {
-        "substation": roles.substation,
-        "buses": roles.live_buses,
-        "candidates": roles.candidates,
-        "line_models": {line.name: line for line in lines},
-        "links": roles.links,
-        "left_out": roles.left_out,
-        "profiles": read_profiles(dss),
-        "frequency": circuit.frequency,
-        "network": network,
-    }
+    return Feeder(
+        name="",
+        digest="",
+        substation=roles.substation,
+        buses=roles.live_buses,
+        candidates=roles.candidates,
+        line_models={line.name: line for line in lines},
+        links=roles.links,
+        left_out=roles.left_out,
+        coordinates={},
+        profiles=profiles,
+        frequency=circuit.frequency,
+        network=network,
+        script=script,
+    )
 
 
 def _line(circuit: Circuit, roles: Roles, branch: Branch) -> Line:

@@ -53,7 +53,6 @@ class Circuit:
     branches: tuple[Branch, ...]
     disabled_lines: tuple[str, ...]
     occupied: frozenset[str]  # buses with a load, DER, capacitor or source
-    declared_volts: tuple[float, ...]  # the voltage bases, to ground
     admittance: sparse.csc_array
     load_admittance: sparse.csc_array  # the share of loads and DERs
     voltages: np.ndarray
@@ -82,7 +81,6 @@ def read_circuit(dss: Engine) -> Circuit:
         branches=tuple(branches),
         disabled_lines=tuple(name for name in lines if name not in in_service),
         occupied=frozenset(occupied | {nodes[node][0] for node in loaded} | {s.bus for s in sources}),
-        declared_volts=tuple(kv * 1000 / sqrt(3) for kv in dss.Settings.VoltageBases()),
         admittance=sparse.csc_array(dss.YMatrix.getYsparse(False), shape=(len(nodes), len(nodes))),
         load_admittance=load_admittance,
         voltages=_complex(dss.Circuit.YNodeVArray()),

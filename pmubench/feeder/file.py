@@ -20,7 +20,9 @@ _SPARSE_PARTS = ("data", "indices", "indptr")
 
 def write_feeder(group: h5py.Group, feeder: Feeder) -> None:
     network, lines = feeder.network, feeder.line_models.values()
-    description = {name: getattr(feeder, name) for name in (*_PLAIN, "buses", "candidates", "links")} | {
+    description = {
+        name: getattr(feeder, name) for name in (*_PLAIN, "buses", "candidates", "links", "notes")
+    } | {
         "left_out": dict(feeder.left_out),
         "coordinates": dict(feeder.coordinates),
         "profiles": dict(feeder.profiles),
@@ -54,6 +56,7 @@ def read_feeder(group: h5py.Group) -> Feeder:
         candidates=tuple(description["candidates"]),
         line_models=_read_lines(group, description["lines"]),
         links=tuple(map(tuple, description["links"])),
+        notes=tuple(description["notes"]),
         left_out=description["left_out"],
         coordinates={bus: tuple(xy) for bus, xy in description["coordinates"].items()},
         profiles={element: tuple(day) for element, day in description["profiles"].items()},

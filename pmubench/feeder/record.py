@@ -71,6 +71,7 @@ class Feeder:
     script: str = field(repr=False)  # OpenDSS commands that rebuild the circuit and name no file
     default_budget: int | None = field(default=None, repr=False)
     default_faults: int | None = field(default=None, repr=False)
+    notes: tuple[str, ...] = field(default=(), repr=False)  # what the reader skipped in the files
 
     @cached_property
     def lines(self) -> tuple[str, ...]:

@@ -131,11 +131,6 @@ def _graph(buses: Iterable[str], branches: Iterable[Branch]) -> nx.Graph:
 
 def _base_volts(circuit: Circuit, closed: list[Branch]) -> dict[str, float]:
     """Nominal volts to ground, carried outward from the sources, since many files set no bases or too few."""
-
-    def declared(rated: float) -> float:
-        nearest = min(circuit.declared_volts, key=lambda base: abs(base - rated), default=rated)
-        return nearest if abs(nearest - rated) < 0.02 * rated else rated
-
     at_bus = defaultdict(list)
     for branch in closed:
         for terminal, bus in enumerate(branch.buses):
@@ -147,7 +142,7 @@ def _base_volts(circuit: Circuit, closed: list[Branch]) -> dict[str, float]:
             for far, other in enumerate(branch.buses):
                 if other not in volts:
                     rated = branch.rated_volts
-                    volts[other] = declared(rated[far]) if rated and rated[far] != rated[near] else volts[bus]
+                    volts[other] = rated[far] if rated and rated[far] != rated[near] else volts[bus]
                     reached.append(other)
     return volts
 
