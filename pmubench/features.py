@@ -33,3 +33,25 @@ def unit_columns(matrix: np.ndarray, size: float) -> np.ndarray:
     lengths = np.linalg.norm(matrix, axis=0)
     real = lengths > _ROUND_OFF * size * np.sqrt(len(matrix))
     return np.divide(matrix, lengths, out=np.zeros_like(matrix), where=real)
+
+
+def magnitude_profiles(matrix: np.ndarray) -> np.ndarray:
+    """Equations 5 to 7: (faults, 6 a block) to (blocks, 3 x faults), each row centred and of unit length.
+
+    The product of two rows is their correlation, equation 8. A constant block has none: its row is zero.
+    """
+    squares = unit_columns(matrix, size=0.0) ** 2
+    magnitudes = np.sqrt(squares[:, 0::2] + squares[:, 1::2]).T.reshape(-1, 3 * len(matrix))
+    centred = magnitudes - magnitudes.mean(axis=1, keepdims=True)
+    return unit_columns(centred.T, size=1 / np.sqrt(len(matrix))).T
+
+
+def correlation_distances(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """1 - |correlation| between each profile of `first` and each of `second`; 0 where either is constant."""
+    return np.maximum(1 - np.abs(first @ second.T), 0) * np.outer(first.any(axis=1), second.any(axis=1))
+
+
+def correlation_score(matrix: np.ndarray) -> float:
+    """Equation 9: the sum of the correlation distances between the six-column blocks of `matrix`."""
+    profiles = magnitude_profiles(matrix)
+    return float(np.triu(correlation_distances(profiles, profiles), 1).sum())

@@ -1,0 +1,17 @@
+"""The size past which the methods that score every sample at every candidate decline a feeder."""
+
+from pmubench.placement.problem import PlacementProblem
+from pmubench.placement.record import Declined
+
+MOST_SAMPLES = 16_000
+MOST_LINES = 600
+
+
+def check_size(problem: PlacementProblem, method: str) -> None:
+    """Decline at once, before anything is simulated."""
+    samples, lines = problem.sample_count, len(problem.feeder.lines)
+    if samples > MOST_SAMPLES or lines > MOST_LINES:
+        raise Declined(
+            f"{problem.feeder.name} is too large for {method}: it has {lines:,} lines and {samples:,} placement "
+            f"samples, and the limits are {MOST_LINES:,} and {MOST_SAMPLES:,}. Use the method separability."
+        )
