@@ -1,0 +1,1 @@
+"""PRBS reflectometry and PSO-SVM fault classification, after Cho and Hoang (2017)."""

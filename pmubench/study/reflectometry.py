@@ -1,0 +1,21 @@
+"""The reflectometry study, through the cache."""
+
+from pathlib import Path
+
+from pmubench.reflectometry.outcome import Reflectometry
+from pmubench.reflectometry.tree import load_tree
+from pmubench.study.cache import cached
+
+_CODE = ("seeds.py", "svm/", "reflectometry/")
+
+
+def reflectometry(path: str | Path | None = None, seed: int = 0) -> Reflectometry:
+    """Cho and Hoang's study on the feeder in a TOML file; without one, on the paper's."""
+    tree = load_tree(path)
+
+    def make() -> Reflectometry:
+        from pmubench.reflectometry.experiment import run_experiment
+
+        return run_experiment(tree, seed)
+
+    return cached("reflectometry", [tree.name, tree.file, seed], _CODE, Reflectometry, make)
