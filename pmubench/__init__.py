@@ -12,6 +12,21 @@ _HOMES = {
     "load_feeder": "feeder",
     "Fault": "simulation",
     "simulate": "simulation",
+    "Conditions": "simulation",
+    "load_conditions": "simulation",
+    "FAULT_TYPES": "simulation",
+    "place": "placement",
+    "Declined": "placement",
+    "Predictions": "locators",
+    "placement_problem": "study.placing",
+    "evaluate": "study.evaluation",
+    "train": "study.training",
+    "read_model": "locators.model",
+    "write_model": "locators.model",
+    "locate": "study.locating",
+    "Study": "study.plan",
+    "run_study": "study.runner",
+    "read_results": "study.results",
 }
 __all__ = list(_HOMES)
 

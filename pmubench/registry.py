@@ -41,7 +41,7 @@ class Registry:
                 f"Cannot load the {self.kind} {name!r}: {error}. Write module:name, as in mine:best for "
                 "`best` in mine.py, with the module installed or in the working directory."
             ) from error
-        if not callable(found):
+        if not callable(found) and not hasattr(found, "fit"):  # a ready-made estimator is a locator
             raise InputError(
                 f"The {self.kind} {name!r} is a {type(found).__name__}, not a function or class."
             )

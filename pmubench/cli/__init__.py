@@ -12,7 +12,14 @@ import typer
 from pmubench import __version__
 from pmubench.errors import InputError
 
-COMMANDS = ()
+COMMANDS = (
+    "run",
+    "place",
+    "simulate",
+    "train",
+    "locate",
+    "compare",
+)
 
 app = typer.Typer(
     add_completion=False,

@@ -1,5 +1,6 @@
 """The options and the output that commands have in common."""
 
+import os
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, redirect_stdout
@@ -8,13 +9,22 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
+from pmubench.errors import InputError
+
 if TYPE_CHECKING:
+    from pmubench.simulation import Conditions
     from pmubench.study.results import Results
 
 DEFAULT_OUT = Path("pmubench-out")
 
 FeederName = Annotated[str, Argument(metavar="FEEDER", help="ieee34, ieee123, or an OpenDSS master file.")]
 Substation = Annotated[str | None, Option(metavar="BUS", help="The substation bus, if the guess is wrong.")]
+Secondaries = Annotated[
+    bool, Option("--secondaries", help="Also fault, and allow PMUs on, low-voltage lines.")
+]
+FaultCount = Annotated[
+    int | None, Option("--faults", metavar="N", help="Training, validation and test faults together.")
+]
 Methods = Annotated[
     list[str] | None,
     Option(
@@ -32,6 +42,12 @@ ConditionsNames = Annotated[
 ]
 Seeds = Annotated[list[int] | None, Option("--seed", metavar="N", help="Fixes every result. Repeatable.")]
 Budget = Annotated[int | None, Option(metavar="N", help="The number of PMUs, the substation's included.")]
+Buses = Annotated[list[str] | None, Option(metavar="BUSES", help="The PMUs' buses: 848,850,854.")]
+MoreBuses = Annotated[
+    list[str] | None, Argument(hidden=True, metavar="")
+]  # `--buses 848 850` leaves 850 here
+ConditionsName = Annotated[str | None, Option(metavar="NAME", help="field (default), ideal, or a TOML file.")]
+Seed = Annotated[int | None, Option(metavar="N", min=0, help="Fixes every result. Default: 0.")]
 Require = Annotated[list[str] | None, Option(metavar="BUSES", help="Buses that must have a PMU.")]
 Forbid = Annotated[list[str] | None, Option(metavar="BUSES", help="Buses that must not have one.")]
 Target = Annotated[
@@ -60,6 +76,13 @@ def print_json(value: object) -> None:
     print(readable_json(to_jsonable_python(value, inf_nan_mode="null")))
 
 
+def check_folder(out: Path) -> None:
+    """Refuse a folder that cannot be written before the work, not after it."""
+    nearest = next(folder for folder in (out, *out.absolute().parents) if folder.exists())
+    if not nearest.is_dir() or not os.access(nearest, os.W_OK):
+        raise InputError(f"Cannot write to {out}: {nearest} is not a writable folder. Give another --out.")
+
+
 def publish(results: "Results", out: Path) -> None:
     """Write results.json and the reports."""
     from pmubench.report import write_report
@@ -68,6 +91,26 @@ def publish(results: "Results", out: Path) -> None:
     write_results(results, out / "results.json")
     write_report(results, out)
     print(f"Wrote report.md, report.html and results.json to {out}", file=sys.stderr)
+
+
+def print_table(rows: Sequence[Sequence[object]], headers: Sequence[str]) -> None:
+    from tabulate import tabulate
+
+    print(tabulate(rows, headers, disable_numparse=True))
+
+
+def output_file(out: Path, name: str, source: str) -> Path:
+    """`out`, or `name` inside it if it is a folder. It is never an input."""
+    file = out / name if out.is_dir() else out
+    if file.resolve() == Path(source).resolve() or file.suffix.lower() in (".dss", ".toml"):
+        raise InputError(f"--out {file} would replace an input file. Give another name, such as {name}.")
+    return file
+
+
+def drawn_conditions(name: str | None, faults: int | None) -> "Conditions":
+    from pmubench.study.plan import Study
+
+    return Study.of(feeders=[""], conditions=name, faults=faults).drawn_conditions()[0]
 
 
 def bus_list(typed: Sequence[str] | None) -> list[str]:

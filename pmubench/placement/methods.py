@@ -60,7 +60,7 @@ def place(
     from pmubench.seeds import stream
 
     name, choose = METHODS.name(method), METHODS.load(method)
-    _check_call(name, choose, options)
+    check_call(name, choose, options)
     budget = _default_budget(problem) if budget is None else check_budget(problem, budget)
     if isinstance(choose, Printed):
         budget = choose.room(problem, budget)
@@ -119,7 +119,7 @@ def _default_budget(problem: "PlacementProblem") -> int | None:
     return None if default is None else min(max(default, fewest), fewest + len(problem.candidates))
 
 
-def _check_call(name: str, choose: Callable[..., Any], options: dict[str, Any]) -> None:
+def check_call(name: str, choose: Callable[..., Any], options: dict[str, Any]) -> None:
     signature = inspect.signature(choose)
     try:
         signature.bind("problem", "budget", "rng", **options)

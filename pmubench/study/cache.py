@@ -1,22 +1,22 @@
-"""Results kept on disk under a digest of all that made them: the inputs, the source code and its libraries."""
+"""Results kept on disk under a digest of all that made them: the inputs, the source and its libraries."""
 
 import hashlib
 import json
-import os
 import shutil
 import zlib
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import cache
 from importlib import metadata
 from pathlib import Path
 from typing import TypeVar
 
-from filelock import FileLock
-from platformdirs import user_cache_path
+from filelock import FileLock, Timeout
 from pydantic import BaseModel
 from pydantic_core import to_jsonable_python
 
 from pmubench.errors import InputError
+from pmubench.storage import cache_folder
 
 Value = TypeVar("Value")
 Model = TypeVar("Model", bound=BaseModel)
@@ -24,7 +24,7 @@ Model = TypeVar("Model", bound=BaseModel)
 _PACKAGE = Path(__file__).parents[1]
 _LIBRARIES = ("numpy", "scipy", "numba", "scikit-learn", "torch", "dss-python-backend")
 
-# Read at import, beside the code that will run, so that an edit during a long run cannot mislabel its results.
+# Read at import, beside the code that will run, so an edit during a long run cannot mislabel its results.
 _SOURCES = {
     path.relative_to(_PACKAGE).as_posix(): hashlib.sha256(path.read_bytes()).hexdigest()
     for path in _PACKAGE.rglob("*")
@@ -34,14 +34,11 @@ _SOURCES = {
 SIMULATION_CODE = ("seeds.py", "features.py", "feeder/", "simulation/")
 
 
-def cache_folder() -> Path:
-    return Path(os.environ.get("PMUBENCH_CACHE") or user_cache_path("pmubench")).expanduser()
-
-
-def digest(key: object, code: Sequence[str] = ()) -> str:
-    """Of `key`, which JSON or pydantic can write, and of the files whose path in the package starts as in `code`."""
+def digest(key: object, code: Sequence[str] = (), *, libraries: bool = True) -> str:
+    """Of `key` (plain data or pydantic), and of the package's files whose paths start as in `code`."""
     sources = {name: content for name, content in _SOURCES.items() if name.startswith(tuple(code))}
-    text = json.dumps([to_jsonable_python(key), sources, code and library_versions()], sort_keys=True)
+    versions = library_versions() if code and libraries else {}
+    text = json.dumps([to_jsonable_python(key), sources, versions], sort_keys=True)
     return hashlib.sha256(text.encode()).hexdigest()[:32]
 
 
@@ -65,6 +62,12 @@ def cached(
     )
 
 
+def stored(kind: str, key: object, code: Sequence[str], model: type[Model]) -> Model | None:
+    """The record that `cached` would return, if it is already there."""
+    entry = _whole_entry(cache_folder() / kind / digest(key, code))
+    return entry and model.model_validate_json(entry.read_bytes())
+
+
 def cached_file(
     kind: str,
     key: object,
@@ -84,13 +87,12 @@ def cached_file(
         folder.mkdir(parents=True, exist_ok=True)
     except OSError as error:
         raise InputError(
-            f"Cannot use the cache {cache_folder()}: {error.strerror}. Set PMUBENCH_CACHE to a writable folder."
+            f"Cannot use the cache {cache_folder()}: {error.strerror}. Set PMUBENCH_CACHE to another folder."
         ) from error
     with FileLock(folder / "lock"):
-        for entry in folder.glob("*.entry"):
-            if entry.stem == _checksum(entry):
-                return read(entry)
-            entry.unlink()
+        if entry := _whole_entry(folder):
+            entry.touch()  # marks it as recently used
+            return read(entry)
         scratch = folder / "scratch"
         scratch.mkdir(exist_ok=True)
         value = make(scratch)
@@ -102,6 +104,25 @@ def cached_file(
             draft.unlink(missing_ok=True)
         shutil.rmtree(scratch)
         return value
+
+
+def trim(kind: str, most_bytes: int) -> None:
+    """Delete the least recently used entries of a kind until the rest fit."""
+    with suppress(FileNotFoundError, Timeout):  # another process is at the same work, or needs the entry
+        entries = {entry: entry.stat() for entry in (cache_folder() / kind).glob("*/*.entry")}
+        for entry in sorted(entries, key=lambda entry: -entries[entry].st_mtime):
+            most_bytes -= entries[entry].st_size
+            if most_bytes < 0:
+                with FileLock(entry.with_name("lock"), timeout=0):
+                    entry.unlink()
+
+
+def _whole_entry(folder: Path) -> Path | None:
+    for entry in folder.glob("*.entry"):
+        if entry.stem == _checksum(entry):
+            return entry
+        entry.unlink(missing_ok=True)
+    return None
 
 
 def _checksum(path: Path) -> str:

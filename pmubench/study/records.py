@@ -7,6 +7,8 @@ from typing import Any, Self
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field
 
+from pmubench.errors import InputError
+
 UNANSWERED = -1  # the predicted class of a fault that was called "no fault" or "does not fit the model"
 
 
@@ -92,6 +94,13 @@ class Pairing(Record):
     def of(cls, faults: str, line: np.ndarray, fault_type: np.ndarray) -> Self:
         return cls(faults=faults, line=_packed(line), fault_type=_packed(fault_type))
 
+    def correct(self, what: str, count: int) -> np.ndarray:
+        try:
+            packed = zlib.decompress(base64.b64decode(getattr(self, what)))
+        except (ValueError, zlib.error) as error:
+            raise InputError(f"A run's pairing is damaged ({error}). Make its file again.") from error
+        return np.unpackbits(np.frombuffer(packed, np.uint8), count=count).astype(bool)
+
 
 class Evaluation(Record):
     """One locator on one set of PMUs, on held-out faults."""
@@ -116,8 +125,7 @@ class Evaluation(Record):
 
     def correct(self, what: str = "line") -> np.ndarray:
         """(test faults,) whether the "line" or the "fault_type" was right."""
-        packed = np.frombuffer(zlib.decompress(base64.b64decode(getattr(self.pairing, what))), np.uint8)
-        return np.unpackbits(packed, count=self.location.total).astype(bool)
+        return self.pairing.correct(what, self.location.total)
 
 
 class Step(Record):
@@ -129,7 +137,7 @@ class Swap(Record):
     pmus: int  # the PMU count at which it was made
     removed: str
     added: str
-    score: float | None
+    gain: float  # in the method's score
 
 
 class Target(Record):
@@ -145,7 +153,10 @@ class Placed(Record):
     """What a placement method did."""
 
     buses: list[str]
-    steps: list[Step] = []
+    budget: int | None = None  # that the method was held to
+    steps: list[Step] = []  # one a PMU count; may run past `buses`
+    score_name: str = ""
+    note: str = ""
     swaps: list[Swap] = []
     details: dict[str, Any] = {}  # the method's own, such as the C and gamma it chose
     target: Target | None = None
@@ -169,7 +180,7 @@ class Failure(Record):
     conditions: str
     seed: int
     message: str
-    declined: bool = False  # a default method that does not suit the feeder: a note, not an error
+    declined: bool = False  # the method says that it does not suit this problem
 
 
 def _packed(flags: np.ndarray) -> str:

@@ -2,7 +2,7 @@
 
 import json
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from pydantic import ValidationError
 
@@ -13,6 +13,8 @@ from pmubench.study.claims import Reproduction
 from pmubench.study.records import Failure, Record, Run
 
 FORMAT = 1
+
+Stored = TypeVar("Stored", bound=Record)
 
 
 class DrawnLine(Record):
@@ -57,7 +59,9 @@ class Standing(Record):
     ties: list[str]  # the methods from which it does not differ significantly
     buses: list[str]  # at the first seed
     pmus: float  # mean count over the seeds
-    stability: float | None  # mean Jaccard overlap of its buses between seeds; None with one seed
+    stability: (
+        float | None
+    )  # mean Jaccard overlap of its buses but the substation between seeds; None with one seed
     pmus_needed: float | None  # mean count that reached the target; None without one, or if a seed missed it
 
 
@@ -92,7 +96,7 @@ def write_results(results: Results, path: str | Path) -> None:
     write_record(results, Path(path))
 
 
-def read_record(path: Path, model: type[Results], kind: str) -> Results:
+def read_record(path: Path, model: type[Stored], kind: str) -> Stored:
     try:
         content = json.loads(path.read_bytes())
     except OSError as error:
@@ -100,7 +104,9 @@ def read_record(path: Path, model: type[Results], kind: str) -> Results:
     except (ValueError, RecursionError) as error:
         raise InputError(f"{path} is cut short, or is not a {kind}: {error}.") from error
     written = content.get("format") if isinstance(content, dict) else None
-    if isinstance(written, int) and written > FORMAT:
+    if not isinstance(written, int):
+        raise InputError(f"{path} is not a {kind} of pmubench: it has no format number.")
+    if written > FORMAT:
         raise InputError(f"{path} has format {written}; this pmubench reads {FORMAT}. Upgrade pmubench.")
     try:
         return model.model_validate(content)

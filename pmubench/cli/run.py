@@ -1,0 +1,71 @@
+"""`pmubench run`."""
+
+import sys
+from typing import Annotated
+
+from typer import Argument, Option
+
+from pmubench.cli import shared
+from pmubench.errors import InputError
+
+
+def run(
+    feeders: Annotated[
+        list[str],
+        Argument(metavar="FEEDER...", help="ieee34, ieee123, OpenDSS master files, or one study.toml."),
+    ],
+    methods: shared.Methods = None,
+    locators: shared.Locators = None,
+    conditions: shared.ConditionsNames = None,
+    seeds: shared.Seeds = None,
+    budget: shared.Budget = None,
+    require: shared.Require = None,
+    forbid: shared.Forbid = None,
+    target: shared.Target = None,
+    faults: shared.FaultCount = None,
+    stress: Annotated[
+        bool | None, Option("--stress/--no-stress", help="The stress table. Default: on.")
+    ] = None,
+    substation: shared.Substation = None,
+    secondaries: shared.Secondaries = False,
+    out: shared.Out = shared.DEFAULT_OUT,
+    jobs: shared.Jobs = None,
+    scheduler: Annotated[
+        str | None, Option(metavar="ADDRESS", help="Run the cells on this Dask cluster.")
+    ] = None,
+    json: shared.Json = False,
+) -> None:
+    """Place PMUs, train a locator on them, test it, and write a report.
+
+    By default it compares separability with fsnr-svm, with the model-based locator under field conditions.
+    """
+    from pmubench.study.plan import Study
+    from pmubench.study.runner import run_study
+    from pmubench.study.summary import summary
+
+    file = feeders[0] if feeders[0].lower().endswith(".toml") else None
+    study = Study.of(
+        file,
+        feeders=feeders[1:] if file else feeders,
+        methods=methods,
+        locators=locators,
+        conditions=conditions,
+        seeds=seeds,
+        budget=budget,
+        require=shared.bus_list(require),
+        forbid=shared.bus_list(forbid),
+        target=target,
+        faults=faults,
+        stress=stress,
+        substation=substation,
+        secondaries=secondaries or None,
+    )
+    shared.check_folder(out)
+    with shared.working():
+        results = run_study(study, jobs, scheduler)
+    if not results.runs:  # earlier results in the folder are worth more than an empty report
+        raise InputError("\n".join(dict.fromkeys(failed.message for failed in results.failures)))
+    shared.publish(results, out)
+    print(summary(results), file=sys.stderr if json else sys.stdout)
+    if json:
+        shared.print_json(results)

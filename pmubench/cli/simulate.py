@@ -1,0 +1,114 @@
+"""`pmubench simulate`."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Option
+
+from pmubench.cli import shared
+from pmubench.errors import InputError
+
+if TYPE_CHECKING:
+    from pmubench.feeder import Feeder
+    from pmubench.simulation import Conditions
+
+# Faults times channels. The limits keep memory under 4 GB, and a CSV file under about 2 GB.
+_MOST_PHASORS = {".csv": 25e6, ".npz": 35e6}
+_MOST_EVENT_PHASORS = 120e6
+
+
+def simulate(
+    feeder: shared.FeederName,
+    more_buses: shared.MoreBuses = None,
+    buses: shared.Buses = None,
+    conditions: shared.ConditionsName = None,
+    seed: shared.Seed = None,
+    faults: shared.FaultCount = None,
+    line: Annotated[
+        str | None, Option(metavar="NAME", help="Write a recording of one fault on this line.")
+    ] = None,
+    fault_type: Annotated[
+        str | None, Option("--type", metavar="TYPE", help="Its type: AG, BC, ABG, ...")
+    ] = None,
+    position: Annotated[float | None, Option(help="From 0 at the line's bus1 to 1. Default: 0.5.")] = None,
+    r_fault: Annotated[float | None, Option(help="Ohms in each faulted phase. Default: 0.001.")] = None,
+    r_ground: Annotated[float | None, Option(help="Ohms to ground. Default: 1.")] = None,
+    hour: Annotated[int | None, Option(help="0 to 23. Default: the file's own snapshot.")] = None,
+    rate: Annotated[int, Option(min=1, help="The recording's frames a second.")] = 60,
+    substation: shared.Substation = None,
+    secondaries: shared.Secondaries = False,
+    out: Annotated[Path | None, Option(metavar="FILE", help="Ends in .h5, .npz or .csv.")] = None,
+    jobs: shared.Jobs = None,
+    json: shared.Json = False,
+) -> None:
+    """Write simulated faults to a file.
+
+    An .h5 file holds events for `pmubench train`; .npz and .csv hold a labelled data set for numpy or pandas.
+    With --line and --type it writes a PMU recording of that one fault, for `pmubench locate`.
+    Without --buses, every candidate bus is recorded.
+    """
+    from pmubench.feeder import load_feeder
+
+    typed = {"line": line, "fault_type": fault_type, "position": position, "hour": hour}
+    typed |= {"r_fault": r_fault, "r_ground": r_ground}
+    fault = {key: value for key, value in typed.items() if value is not None}
+    if fault and not (line and fault_type):
+        raise InputError("A recording of one fault needs both --line and --type, as in --line l3 --type AG.")
+    name = "recording.csv" if fault else "events.h5"
+    file = shared.output_file(out or shared.DEFAULT_OUT / name, name, feeder)
+    drawn = shared.drawn_conditions(conditions, faults)
+    with shared.working(jobs):
+        loaded = load_feeder(feeder, substation, secondaries=secondaries)
+        pmus = shared.bus_list([*(buses or ()), *(more_buses or ())]) or list(loaded.candidates)
+        if fault:
+            counts = _write_recording(file, loaded, pmus, drawn, seed or 0, fault, rate)
+        else:
+            counts = _write_set(file, loaded, pmus, drawn, seed or 0)
+    if json:
+        shared.print_json({"file": file, "feeder": loaded.name, "conditions": drawn.name, **counts})
+        return
+    what = "a recording of one fault" if fault else f"{counts['faults']:,} faults"
+    print(f"Wrote {what} on {loaded.name}, under {drawn.name} conditions, to {file}")
+    if counts["unsolved"]:
+        print(f"{counts['unsolved']:,} more did not converge, and were left out.")
+
+
+def _write_recording(
+    file: Path,
+    feeder: "Feeder",
+    buses: list[str],
+    conditions: "Conditions",
+    seed: int,
+    fault: dict[str, Any],
+    rate: int,
+) -> dict[str, int]:
+    from pmubench import simulation
+    from pmubench.simulation.recording import write_recording
+
+    if file.suffix.lower() in (".h5", ".npz"):
+        raise InputError(f"A recording is a CSV file. Give --out {file.with_suffix('.csv')}.")
+    events = replace(simulation.simulate(feeder, [simulation.Fault(**fault)], buses), seed=seed)
+    write_recording(file, events.measure(buses, conditions), feeder, rate=rate)
+    return {"faults": 1, "unsolved": 0}
+
+
+def _write_set(
+    file: Path, feeder: "Feeder", buses: list[str], conditions: "Conditions", seed: int
+) -> dict[str, int]:
+    from pmubench.simulation import PARTS, fault_count
+    from pmubench.simulation.file import write_events
+    from pmubench.study.events import cached_events
+    from pmubench.study.export import write_csv, write_npz
+
+    suffix, count = file.suffix.lower(), fault_count(feeder, conditions)
+    most = _MOST_PHASORS.get(suffix, _MOST_EVENT_PHASORS)
+    if count * 3 * len(buses) > most:
+        raise InputError(
+            f"{count:,} faults at {len(buses):,} buses are too many for {file.name}: the limit is "
+            f"{most / 3:,.0f} faults times buses. Name the PMUs with --buses, or lower --faults."
+        )
+    parts = [cached_events(feeder, conditions, seed, part, buses) for part in PARTS]
+    writers: dict[str, Any] = {".csv": write_csv, ".npz": write_npz}
+    writers.get(suffix, write_events)(file, parts)
+    return {"faults": sum(map(len, parts)), "unsolved": sum(len(events.unsolved) for events in parts)}

@@ -1,0 +1,147 @@
+"""Where cells run: in this process, on local workers, or on a Dask cluster. All go through `attempt`."""
+
+import os
+import sys
+import sysconfig
+import traceback
+from collections.abc import Iterator, Mapping
+from concurrent.futures import BrokenExecutor, Executor, as_completed
+from contextlib import contextmanager
+from pathlib import Path
+from types import ModuleType
+
+import cloudpickle
+from threadpoolctl import threadpool_limits
+
+from pmubench.errors import InputError
+from pmubench.placement import Declined
+from pmubench.study.cache import digest
+from pmubench.study.cells import Cell
+from pmubench.study.placing import PLACEMENT_CODE
+from pmubench.study.records import Failure, Run
+from pmubench.workers import using_cores
+
+CELL_CODE = (*PLACEMENT_CODE, "locators/", "study/")
+
+_NOT_USERS = (sysconfig.get_path("stdlib"), f"{Path(__file__).parents[1]}{os.sep}")
+_Outcomes = Iterator[tuple[int, Run | Failure]]
+
+
+def outcomes(cells: Mapping[int, Cell], jobs: int | None, scheduler: str | None) -> _Outcomes:
+    """Each cell's key and outcome, as it finishes."""
+    workers = min(jobs or 1, len(cells))
+    if scheduler is not None:
+        with _cluster(scheduler) as executor:
+            yield from _submitted(executor, cells, jobs)
+    elif jobs and workers > 1:
+        yield from _on_local_workers(cells, workers, jobs // workers)
+    else:
+        yield from ((index, attempt(cell, jobs)) for index, cell in cells.items())
+
+
+def attempt(cell: Cell, cores: int | None) -> Run | Failure:
+    """A cell that raises fails its own row, not the study."""
+    try:
+        with using_cores(cores), threadpool_limits(cores):
+            return cell.run()
+    except (Exception, SystemExit) as error:
+        return cell.failure(explained(error), declined=isinstance(error, Declined))
+
+
+def explained(error: BaseException) -> str:
+    """Our own messages as they are; any other error with the line that raised it."""
+    if isinstance(error, InputError):
+        return str(error)
+    frames = traceback.extract_tb(error.__traceback__)
+    frame = next((frame for frame in reversed(frames) if _is_users(frame.filename)), frames[-1])
+    return f"{type(error).__name__}: {error} ({Path(frame.filename).name}, line {frame.lineno})"
+
+
+def _on_local_workers(cells: Mapping[int, Cell], workers: int, cores: int) -> _Outcomes:
+    """A worker's death breaks its whole pool, so the cells that were left are tried again, each alone."""
+    from joblib.externals.loky import ProcessPoolExecutor
+
+    limits = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), str(cores))
+    waiting, deaths = dict(cells), 0
+    while waiting:
+        alone = deaths >= 2
+        batch = dict([next(iter(waiting.items()))]) if alone else dict(waiting)
+        pool = ProcessPoolExecutor(min(workers, len(batch)), initializer=_print_to_stderr, env=limits)
+        try:
+            for index, outcome in _submitted(pool, batch, cores):
+                del waiting[index]
+                yield index, outcome
+        except BrokenExecutor:
+            deaths += 1
+            for index in batch if alone else ():
+                yield index, waiting.pop(index).failure("Its worker died: it crashed, or ran out of memory.")
+        finally:
+            pool.shutdown(kill_workers=True)
+
+
+def _print_to_stderr() -> None:
+    sys.stdout = sys.stderr
+
+
+@contextmanager
+def _cluster(address: str) -> Iterator[Executor]:
+    try:
+        from distributed import Client
+    except ImportError as error:
+        raise InputError(
+            "--scheduler needs Dask. Install it with: pip install 'pmubench[cluster]'"
+        ) from error
+    try:
+        client = Client(address, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise InputError(
+            f"No Dask scheduler answers at {address}: {error}. Give the address that `dask scheduler` prints."
+        ) from error
+    with client:
+        yield client.get_executor(pure=False)
+
+
+def _submitted(executor: Executor, cells: Mapping[int, Cell], cores: int | None) -> _Outcomes:
+    code, futures = digest(None, CELL_CODE, libraries=False), {}
+    for index, cell in cells.items():
+        try:
+            futures[executor.submit(_on_worker, _packed(cell), cores, code)] = index
+        except (TypeError, cloudpickle.pickle.PicklingError) as error:
+            yield index, cell.failure(f"It cannot be sent to a worker ({error}). Run it in one process.")
+    for future in as_completed(futures):
+        index = futures[future]
+        try:
+            yield index, future.result()
+        except BrokenExecutor:
+            raise
+        except Exception as error:  # the worker could not load the cell, or the cell killed several workers
+            yield index, cells[index].failure(f"{type(error).__name__}: {error}")
+
+
+def _on_worker(packed: bytes, cores: int | None, code: str) -> Run | Failure:
+    if code != digest(None, CELL_CODE, libraries=False):
+        raise InputError("A worker runs other pmubench code than this machine. Install one version on all.")
+    return attempt(cloudpickle.loads(packed), cores)
+
+
+def _packed(cell: Cell) -> bytes:
+    """The user's own modules travel by value: a worker may lack their files, or hold older ones."""
+    travelling = []
+    if cell.method.outside is not None or cell.locator.outside is not None:
+        for name, module in list(sys.modules.items()):
+            about = vars(module) if type(module) is ModuleType else {}
+            if about.get("__name__") == name and _is_users(about.get("__file__") or ""):
+                travelling.append(module)
+    for module in travelling:
+        cloudpickle.register_pickle_by_value(module)
+    try:
+        return cloudpickle.dumps(cell)
+    finally:
+        for module in travelling:
+            cloudpickle.unregister_pickle_by_value(module)
+
+
+def _is_users(file: str) -> bool:
+    """Neither installed, nor Python's, nor ours."""
+    installed = "site-packages" in file or "dist-packages" in file
+    return file.endswith(".py") and not installed and not file.startswith(_NOT_USERS)

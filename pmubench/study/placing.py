@@ -1,0 +1,94 @@
+"""Placement problems and placements, through the cache."""
+
+import time
+from collections.abc import Sequence
+from copy import deepcopy
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from pydantic import RootModel
+
+from pmubench.feeder import Feeder
+from pmubench.placement import METHODS, place, problem
+from pmubench.placement.problem import PlacementProblem
+from pmubench.simulation import Conditions, load_conditions
+from pmubench.study.cache import SIMULATION_CODE, cached
+from pmubench.study.choices import Choice, choose
+from pmubench.study.events import cached_events
+from pmubench.study.records import Placed, Step, Swap
+
+PLACEMENT_CODE = (
+    *SIMULATION_CODE,
+    "svm/",
+    "placement/",
+    "study/events.py",
+    "study/placing.py",
+    "study/records.py",
+)
+
+_Groups = RootModel[list[list[str]]]
+
+
+def placement_problem(
+    feeder: Feeder,
+    conditions: str | Path | Conditions = "field",
+    seed: int = 0,
+    *,
+    require: Sequence[str] = (),
+    forbid: Sequence[str] = (),
+) -> PlacementProblem:
+    """All that a placement method sees. Its samples are simulated on first use, and cached."""
+    # The count of the locators' faults is none of a method's business, so it must not split the cache.
+    conditions = load_conditions(conditions).changed(faults=None)
+    made = problem.placement_problem(feeder, conditions, seed, require=require, forbid=forbid)
+    return replace(made, draw=cached_events)
+
+
+def placed(
+    feeder: Feeder,
+    method: Any,
+    conditions: str | Path | Conditions = "field",
+    seed: int = 0,
+    budget: int | None = None,
+    require: Sequence[str] = (),
+    forbid: Sequence[str] = (),
+) -> Placed:
+    choice = choose(METHODS, method)
+    posed = placement_problem(feeder, conditions, seed, require=require, forbid=forbid)
+    if not choice.cacheable:  # on its own copy, so that it cannot spoil the feeder for the next method
+        return run_method(replace(posed, feeder=deepcopy(feeder)), choice, budget)
+    if budget == feeder.default_budget and len(posed.required) <= (budget or 0) <= len(posed.candidates):
+        budget = None  # one entry, whether or not the default was typed
+    key = [feeder.digest, feeder.name, feeder.default_budget, posed.conditions, seed]
+    key += [posed.required, posed.candidates, choice.label, budget]
+    return cached("placements", key, PLACEMENT_CODE, Placed, lambda: run_method(posed, choice, budget))
+
+
+def indistinguishable(feeder: Feeder, buses: Sequence[str], conditions: Conditions) -> list[list[str]]:
+    """The groups of lines that PMUs at these buses cannot tell apart."""
+    conditions = conditions.changed(faults=None)
+
+    def find() -> _Groups:
+        from pmubench.placement.separability import indistinguishable_lines
+
+        return _Groups([list(group) for group in indistinguishable_lines(feeder, buses, conditions)])
+
+    return cached("groups", [feeder.digest, sorted(buses), conditions], PLACEMENT_CODE, _Groups, find).root
+
+
+def run_method(posed: PlacementProblem, method: Choice, budget: int | None) -> Placed:
+    start = time.perf_counter()
+    found = place(posed, method.outside or method.name, budget, **method.options)
+    simulated = vars(posed).get("events")
+    return Placed(
+        buses=list(found.buses),
+        budget=found.budget,
+        steps=[Step(buses=list(step.buses), score=step.score) for step in found.steps],
+        score_name=found.score_name,
+        note=found.note,
+        swaps=[Swap(pmus=s.count, removed=s.removed, added=s.added, gain=s.gain) for s in found.swaps],
+        details=dict(found.settings),
+        unsolved=0 if simulated is None else len(simulated.unsolved),
+        seconds=round(time.perf_counter() - start, 3),
+    )

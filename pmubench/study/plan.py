@@ -1,0 +1,116 @@
+"""A study: which feeders, methods, locators, conditions and seeds to cross."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from itertools import product
+from pathlib import Path
+from typing import Annotated, Any, Self, TypeVar
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+
+from pmubench.errors import InputError
+from pmubench.feeder import BUNDLED, Feeder, load_feeder
+from pmubench.locators import DEFAULT_LOCATOR, LOCATORS, build_locator
+from pmubench.placement import METHODS, check_budget
+from pmubench.placement.methods import check_call
+from pmubench.settings import read_settings
+from pmubench.simulation import Conditions, load_conditions
+from pmubench.simulation.conditions import MOST_FAULTS
+from pmubench.study.cells import Cell
+from pmubench.study.choices import choose_each
+
+DEFAULT_METHODS = ("separability", "fsnr-svm")
+
+Item = TypeVar("Item")
+Named = TypeVar("Named", Feeder, Conditions)
+_OneOrMore = Annotated[
+    list[Item], BeforeValidator(lambda v: v if isinstance(v, list | tuple | range) else [v])
+]
+
+
+class Study(BaseModel):
+    """From Python, the lists may also hold the objects: feeders, functions, classes, conditions."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", coerce_numbers_to_str=True)
+
+    feeders: Annotated[_OneOrMore[Any], Field(min_length=1)]
+    methods: _OneOrMore[Any] = []  # none: DEFAULT_METHODS
+    locators: Annotated[_OneOrMore[Any], Field(min_length=1)] = [DEFAULT_LOCATOR]
+    conditions: Annotated[_OneOrMore[Any], Field(min_length=1)] = ["field"]
+    seeds: Annotated[_OneOrMore[Annotated[int, Field(ge=0, lt=2**32)]], Field(min_length=1)] = [0]
+    budget: int | None = None
+    require: _OneOrMore[str] = []
+    forbid: _OneOrMore[str] = []
+    target: Annotated[float, Field(gt=0, le=1)] | None = None
+    faults: Annotated[int, Field(ge=200, le=MOST_FAULTS)] | None = None  # replaces the conditions' own
+    stress: bool = True
+    substation: str | None = None
+    secondaries: bool = False
+
+    @classmethod
+    def of(cls, file: str | Path | None = None, **typed: Any) -> Self:
+        """From a TOML file, options, or both. An option that is not None or empty replaces the file's."""
+        settings = {} if file is None else _read(Path(file))
+        try:
+            return cls(**settings | {key: value for key, value in typed.items() if value not in (None, [])})
+        except ValidationError as error:
+            first = error.errors()[0]
+            hint = " Give a share, such as 0.95." if first["loc"][0] == "target" else ""
+            raise InputError(f"{first['loc'][0]} = {first['input']!r}: {first['msg']}.{hint}") from None
+
+    def drawn_conditions(self) -> list[Conditions]:
+        count = {} if self.faults is None else {"faults": self.faults}
+        return _named_apart(load_conditions(given).changed(**count) for given in self.conditions)
+
+    def cells(self) -> list[Cell]:
+        """Every combination. Whatever was mistyped is refused here, before any work."""
+        methods = choose_each(METHODS, self.methods or DEFAULT_METHODS)
+        locators = choose_each(LOCATORS, self.locators)
+        for method in methods:
+            if method.options:
+                check_call(method.name, method.load(METHODS), method.options)
+        for locator in locators:
+            if locator.options:
+                build_locator(locator.load(LOCATORS), **locator.options)
+        conditions = self.drawn_conditions()
+        feeders = _named_apart(
+            given
+            if isinstance(given, Feeder)
+            else load_feeder(given, self.substation, secondaries=self.secondaries)
+            for given in self.feeders
+        )
+        shared = self.budget, tuple(self.require), tuple(self.forbid), self.target, self.stress
+        crossed = product(feeders, conditions, dict.fromkeys(self.seeds), locators, methods)
+        cells = [
+            Cell(feeder, method, locator, drawn, seed, *shared)
+            for feeder, drawn, seed, locator, method in crossed
+        ]
+        for problem in (cell.problem() for cell in {cell.feeder: cell for cell in cells}.values()):
+            if self.budget is not None:
+                check_budget(problem, self.budget)
+        return cells
+
+
+def _read(file: Path) -> dict[str, Any]:
+    """The file's settings, with its paths taken from its own folder."""
+    settings = read_settings(file, Study).model_dump(exclude_unset=True)
+    for key in ("feeders", "methods", "locators", "conditions"):
+        if not all(isinstance(name, str) for name in settings.get(key, ())):
+            raise InputError(f'{file}: {key} must be a list of names in quotes, such as ["a", "b"].')
+    for key, built_in in (("feeders", BUNDLED), ("conditions", ("field", "ideal"))):
+        if key in settings:
+            settings[key] = [
+                name if name.strip().lower() in built_in else str(file.parent / name.replace("\\", "/"))
+                for name in settings[key]
+            ]
+    return settings
+
+
+def _named_apart(given: Iterable[Named]) -> list[Named]:
+    """Each once. Results know them by name, so a second "master" becomes "master (2)"."""
+    distinct = {item.digest if isinstance(item, Feeder) else item: item for item in given}
+    named: dict[str, Named] = {}
+    for item in distinct.values():
+        name = f"{item.name} ({len(named) + 1})" if item.name in named else item.name
+        named[name] = replace(item, name=name) if isinstance(item, Feeder) else item.changed(name=name)
+    return list(named.values())

@@ -1,0 +1,55 @@
+"""Intervals and paired tests. scipy.stats, which the cases check them against, is too slow to import."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from math import erfc, sqrt
+
+import numpy as np
+from scipy.special import bdtr
+
+SIGNIFICANCE = 0.05
+Z = 1.959963984540054  # the normal quantile of a 95% interval
+
+
+def wilson(right: int, total: int) -> tuple[float, float]:
+    centre = (right + Z**2 / 2) / (total + Z**2)
+    half = Z * sqrt(right * (total - right) / total + Z**2 / 4) / (total + Z**2)
+    return (0.0 if right == 0 else centre - half), (1.0 if right == total else centre + half)
+
+
+def between_seeds(values: Sequence[float]) -> float:
+    """The standard error of the mean of one value a seed; 0 with a single seed."""
+    return float(np.std(values, ddof=1) / sqrt(len(values))) if len(values) > 1 else 0.0
+
+
+@dataclass(frozen=True)
+class Difference:
+    """One accuracy minus another, on the same faults."""
+
+    value: float
+    interval: tuple[float, float]
+    p_value: float
+
+
+def paired(first: Sequence[np.ndarray], second: Sequence[np.ndarray]) -> Difference:
+    """Each argument says, for each seed, which faults were right.
+
+    The test is McNemar's, exact and two-sided. Where the seeds disagree by more than their faults explain,
+    as they do when a method is lucky at some, their spread sets the interval and the p-value instead.
+    """
+    by_seed = [one.astype(np.int8) - other.astype(np.int8) for one, other in zip(first, second, strict=True)]
+    changes = np.concatenate(by_seed)
+    gained, lost, value = int((changes > 0).sum()), int((changes < 0).sum()), float(changes.mean())
+    p_value = min(1.0, 2 * float(bdtr(min(gained, lost), gained + lost, 0.5)))
+    error = float(changes.std()) / sqrt(len(changes))
+    if (spread := between_seeds([seed.mean() for seed in by_seed])) > error:
+        error, p_value = spread, max(p_value, erfc(abs(value) / spread / sqrt(2)))
+    return Difference(value, (value - Z * error, value + Z * error), p_value)
+
+
+def holm(p_values: Sequence[float]) -> np.ndarray:
+    """The p-values corrected for how many there are."""
+    order = np.argsort(p_values, kind="stable")
+    corrected = np.empty(len(order))
+    corrected[order] = np.maximum.accumulate(np.take(p_values, order) * np.arange(len(order), 0, -1))
+    return np.minimum(corrected, 1)

@@ -1,0 +1,82 @@
+"""Training a locator, through the cache."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from pmubench.errors import InputError, listed
+from pmubench.feeder import Feeder
+from pmubench.locators import DEFAULT_LOCATOR, LOCATORS, Examples, Training, build_locator
+from pmubench.locators.model import Model, read_model, write_model
+from pmubench.simulation import Conditions, Events, load_conditions
+from pmubench.simulation.events import pmu_buses
+from pmubench.study.cache import SIMULATION_CODE, cached_file
+from pmubench.study.choices import Choice, choose
+from pmubench.study.events import cached_events, contents_digest
+
+# The CNN sees the frames and nothing else, and is slow to train: an edit elsewhere must not discard it.
+_FRAMES_CODE = ("seeds.py", "features.py", "simulation/events.py", "simulation/measurements.py")
+_CODE = {"cnn": (*_FRAMES_CODE, "locators/interface.py", "locators/cnn/")}
+
+
+def locator_code(name: str) -> tuple[str, ...]:
+    own = LOCATORS.built_in[name].partition(":")[0].removeprefix("pmubench.").replace(".", "/")
+    return _CODE.get(name, (*SIMULATION_CODE, "locators/interface.py", own))
+
+
+def in_feeder_order(feeder: Feeder, buses: Sequence[str]) -> tuple[str, ...]:
+    """The order in which locators get their PMUs, so that one set of buses has one result."""
+    if isinstance(buses, str):
+        raise InputError(
+            f"Give the buses as a list, such as {list(feeder.candidates[:2])}, not as one string."
+        )
+    substation, *others = pmu_buses(feeder, buses)
+    if barred := [bus for bus in others if bus not in feeder.candidates]:
+        reason = feeder.left_out.get(f"bus.{barred[0]}", "not a candidate")
+        raise InputError(
+            f"Bus {barred[0]} cannot hold a PMU: {reason}. Choose from: {listed(feeder.candidates)}."
+        )
+    return (substation, *sorted(others, key=feeder.candidates.index))
+
+
+def train(
+    feeder: Feeder,
+    buses: Sequence[str],
+    locator: Any = DEFAULT_LOCATOR,
+    conditions: str | Path | Conditions = "field",
+    seed: int = 0,
+    **options: Any,
+) -> Model:
+    """Train a locator on simulated faults, for PMUs at the substation and these buses."""
+    choice, buses = choose(LOCATORS, locator, **options), in_feeder_order(feeder, buses)
+    conditions = load_conditions(conditions)
+    build_locator(choice.load(LOCATORS), **choice.options)  # a mistyped option is refused before simulating
+    parts = (cached_events(feeder, conditions, seed, part, buses) for part in ("train", "validation"))
+    return train_on(choice, *parts)
+
+
+def train_on(choice: Choice, training: Events, validation: Events) -> Model:
+    """The PMUs are the buses that the events hold."""
+    feeder, buses = training.feeder, training.buses
+
+    def fit(scratch: Path | None) -> Model:
+        locator = build_locator(choice.load(LOCATORS), **choice.options)
+        examples = [Examples(events.measure(buses), events.faults) for events in (training, validation)]
+        start = time.perf_counter()
+        locator.fit(Training(feeder, examples[0], examples[1], training.seed, scratch))
+        seconds = round(time.perf_counter() - start, 3)
+        history = [
+            {key: float(value) for key, value in row.items()} for row in getattr(locator, "history", ())
+        ]
+        return Model(
+            feeder, buses, training.conditions, training.seed, choice.name, locator, history, seconds
+        )
+
+    if not choice.cacheable:
+        return fit(None)
+    key = [choice.label, contents_digest(training), contents_digest(validation)]
+    code = (*locator_code(choice.name), "locators/model.py", "feeder/file.py")
+    model = cached_file("models", key, code, make=fit, write=write_model, read=read_model)
+    return replace(model, feeder=feeder, conditions=training.conditions)

@@ -1,0 +1,1 @@
+"""The pytest plug-in and its checks: `pytest --pyargs pmubench.suite --pmu-method mine:place`."""

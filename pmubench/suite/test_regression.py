@@ -1,0 +1,24 @@
+"""The check against the stored baseline."""
+
+import pytest
+
+from pmubench.errors import InputError
+from pmubench.study.baseline import change, read_baseline
+from pmubench.suite.trial import Trial
+
+
+def test_no_regression_from_the_baseline(pmu_trial: Trial) -> None:
+    trial, gate = pmu_trial, pmu_trial.gate
+    run = trial.run
+    if gate.saving:
+        return
+    if not gate.path.exists() and not gate.required:
+        pytest.skip("no baseline yet: store one with --pmu-save-baseline")
+    try:
+        if (old := read_baseline(gate.path).find(run)) is None:
+            pytest.skip(f"{gate.path.name} does not hold this run: add it with --pmu-save-baseline")
+        trial.change = change(old, run, gate.minimum_drop)
+    except InputError as error:
+        trial.fail(f"{error} --pmu-save-baseline stores a baseline.")
+    if trial.change.regressed:
+        trial.fail(f"{trial.change}\nIf the drop is intended, accept it with --pmu-save-baseline.")
