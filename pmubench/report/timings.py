@@ -1,11 +1,15 @@
 """Timings beside their baselines, as pytest-benchmark's JSON carries them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from pmubench.report.document import Document
+from pmubench.report.wording import counted, hardware, series
 from pmubench.study.results import Provenance
+
+HEADER = ("Work", "pmubench", "Baseline", "Its time", "Ratio", "Target", "Verdict", "Peak memory added")
 
 
 class Timing(BaseModel):
@@ -77,7 +81,31 @@ def from_pytest_benchmark(content: dict[str, Any]) -> Timings:
     return Timings.model_validate({"provenance": provenance, "timings": timings})
 
 
-HEADER = ("Work", "pmubench", "Baseline", "Its time", "Ratio", "Target", "Verdict", "Peak memory")
+def timings_summary(files: Iterable[Timings]) -> str:
+    timings = [timing for file in files for timing in file.timings]
+    judged = [timing for timing in timings if timing.met is not None]
+    missed = [timing.work for timing in judged if not timing.met]
+    summary = counted(len(timings), "timing")
+    if judged:
+        summary += f"; {len(judged) - len(missed)} of the {len(judged)} with a target met it"
+    return f"{summary}. Missed: {series(missed, 5)}." if missed else f"{summary}."
+
+
+def add_timings(document: Document, files: Mapping[str, Timings]) -> None:
+    if files:
+        document.heading("Timings")
+    for name, file in files.items():
+        note = f"Measured on {hardware(file.provenance.hardware) or 'unknown hardware'}."
+        if any(timing.baseline_seconds for timing in file.timings):
+            note += (
+                " Each ran once beside its baseline, with the cache off; the ratio is how many times faster."
+            )
+        if any(timing.label != "measured" for timing in file.timings):
+            note += " A scaled time was measured on a sample of the work, and multiplied up."
+        document.table("timings", f"Timings in {name}", HEADER, rows(file.timings), note)
+        document.bullets(f"{timing.work}: {timing.note}" for timing in file.timings if timing.note)
+    timings = (timing for file in files.values() for timing in file.timings)
+    document.sheet("timings unrounded", (it.model_dump() | {"ratio": it.ratio} for it in timings))
 
 
 def rows(timings: Sequence[Timing]) -> list[tuple[str, ...]]:

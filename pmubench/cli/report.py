@@ -1,0 +1,23 @@
+"""`pmubench report`."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from pmubench.cli.shared import DEFAULT_OUT
+
+
+def report(
+    files: Annotated[
+        list[Path], Argument(metavar="FILE...", help="Results files, or pytest-benchmark's JSON files.")
+    ],
+    out: Annotated[Path, Option(metavar="DIR", help="The folder for the reports.")] = DEFAULT_OUT,
+    pdf: Annotated[bool, Option("--pdf", help="Write each figure as PDF too, for LaTeX.")] = False,
+) -> None:
+    """Turn results files into one report: Markdown, HTML, and tables for LaTeX and spreadsheets."""
+    from pmubench.report import write_report
+
+    write_report(files, out, pdf=pdf)
+    print(f"Wrote report.md, report.html, figures/ and tables/ to {out}", file=sys.stderr)

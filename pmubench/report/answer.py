@@ -1,0 +1,127 @@
+"""The top of a report: the best placement, how sure we are, and under which conditions."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from pmubench.report.contest import Contest, is_exact
+from pmubench.report.document import Document
+from pmubench.report.wording import counted, interval, percent, points, series
+
+
+def add_answer(document: Document, contests: Sequence[Contest]) -> None:
+    """A paragraph for each feeder, from the first of its contests."""
+    leading: dict[str, Contest] = {}
+    for contest in contests:
+        leading.setdefault(contest.ranking.feeder, contest)
+    for feeder, contest in leading.items():
+        buses = contest.best.buses
+        lead = f"{feeder}: {counted(len(buses), 'PMU')}, at {series(buses, 30)}."
+        sentences = (_accuracy(contest), _rivals(contest), _seeds(contest), _target(contest))
+        document.paragraph(" ".join(filter(None, sentences)), lead)
+    if len(contests) > len(leading):
+        document.table(
+            "summary",
+            "The best method of each comparison",
+            (
+                "Feeder",
+                "Conditions",
+                "Locator",
+                "Method",
+                "PMUs",
+                "Right line",
+                "95% interval",
+                "Tied",
+                "Run",
+            ),
+            map(_summary_row, contests),
+            "Measured. Tied counts the methods that are not significantly worse.",
+        )
+    if contests:
+        named = {contest.ranking.conditions: contest.conditions for contest in contests}
+        document.paragraph("All accuracies come from simulated faults, none from field recordings.")
+        document.bullets(
+            f"{name} conditions: {described(figures)}" for name, figures in named.items() if figures
+        )
+
+
+def _accuracy(contest: Contest) -> str:
+    ranking, first = contest.ranking, contest.ranking.standings[0]
+    reduced = " This is a reduced run, so a full one may score higher." if contest.reduced else ""
+    return (
+        f"With the buses that {first.method} chose, the {ranking.locator} locator names the right line for "
+        f"{percent(first.accuracy)} of {ranking.faults:,} held-out faults (95% interval "
+        f"{interval(first.interval)}) under {ranking.conditions} conditions.{reduced}"
+    )
+
+
+def _rivals(contest: Contest) -> str:
+    first, *others = contest.ranking.standings
+    if not others:
+        return "No other method was compared."
+    unequal = any(other.pmus != first.pmus for other in others)
+    caveat = " The methods do not all use the same number of PMUs." if unequal else ""
+    if first.ties:
+        return f"It ties with {series(first.ties, 5)}: a paired test cannot tell them apart.{caveat}"
+    low, high = others[0].behind_interval
+    whom = f"the next method, {others[0].method}," if len(others) > 1 else others[0].method
+    return (
+        f"It beats {whom} by {points(others[0].behind)} points "
+        f"(paired 95% interval {points(low)} to {points(high)}).{caveat}"
+    )
+
+
+def _seeds(contest: Contest) -> str:
+    runs = contest.runs[contest.best.method]
+    if len(runs) == 1:
+        return ""
+    if all(set(run.buses) == set(runs[0].buses) for run in runs):
+        return f"All {len(runs)} seeds chose these buses."
+    return f"These are seed {runs[0].seed}'s buses; the accuracy pools {len(runs)} seeds, whose buses differ."
+
+
+def _target(contest: Contest) -> str:
+    target = contest.best.placement.target
+    if target is None:
+        return ""
+    goal, pmus = percent(target.accuracy), counted(target.pmus, "PMU")
+    if target.reached:
+        return f"The fewest that reach the target of {goal} on validation faults are {pmus}."
+    return f"The target of {goal} is not reachable; {pmus} came nearest."
+
+
+def _summary_row(contest: Contest) -> tuple[str, ...]:
+    ranking, first = contest.ranking, contest.ranking.standings[0]
+    names = (ranking.feeder, ranking.conditions, ranking.locator, first.method)
+    figures = (f"{first.pmus:.3g}", percent(first.accuracy), interval(first.interval))
+    return (*names, *figures, f"{len(first.ties) or ''}", "reduced" if contest.reduced else "")
+
+
+def described(conditions: dict[str, Any]) -> str:
+    """The figures of a set of conditions, in words."""
+
+    def share(key: str) -> str:
+        return f"{100 * conditions[key]:g}%"
+
+    def span(key: str) -> str:
+        return " to ".join(dict.fromkeys(f"{end:g}" for end in conditions[key]))
+
+    if is_exact(conditions):
+        measurements = "exact measurements, which no real PMU gives"
+    else:
+        measurements = (
+            f"{share('noise')} noise a frame, and fixed channel errors within {share('gain_error')} and "
+            f"{conditions['angle_error_degrees']:g} degrees"
+        )
+    parts = [
+        measurements,
+        f"load level {span('load_level')}"
+        + (f", each load within a further {share('load_spread')}" if conditions["load_spread"] else ""),
+        f"{conditions['der_output']} DER output",
+        f"line impedances within {share('impedance_error')} of the model"
+        if conditions["impedance_error"]
+        else "",
+        f"taps {conditions['taps']}",
+        f"fault resistance {span('r_fault')} ohms",
+        f"{conditions['faults']:,} faults in all" if conditions.get("faults") else "",
+    ]
+    return "; ".join(filter(None, parts)) + "."

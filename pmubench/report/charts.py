@@ -1,0 +1,98 @@
+"""What each figure shows, as plain data. Equal charts give equal pictures, so pictures can be cached."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from pmubench.study.results import Drawing
+
+MOST_SERIES = 7  # one for each colour that colour-blind readers can tell apart
+MOST_CLASSES = 40  # of a confusion matrix whose labels and counts can still be read
+MOST_NUMBERED_GROUPS = 15
+_WORST_CLASSES = 24
+
+
+@dataclass(frozen=True)
+class Series:
+    name: str
+    x: Sequence[float]
+    y: Sequence[float]
+
+
+@dataclass(frozen=True)
+class Curves:
+    series: Sequence[Series]
+    x_label: str
+    y_label: str
+    y_is_share: bool = True
+    x_is_log_share: bool = False
+    marks: Sequence[tuple[float, str]] = ()  # vertical lines, each with its name
+
+
+@dataclass(frozen=True)
+class Intervals:
+    """A dot and its interval for each method, the best at the top."""
+
+    names: Sequence[str]
+    values: Sequence[float]
+    intervals: Sequence[tuple[float, float]]
+    first: Sequence[bool]  # whether it holds or shares the first rank
+
+
+@dataclass(frozen=True)
+class Matrix:
+    """A confusion matrix. The columns start with the rows' classes, in the same order."""
+
+    rows: Sequence[str]
+    columns: Sequence[str]
+    cells: Sequence[tuple[int, int, int]]  # row, column and a count above zero
+
+    @property
+    def is_small(self) -> bool:
+        return len(self.columns) <= 13
+
+
+@dataclass(frozen=True)
+class FeederMap:
+    drawing: Drawing
+    pmus: Sequence[str]
+    accuracy: Sequence[float | None]  # a line each; None where it met no test fault
+    groups: Sequence[Sequence[str]]  # of lines that cannot be told apart, numbered from 1
+
+
+Chart = Curves | Intervals | Matrix | FeederMap
+
+
+def confusion_matrix(labels: Sequence[str], counts: Mapping[tuple[int, int], int]) -> Matrix:
+    """From (true, predicted) counts, where a class outside `labels` means no answer.
+
+    Too many classes to read are cut down to those in the most frequent mistakes.
+    """
+    classes = range(len(labels))
+    kept: Sequence[int] = classes
+    if len(labels) > MOST_CLASSES:
+        mistakes_first = sorted(counts, key=lambda pair: (pair[0] == pair[1], -counts[pair], pair))
+        involved = dict.fromkeys(label for pair in mistakes_first for label in pair if label in classes)
+        kept = sorted(list(involved)[:_WORST_CLASSES])
+    place = {label: index for index, label in enumerate(kept)}
+    rows = [labels[label] for label in kept]
+    extra: list[str] = []
+    cells: Counter[tuple[int, int]] = Counter()
+    for (true, predicted), count in sorted(counts.items()):
+        if true not in place or not count:
+            continue
+        if predicted in place:
+            cells[place[true], place[predicted]] += count
+            continue
+        name = "other" if predicted in classes else "no answer"
+        if name not in extra:
+            extra.append(name)
+        cells[place[true], len(rows) + extra.index(name)] += count
+    return Matrix(rows, rows + extra, [(*cell, count) for cell, count in cells.items()])
+
+
+def dense_confusion_matrix(labels: Sequence[str], counts: Sequence[Sequence[int]]) -> Matrix:
+    cells = {
+        (true, said): count for true, row in enumerate(counts) for said, count in enumerate(row) if count
+    }
+    return confusion_matrix(labels, cells)

@@ -1,0 +1,73 @@
+"""The order of a report's sections."""
+
+from collections.abc import Sequence
+
+from pmubench.report.answer import add_answer
+from pmubench.report.contest import contests
+from pmubench.report.document import Document
+from pmubench.report.placements import add_placement
+from pmubench.report.rankings import add_rankings
+from pmubench.report.reflectometry import add_reflectometry, reflectometry_summary
+from pmubench.report.reproduction import add_reproduction
+from pmubench.report.sources import Source, joined
+from pmubench.report.timings import Timings, add_timings, timings_summary
+from pmubench.report.wording import counted, hardware
+from pmubench.study.results import Provenance, Results
+
+
+def compose(sources: Sequence[Source]) -> Document:
+    results = {source.name: source.content for source in sources if isinstance(source.content, Results)}
+    timings = {source.name: source.content for source in sources if isinstance(source.content, Timings)}
+    study = joined(sources)
+    compared, failures = (contests(study), study.failures) if study else ([], [])
+    reproductions = {it.reproduction: name for name, it in results.items() if it.reproduction}
+    outcomes = [outcome for it in results.values() for outcome in it.reflectometry]
+
+    document = Document("PMU placement and fault location")
+    add_answer(document, compared)
+    if failures:
+        document.paragraph(
+            "The table after the ranking says why.", f"{counted(len(failures), 'run')} gave no result."
+        )
+    for reproduction in reproductions:
+        document.paragraph(reproduction.summary, "The papers.")
+    for summary in reflectometry_summary(outcomes):
+        document.paragraph(summary, "Reflectometry.")
+    if timings:
+        document.paragraph(timings_summary(timings.values()), "Speed.")
+    if not document.blocks:
+        document.paragraph("These files hold no results.")
+
+    add_rankings(document, compared, failures)
+    for reproduction, name in reproductions.items():
+        which = f" ({name})" if len(reproductions) > 1 else ""
+        add_reproduction(document, reproduction, f"Paper against measured{which}")
+    for contest in compared:
+        add_placement(document, contest)
+    add_reflectometry(document, outcomes)
+    add_timings(document, timings)
+    document.heading("How to regenerate this")
+    for source in sources:
+        document.paragraph("", source.name)
+        document.command(source.content.provenance.command)
+        document.bullets(_provenance(source.content.provenance, _seeds(source.content)))
+    return document
+
+
+def _seeds(content: Results | Timings) -> list[int]:
+    if isinstance(content, Timings):
+        return []
+    return sorted(
+        {part.seed for parts in (content.runs, content.failures, content.reflectometry) for part in parts}
+    )
+
+
+def _provenance(provenance: Provenance, seeds: list[int]) -> list[str]:
+    facts = {
+        "Seeds": ", ".join(map(str, seeds)),
+        "Commit": provenance.commit or "not run from a checkout",
+        "Date": provenance.created,
+        "Versions": ", ".join(f"{name} {version}" for name, version in provenance.versions.items()),
+        "Hardware": hardware(provenance.hardware),
+    }
+    return [f"{name}: {fact}" for name, fact in facts.items() if fact]

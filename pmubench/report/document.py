@@ -1,0 +1,146 @@
+"""A report's content, free of any format. All its text is plain: each renderer escapes every string."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cached_property
+
+from pmubench.report.charts import Chart
+
+Cell = str | int | float | None
+
+_LONG_CELL = 32  # characters; a column with a longer cell may wrap
+_NUMERIC = re.compile(r"([-+]?\d|under \d|at (least|most) \d|exactly \d|not run$|$)")
+
+
+@dataclass(frozen=True)
+class Heading:
+    text: str
+    level: int
+    anchor: str
+
+
+@dataclass(frozen=True)
+class Paragraph:
+    text: str
+    lead: str = ""  # in bold, before the text
+
+
+@dataclass(frozen=True)
+class Bullets:
+    items: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Command:
+    text: str
+
+
+@dataclass(frozen=True)
+class Table:
+    name: str  # of its files
+    title: str
+    header: tuple[str, ...]
+    rows: tuple[tuple[str, ...], ...]
+    note: str = ""
+
+    @cached_property
+    def kinds(self) -> tuple[str, ...]:
+        """How to set each column: "prose" wraps, "number" aligns right, "name" does neither."""
+        kinds = []
+        for index in range(len(self.header)):
+            cells = [row[index] for row in self.rows]
+            if any(len(cell) > _LONG_CELL for cell in cells):
+                kinds.append("prose")
+            else:
+                numeric = all(_NUMERIC.match(cell) and ", " not in cell for cell in cells)
+                kinds.append("number" if numeric and index else "name")
+        return tuple(kinds)
+
+
+@dataclass(frozen=True)
+class Figure:
+    name: str  # of its file
+    title: str
+    chart: Chart
+    note: str = ""
+
+
+@dataclass(frozen=True)
+class Fold:
+    """What follows, up to the next `Unfold`, is hidden until the reader opens it."""
+
+    summary: str
+
+
+@dataclass(frozen=True)
+class Unfold:
+    pass
+
+
+Block = Heading | Paragraph | Bullets | Command | Table | Figure | Fold | Unfold
+
+
+class Document:
+    """Blocks in reading order, and sheets: tables of unrounded numbers that go to CSV alone."""
+
+    def __init__(self, title: str) -> None:
+        self.title = title
+        self.blocks: list[Block] = []
+        self.sheets: dict[str, list[dict[str, Cell]]] = {}
+        self._names: set[str] = set()
+
+    def heading(self, text: str, level: int = 2) -> None:
+        self.blocks.append(Heading(text, level, self._unique(f"section {text}")))
+
+    def paragraph(self, text: str, lead: str = "") -> None:
+        if text or lead:
+            self.blocks.append(Paragraph(text, lead))
+
+    def bullets(self, items: Iterable[str]) -> None:
+        if distinct := tuple(dict.fromkeys(items)):
+            self.blocks.append(Bullets(distinct))
+
+    def command(self, text: str) -> None:
+        self.blocks.append(Command(text))
+
+    def table(
+        self, name: str, title: str, header: Sequence[str], rows: Iterable[Sequence[Cell]], note: str = ""
+    ) -> None:
+        """Columns that are empty in every row are left out, and so is a table without rows."""
+        cells = [["" if cell is None else one_line(str(cell)) for cell in row] for row in rows]
+        cells = [row + [""] * (len(header) - len(row)) for row in cells]
+        if used := [index for index in range(len(header)) if any(row[index] for row in cells)]:
+            head, *body = (tuple(row[index] for index in used) for row in (header, *cells))
+            self.blocks.append(Table(self._unique(name), title, head, tuple(body), note))
+
+    def figure(self, name: str, title: str, chart: Chart, note: str = "") -> None:
+        self.blocks.append(Figure(self._unique(name), title, chart, note))
+
+    def sheet(self, name: str, rows: Iterable[dict[str, Cell]]) -> None:
+        if listed := list(rows):
+            self.sheets[self._unique(name)] = listed
+
+    @contextmanager
+    def folded(self, summary: str) -> Iterator[None]:
+        start = len(self.blocks)
+        yield
+        if len(self.blocks) > start:
+            self.blocks.insert(start, Fold(summary))
+            self.blocks.append(Unfold())
+
+    def _unique(self, wanted: str) -> str:
+        """A name that is safe in a path, a link and LaTeX, whatever the user called their feeder."""
+        stem = name = "-".join(re.findall(r"[a-z0-9]+", wanted.lower()))[:100] or "untitled"
+        copies = 1
+        while name in self._names:
+            copies += 1
+            name = f"{stem}-{copies}"
+        self._names.add(name)
+        return name
+
+
+def one_line(text: str) -> str:
+    """Line breaks and control characters, which would end a row or a block, become spaces."""
+    return text if text.isprintable() else "".join(char if char.isprintable() else " " for char in text)

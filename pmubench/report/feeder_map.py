@@ -1,0 +1,138 @@
+"""The map of a feeder in matplotlib: its PMUs, each line's accuracy, and the lines that look alike."""
+
+from bisect import bisect_right
+from collections import defaultdict
+from collections.abc import Sequence
+
+import numpy as np
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+
+from pmubench.report.charts import MOST_NUMBERED_GROUPS, FeederMap
+from pmubench.report.layout import Point, positions
+from pmubench.report.plots import legend, shortened
+
+Segment = tuple[Point, Point]
+
+# Blue against orange suits colour-blind readers. A worse line is also wider.
+_STEPS = (0.5, 0.8, 0.95, 0.99)
+_BANDS = (
+    ("under 50% right", "#6b1500", 3.6),
+    ("50 to 80%", "#dd5a00", 3.0),
+    ("80 to 95%", "#f5b041", 2.5),
+    ("95 to 99%", "#74b3dd", 2.0),
+    ("99% or more", "#1c5a9e", 1.5),
+)
+_UNTESTED = ("no test fault", "#999999", 1.0)
+_HALO = "#d9d2e9"
+_WIDTH = 9.0  # inches
+_TALLEST = 8.0
+_MOST_NAMED_BUSES = 20  # a feeder this small has every bus named
+_MOST_NAMED_PMUS = 40
+_DIRECTIONS = np.array([(1, 1), (-1, 1), (1, -1), (-1, -1), (0, 1.3), (0, -1.3), (1.3, 0), (-1.3, 0)])
+
+
+def feeder_map(chart: FeederMap) -> Figure:
+    at = positions(chart.drawing, list(chart.pmus))
+    segments = {line.name: (at[line.bus1], at[line.bus2]) for line in chart.drawing.lines}
+    figure, axes, points_per_unit = _canvas(np.array(list(at.values())))
+    keys = _draw_lines(axes, chart, segments, at) | _draw_pmus(axes, chart, at)
+    labels = _Labels(axes, points_per_unit, list(segments.values()), [at[bus] for bus in chart.pmus])
+    for bus in chart.pmus[:_MOST_NAMED_PMUS]:
+        labels.add(shortened(bus), at[bus], size=9, weight="bold")
+    for number, group in enumerate(chart.groups[:MOST_NUMBERED_GROUPS], 1):
+        if drawn := [segments[name] for name in group if name in segments]:
+            middle = np.mean(drawn[len(drawn) // 2], axis=0)
+            labels.add(f"G{number}", tuple(middle), size=8, color="#54278f", style="italic")
+    if len(at) <= _MOST_NAMED_BUSES:
+        for bus in sorted(at.keys() - set(chart.pmus)):
+            labels.add(shortened(bus), at[bus], size=8, color="#555555")
+    legend(figure, list(keys.values()), list(keys), 3 if figure.get_figwidth() < 8 else 5)
+    return figure
+
+
+def _canvas(points: np.ndarray) -> tuple[Figure, Axes, float]:
+    """A figure in the feeder's own proportions, and the typographic points in one of its units."""
+    low, high = points.min(axis=0), points.max(axis=0)
+    span = np.maximum(high - low, 1e-9 * max((high - low).max(), 1))
+    margin, key = np.array([0.8, 0.4]), 0.8  # inches, for labels and for the legend
+    largest = np.array([_WIDTH, _TALLEST]) * (0.7 if len(points) <= _MOST_NAMED_BUSES else 1)
+    inches_per_unit = ((largest - 2 * margin) / span).min()
+    size = np.maximum(span * inches_per_unit + 2 * margin, (6.0, 1.0))
+    figure = Figure((size[0], size[1] + key), layout="constrained")
+    axes = figure.add_axes((0, key / (size[1] + key), 1, size[1] / (size[1] + key)))
+    middle, half = (low + high) / 2, size / inches_per_unit / 2
+    axes.set(xlim=(middle[0] - half[0], middle[0] + half[0]), ylim=(middle[1] - half[1], middle[1] + half[1]))
+    axes.set_axis_off()
+    return figure, axes, 72 * inches_per_unit
+
+
+def _draw_lines(
+    axes: Axes, chart: FeederMap, segments: dict[str, Segment], at: dict[str, Point]
+) -> dict[str, Artist]:
+    thin = 0.6 if len(segments) > 500 else 1.0
+    bands = defaultdict(list)
+    for segment, accuracy in zip(segments.values(), chart.accuracy, strict=True):
+        bands[_UNTESTED if accuracy is None else _BANDS[bisect_right(_STEPS, accuracy)]].append(segment)
+    grouped = [segments[name] for group in chart.groups for name in group if name in segments]
+    links = [(at[near], at[far]) for near, far in chart.drawing.links if near in at and far in at]
+    halo = _strokes(axes, grouped, _HALO, 11 * thin)
+    link = _strokes(axes, links, "#777777", 1.0, linestyle=":")
+    keys: dict[str, Artist] = {}
+    for band in (_UNTESTED, *reversed(_BANDS)):  # the worst are drawn last, on top
+        name, colour, width = band
+        if band != _UNTESTED or band in bands:
+            keys[name] = _strokes(axes, bands[band], colour, width * thin)
+    if links:
+        keys["switch, transformer"] = link
+    return keys | ({"cannot be told apart": halo} if grouped else {})
+
+
+def _strokes(
+    axes: Axes, segments: Sequence[Segment], colour: str, width: float, linestyle: str = "-"
+) -> Line2D:
+    """As one path, which keeps the file of a large feeder small."""
+    points: list[Point] = []
+    for start, end in segments:
+        points += [end] if points and points[-1] == start else [(np.nan, np.nan), start, end]
+    x, y = np.reshape(points, (-1, 2)).T
+    return axes.plot(x, y, color=colour, linewidth=width, linestyle=linestyle, solid_capstyle="round")[0]
+
+
+def _draw_pmus(axes: Axes, chart: FeederMap, at: dict[str, Point]) -> dict[str, Artist]:
+    substation = chart.drawing.substation
+    others = np.reshape([at[bus] for bus in chart.pmus if bus != substation], (-1, 2))
+    (square,) = axes.plot(*at[substation], "s", color="black", markeredgecolor="white", markersize=10)
+    (rings,) = axes.plot(
+        *others.T, "o", color="black", markerfacecolor="white", markeredgewidth=2, markersize=8
+    )
+    return {"substation PMU": square, "PMU": rings}
+
+
+class _Labels:
+    """Puts each label on the side of its point where it covers the least. Lengths are in points."""
+
+    def __init__(self, axes: Axes, scale: float, segments: list[Segment], markers: list[Point]) -> None:
+        self._axes, self._scale = axes, scale
+        ends = np.reshape(segments, (-1, 2, 2)) * scale
+        along = np.linspace(0, 1, 25)[:, None, None]
+        self._ink = (ends[:, 0] * along + ends[:, 1] * (1 - along)).reshape(-1, 2)
+        self._boxes = [(np.multiply(marker, scale), np.array([5.0, 5.0])) for marker in markers]
+
+    def add(self, text: str, point: Point, size: float, **style: str) -> None:
+        half = np.array([0.33 * size * len(text) + 1, 0.55 * size])
+        anchor = np.multiply(point, self._scale)
+        offsets = [direction * 5 + np.sign(direction) * half for direction in _DIRECTIONS]
+        offset = min(offsets, key=lambda offset: self._covered(anchor + offset, half))
+        self._boxes.append((anchor + offset, half))
+        x, y = (anchor + offset) / self._scale
+        backing = {"facecolor": "white", "alpha": 0.75, "linewidth": 0, "pad": 0.8}
+        self._axes.text(x, y, text, size=size, ha="center", va="center", bbox=backing, fontdict=style)
+
+    def _covered(self, centre: np.ndarray, half: np.ndarray) -> tuple[bool, int, int]:
+        left, right = np.multiply(self._axes.get_xlim(), self._scale)
+        outside = not left + half[0] <= centre[0] <= right - half[0]
+        boxes = sum(bool((abs(centre - other) < half + reach).all()) for other, reach in self._boxes)
+        return outside, boxes, int((abs(self._ink - centre) < half + 2).all(axis=1).sum())

@@ -1,0 +1,26 @@
+"""The document as one HTML file that loads nothing and runs no script."""
+
+from collections.abc import Mapping
+from importlib.resources import files
+
+from jinja2 import Environment, StrictUndefined
+
+from pmubench.report.charts import FeederMap, Intervals, Matrix
+from pmubench.report.document import Document, Figure
+
+
+def page(document: Document, pictures: Mapping[str, bytes]) -> str:
+    """`pictures` holds the SVG of each figure, by name."""
+    environment = Environment(
+        autoescape=True, trim_blocks=True, lstrip_blocks=True, undefined=StrictUndefined
+    )
+    template = environment.from_string(files(__package__).joinpath("page.html").read_text(encoding="utf-8"))
+    blocks = [(type(block).__name__, block) for block in document.blocks]
+    svg = {name: content.decode() for name, content in pictures.items()}
+    return template.render(title=document.title, blocks=blocks, svg=svg, is_wide=_is_wide) + "\n"
+
+
+def _is_wide(figure: Figure) -> bool:
+    """Whether it needs the page's whole width, and so scrolls sideways on a narrow screen."""
+    chart = figure.chart
+    return isinstance(chart, FeederMap | Intervals) or (isinstance(chart, Matrix) and not chart.is_small)

@@ -1,0 +1,199 @@
+"""A contest's best placement up close: its map, its mistakes, and how the methods and the locator got there."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+from pmubench.report.charts import (
+    MOST_CLASSES,
+    MOST_NUMBERED_GROUPS,
+    MOST_SERIES,
+    Curves,
+    FeederMap,
+    Series,
+    confusion_matrix,
+)
+from pmubench.report.contest import Contest
+from pmubench.report.document import Document
+from pmubench.report.layout import has_geography
+from pmubench.report.stress import add_noise_curves, add_stress_tables
+from pmubench.report.wording import counted, interval, percent, series
+from pmubench.simulation.faults import FAULT_TYPES
+from pmubench.study.records import Confusion, Run
+from pmubench.study.results import Drawing
+
+_MOST_MISTAKES = 10
+_FEW_FAULTS_A_LINE = 20
+_LOSSES = {"loss": "training", "validation_loss": "validation"}
+_ACCURACIES = {"validation_location": "faulted line", "validation_fault_type": "fault type"}
+
+
+def add_placement(document: Document, contest: Contest) -> None:
+    run = contest.best
+    document.heading(f"In detail: {contest.title}")
+    document.paragraph(
+        f"{run.method} put PMUs at {series(run.buses, 60)}. {run.placement.note} {_faults(run)}"
+    )
+    if contest.drawing:
+        _add_map(document, contest, contest.drawing)
+    _add_count_curves(document, contest)
+    add_noise_curves(document, contest)
+    _add_training_curves(document, contest)
+    add_stress_tables(document, contest)
+    _add_confusions(document, contest)
+    with document.folded("Accuracy by fault type and resistance, and the steps of the search"):
+        for by, rates in (("fault type", run.by_type), ("resistance", run.by_resistance)):
+            document.table(
+                f"{contest.name} by {by}",
+                f"Accuracy by {by} with the buses of {run.method}",
+                (by.capitalize(), "Faults", "Right line", "95% interval"),
+                [
+                    (key, f"{it.total:,}", percent(it.accuracy), interval(it.interval))
+                    for key, it in rates.items()
+                ],
+                contest.origin(run),
+            )
+        _add_steps(document, contest)
+
+
+def _faults(run: Run) -> str:
+    solved = series(f"{count:,} {part}" for part, count in run.faults.items())
+    unsolved = sum(run.unsolved.values()) + run.placement.unsolved
+    left_out = f"{unsolved:,} more did not converge and were left out" if unsolved else "all converged"
+    return f"Seed {run.seed} has {solved} faults; {left_out}."
+
+
+def _add_map(document: Document, contest: Contest, drawing: Drawing) -> None:
+    run = contest.best
+    right, total = (counts.tolist() for counts in run.location.confusion.by_class())
+    accuracy = [good / met if met else None for good, met in zip(right, total, strict=True)]
+    groups = sorted(run.indistinguishable, key=len, reverse=True)
+    notes = [contest.origin(run), "A line's colour is the share of its faults that were put on it."]
+    if (a_line := run.location.total / len(drawing.lines)) < _FEW_FAULTS_A_LINE:
+        notes.append(f"With {a_line:.1f} test faults a line on average, one line's colour is rough.")
+    if not groups:
+        notes.append("These PMUs leave no group of lines that cannot be told apart.")
+    if not has_geography(drawing):
+        notes.append("The file has too few coordinates, so this is laid out from the topology, not to scale.")
+    chart = FeederMap(drawing, run.buses, accuracy, groups)
+    document.figure(f"{contest.name} map", f"The PMUs of {run.method}", chart, " ".join(notes))
+
+    label = {line.name: index for index, line in enumerate(drawing.lines)}
+    rows = []
+    for number, group in enumerate(groups[:MOST_NUMBERED_GROUPS], 1):
+        good, met = (sum(counts[label[name]] for name in group) for counts in (right, total))
+        rows.append((f"G{number}", series(group, 8), f"{met:,}", percent(good / met if met else None)))
+    cut = f" The largest {len(rows)} of {len(groups):,} groups." if len(groups) > len(rows) else ""
+    header = ("Group", "Lines", "Test faults", "Right line")
+    title = "Lines that these PMUs cannot tell apart"
+    document.table(f"{contest.name} groups", title, header, rows, contest.origin(run) + cut)
+    group_of = {name: f"G{number}" for number, group in enumerate(groups, 1) for name in group}
+    document.sheet(
+        f"{contest.name} lines",
+        (
+            line.model_dump() | {"test_faults": met, "right": good, "group": group_of.get(line.name)}
+            for line, good, met in zip(drawing.lines, right, total, strict=True)
+        ),
+    )
+
+
+def _add_count_curves(document: Document, contest: Contest) -> None:
+    """One chart for each quantity, since the methods do not all maximise the same one."""
+    by_quantity: dict[str, list[Series]] = defaultdict(list)
+    for run in contest.firsts:
+        placed = run.placement
+        if placed.target:
+            counts = sorted(placed.target.curve)
+            curve = Series(run.method, counts, [placed.target.curve[count] for count in counts])
+            by_quantity["locator's accuracy on validation faults"].append(curve)
+        scores = {len(step.buses): step.score for step in placed.steps if step.score is not None}
+        if len(scores) > 1:
+            curve = Series(run.method, list(scores), list(scores.values()))
+            by_quantity[placed.score_name or f"score of {run.method}"].append(curve)
+    accuracies = [quantity for quantity in by_quantity if "accuracy" in quantity]
+    for quantity in accuracies or list(by_quantity)[:1]:
+        curves, label = by_quantity[quantity][:MOST_SERIES], quantity[0].upper() + quantity[1:]
+        is_share = "accuracy" in quantity and all(0 <= y <= 1 for curve in curves for y in curve.y)
+        document.figure(
+            f"{contest.name} pmu count",
+            f"{label} against the number of PMUs",
+            Curves(curves, "PMUs, the substation's included", label, y_is_share=is_share),
+            f"{contest.origin(contest.best)} This is what guided the search, not the accuracy on test faults.",
+        )
+
+
+def _add_training_curves(document: Document, contest: Contest) -> None:
+    run = contest.best
+    for title, keys in (("Loss", _LOSSES), ("Validation accuracy", _ACCURACIES)):
+        curves = []
+        for key, name in keys.items():
+            values = {
+                epoch: value
+                for epoch, row in enumerate(run.history, 1)
+                if (value := row.get(key)) is not None
+            }
+            if values:
+                curves.append(Series(name, list(values), list(values.values())))
+        if curves:
+            chart = Curves(curves, "Epoch", title, y_is_share=keys is _ACCURACIES)
+            caption = f"{title} in training on the buses of {run.method}"
+            document.figure(f"{contest.name} training {title}", caption, chart, contest.origin(run))
+
+
+def _add_confusions(document: Document, contest: Contest) -> None:
+    run, origin = contest.best, contest.origin(contest.best)
+    lines = [f"#{label + 1}" for label in range(run.location.confusion.classes)]
+    if contest.drawing:
+        lines = [line.name for line in contest.drawing.lines]
+    counts = _counts(run.location.confusion)
+    errors = run.location.total - run.location.right
+    mistakes = sorted((pair for pair in counts if pair[0] != pair[1]), key=lambda pair: (-counts[pair], pair))
+    document.table(
+        f"{contest.name} mistakes",
+        f"The most frequent mistakes with the buses of {run.method}",
+        ("Fault on", "Put on", "Faults", "Share of the mistakes"),
+        [
+            (
+                lines[true],
+                _answer(lines, said),
+                f"{counts[true, said]:,}",
+                percent(counts[true, said] / errors),
+            )
+            for true, said in mistakes[:_MOST_MISTAKES]
+        ],
+        f"{origin} {counted(errors, 'mistake')} in {counted(run.location.total, 'test fault')}.",
+    )
+    cut = (
+        f" Of {len(lines):,} lines, those in the most frequent mistakes." if len(lines) > MOST_CLASSES else ""
+    )
+    for what, chart, note in (
+        ("lines", confusion_matrix(lines, counts), origin + cut),
+        ("fault types", confusion_matrix(FAULT_TYPES, _counts(run.fault_type.confusion)), origin),
+    ):
+        title = f"Confusion of {what} with the buses of {run.method}"
+        document.figure(f"{contest.name} confusion {what}", title, chart, note)
+
+
+def _counts(confusion: Confusion) -> dict[tuple[int, int], int]:
+    return dict(zip(zip(confusion.true, confusion.predicted, strict=True), confusion.count, strict=True))
+
+
+def _answer(lines: Sequence[str], label: int) -> str:
+    return lines[label] if label >= 0 else "no answer"
+
+
+def _add_steps(document: Document, contest: Contest) -> None:
+    run = contest.best
+    placed = run.placement
+    rows = []
+    for step in placed.steps:
+        swaps = (f"{swap.added} for {swap.removed}" for swap in placed.swaps if swap.pmus == len(step.buses))
+        score = None if step.score is None else f"{step.score:.5g}"
+        rows.append((len(step.buses), ", ".join(step.buses), score, ", ".join(swaps)))
+    settings = series(f"{key} = {value}" for key, value in placed.details.items())
+    document.table(
+        f"{contest.name} steps",
+        f"The steps of {run.method}",
+        ("PMUs", "Buses", f"Score: {placed.score_name}" if placed.score_name else "Score", "Swapped in"),
+        rows,
+        contest.origin(run) + (f" With {settings}." if settings else ""),
+    )

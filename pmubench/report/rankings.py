@@ -1,0 +1,180 @@
+"""The ranking of methods in each contest, and the numbers of every run."""
+
+from collections.abc import Sequence
+from statistics import fmean
+
+from pmubench.report.charts import Intervals
+from pmubench.report.contest import Contest
+from pmubench.report.document import Cell, Document
+from pmubench.report.wording import counted, interval, percent, points
+from pmubench.study.records import Classification, Failure, Run
+from pmubench.study.results import Standing
+
+_METRICS = ("accuracy", "precision", "recall", "f1", "specificity")
+
+
+def add_rankings(document: Document, contests: Sequence[Contest], failures: Sequence[Failure]) -> None:
+    if not (contests or failures):
+        return
+    document.heading("Ranking")
+    if any(len(contest.runs) > 1 for contest in contests):
+        document.paragraph(
+            "The methods in one table met the same faults. A method's rank is one more than the number of "
+            "methods that beat it in a paired test at 5%, corrected for the number of pairs, so tied methods "
+            "share a rank."
+        )
+    for contest in contests:
+        _add_ranking(document, contest)
+    document.table(
+        "failures",
+        "Runs that gave no result",
+        ("Feeder", "Method", "Locator", "Conditions", "Seed", "Outcome", "Reason"),
+        [
+            (it.feeder, it.method, it.locator, it.conditions, it.seed, _outcome(it), it.message)
+            for it in failures
+        ],
+    )
+    runs = [run for contest in contests for seeds in contest.runs.values() for run in seeds]
+    document.sheet("runs", map(_numbers, runs))
+    document.sheet("stress", (row for run in runs for row in _stress_numbers(run)))
+
+
+def _outcome(failure: Failure) -> str:
+    return "declined" if failure.declined else "failed"
+
+
+def _add_ranking(document: Document, contest: Contest) -> None:
+    standings = contest.ranking.standings
+    document.heading(contest.title, 3)
+    document.table(
+        f"{contest.name} ranking",
+        "Ranking",
+        (
+            *("Rank", "Method", "PMUs", "Right line", "95% interval", "Points behind the first"),
+            *("Paired 95% interval", "Right type", "PMUs for the target"),
+        ),
+        [_ranking_row(contest, standing) for standing in standings],
+        f"{contest.origin()} {counted(contest.ranking.faults, 'test fault')}.",
+    )
+    if len(standings) > 2:
+        chart = Intervals(
+            names=[standing.method for standing in standings],
+            values=[standing.accuracy for standing in standings],
+            intervals=[standing.interval for standing in standings],
+            first=[standing.rank == 1 for standing in standings],
+        )
+        document.figure(
+            f"{contest.name} intervals", "Accuracy with its 95% interval", chart, contest.origin()
+        )
+    with document.folded("Each method's buses, ties and further metrics"):
+        _add_buses(document, contest)
+        _add_metrics(document, contest)
+
+
+def _ranking_row(contest: Contest, standing: Standing) -> tuple[Cell, ...]:
+    standings = contest.ranking.standings
+    shared = sum(other.rank == standing.rank for other in standings) > 1
+    behind = (points(standing.behind), " to ".join(map(points, standing.behind_interval)))
+    return (
+        f"{standing.rank} (tie)" if shared else standing.rank,
+        standing.method,
+        f"{standing.pmus:.3g}",
+        percent(standing.accuracy),
+        interval(standing.interval),
+        *(("", "") if standing is standings[0] else behind),
+        percent(fmean(run.fault_type.accuracy for run in contest.runs[standing.method])),
+        standing.pmus_needed and f"{standing.pmus_needed:.3g}",
+    )
+
+
+def _add_buses(document: Document, contest: Contest) -> None:
+    overlap = " Overlap is the mean Jaccard index of the buses that two seeds chose."
+    document.table(
+        f"{contest.name} buses",
+        "Buses and ties",
+        ("Method", f"Buses at seed {contest.best.seed}", "Overlap between seeds", "Ties with"),
+        [
+            (it.method, ", ".join(it.buses), _fixed(it.stability, 2), ", ".join(it.ties))
+            for it in contest.ranking.standings
+        ],
+        contest.origin() + (overlap if len(contest.ranking.seeds) > 1 else ""),
+    )
+
+
+def _add_metrics(document: Document, contest: Contest) -> None:
+    note = contest.origin() + (" Means over the seeds." if len(contest.ranking.seeds) > 1 else "")
+    for title, field in (("Faulted line", "location"), ("Fault type", "fault_type")):
+        document.table(
+            f"{contest.name} metrics {title}",
+            title,
+            ("Method", "Accuracy", "Macro precision", "Macro recall", "F1", "Specificity"),
+            [
+                (method, *_means([getattr(run, field) for run in runs]))
+                for method, runs in contest.runs.items()
+            ],
+            note,
+        )
+    document.table(
+        f"{contest.name} crew",
+        "How far a crew is sent from the fault",
+        (
+            *("Method", "Top 3", "Within one hop", "Median (m)", "95th percentile (m)"),
+            *("95% list holds the fault", "Lines in that list", "Not answered"),
+        ),
+        [(method, *_crew(runs)) for method, runs in contest.runs.items()],
+        note,
+    )
+
+
+def _means(results: Sequence[Classification]) -> list[str]:
+    return [percent(fmean(getattr(result, metric) for result in results)) for metric in _METRICS]
+
+
+def _crew(runs: Sequence[Run]) -> tuple[str, ...]:
+    def mean(field: str) -> float | None:
+        values = [getattr(run.crew, field) for run in runs]
+        return None if None in values else fmean(values)
+
+    return (
+        percent(mean("top_3")),
+        percent(mean("within_one_hop")),
+        _fixed(mean("median_metres"), 0),
+        _fixed(mean("p95_metres"), 0),
+        percent(mean("shortlist_coverage")),
+        _fixed(mean("shortlist_length"), 2),
+        percent(fmean(run.crew.unanswered / run.location.total for run in runs)),
+    )
+
+
+def _fixed(number: float | None, decimals: int) -> str:
+    return "" if number is None else f"{number:,.{decimals}f}"
+
+
+def _names(run: Run) -> dict[str, Cell]:
+    return run.model_dump(include={"feeder", "method", "locator", "conditions", "seed"})
+
+
+def _numbers(run: Run) -> dict[str, Cell]:
+    row = _names(run) | {
+        "pmus": len(run.buses),
+        "buses": " ".join(run.buses),
+        "test_faults": run.location.total,
+    }
+    for name, result in (("location", run.location), ("fault_type", run.fault_type)):
+        row |= {f"{name}_{metric}": getattr(result, metric) for metric in _METRICS}
+        row |= {f"{name}_low": result.interval[0], f"{name}_high": result.interval[1]}
+    return row | run.crew.model_dump()
+
+
+def _stress_numbers(run: Run) -> list[dict[str, Cell]]:
+    return [
+        _names(run)
+        | {
+            "kind": row.kind,
+            "value": row.value,
+            "test_faults": row.location and row.location.total,
+            "location_accuracy": row.location and round(row.location.accuracy, 6),
+            "fault_type_accuracy": row.fault_type and round(row.fault_type.accuracy, 6),
+        }
+        for row in run.stress
+    ]

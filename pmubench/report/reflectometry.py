@@ -1,0 +1,129 @@
+"""The reflectometry study: Table 3 beside the paper's, and the first seed's figures."""
+
+from collections.abc import Sequence
+
+from pmubench.reflectometry.outcome import FAULT_TYPES, FEATURES, Classifier, Reflectometry
+from pmubench.report.charts import Curves, Series, dense_confusion_matrix
+from pmubench.report.document import Cell, Document
+from pmubench.report.wording import counted, interval, percent
+
+_PRINTED = (
+    ("Paper", "swarm", None, "97.15%", None, "8 (1 to 7 and 9)", "15.0381", "0.0334", "83.54"),
+    ("Paper", "grid", None, "93.00%", None, "all 12", "181.0193", "1.1212", "134.8"),
+)
+
+
+def reflectometry_summary(outcomes: Sequence[Reflectometry]) -> list[str]:
+    sentences = []
+    for first, *others in _studies(outcomes):
+        paper = f"; the paper reports {_PRINTED[0][3]}" if first.paper_feeder else ""
+        accuracies = [outcome.pso.accuracy for outcome in (first, *others)]
+        spread = f" Over {counted(len(accuracies), 'run')} it ranges from {interval((min(accuracies), max(accuracies)))}."
+        sentences.append(
+            f"On {first.feeder}, with noise {first.snr_db:g} dB below the injected signal, PSO-SVM names the "
+            f"right type for {percent(first.pso.accuracy)} of {first.test_faults:,} simulated test faults at "
+            f"seed {first.seed} (95% interval {interval(first.pso.interval)}){paper}.{spread if others else ''} "
+            f"The grid search reaches {percent(first.grid.accuracy)} at that seed. {first.duel.summary}"
+        )
+    return sentences
+
+
+def add_reflectometry(document: Document, outcomes: Sequence[Reflectometry]) -> None:
+    for study in _studies(outcomes):
+        first = study[0]
+        setting = f"{first.feeder}, noise {first.snr_db:g} dB below the injected signal"
+        origin = f"Measured: {setting}, seed {first.seed}."
+        document.heading(f"Reflectometry and PSO-SVM: {first.feeder}")
+        _add_tables(document, study, f"Measured: {setting}.")
+        _add_figures(document, first, origin)
+        document.table(
+            f"tdr {first.feeder} sample",
+            "A sample of the features, like the paper's Table 2",
+            ("Type", "km", "Ohms", *FEATURES),
+            [
+                (row.fault_type, *(f"{x:.3g}" for x in (row.km, row.ohms, *row.values)))
+                for row in first.sample
+            ],
+            f"{origin} Voltages are in volts and currents in milliamperes; the correlations are ratios.",
+        )
+
+
+def _studies(outcomes: Sequence[Reflectometry]) -> list[list[Reflectometry]]:
+    """The runs that differ in their seed alone go together. One that two files share counts once."""
+    studies: dict[object, dict[object, Reflectometry]] = {}
+    for it in outcomes:
+        study = studies.setdefault(
+            (it.feeder, it.paper_feeder, it.snr_db, it.training_faults, it.test_faults), {}
+        )
+        study.setdefault((it.seed, it.convergence, it.pso.confusion, it.grid.confusion), it)
+    return [list(study.values()) for study in studies.values()]
+
+
+def _add_tables(document: Document, study: Sequence[Reflectometry], origin: str) -> None:
+    first = study[0]
+    measured = [
+        ("Measured", search, it.seed, *_classifier(found))
+        for it in study
+        for search, found in (("swarm", it.pso), ("grid", it.grid))
+    ]
+    paper = " The paper scores its swarm on the test faults, and its seconds are from its own computer."
+    document.table(
+        f"tdr {first.feeder} table 3",
+        "Fault type with and without the swarm, as in the paper's Table 3",
+        ("Origin", "Search", "Seed", "Right type", "95% interval", "Features", "C", "Gamma", "Seconds"),
+        [*(_PRINTED if first.paper_feeder else ()), *measured],
+        f"{origin} {first.training_faults:,} training and {first.test_faults:,} test faults."
+        + (paper if first.paper_feeder else ""),
+    )
+    if len(study) > 1:
+        document.bullets(f"Seed {outcome.seed}. {outcome.duel.summary}" for outcome in study)
+    rows = []
+    for outcome in study:
+        errors = outcome.distance
+        metres = (f"{error:,.0f}" for error in (errors.median_m, errors.p95_m, errors.worst_m))
+        rows.append((outcome.seed, *metres, percent(errors.within_100_m)))
+    header = ("Seed", "Median (m)", "95th percentile (m)", "Worst (m)", "Within 100 m")
+    title = "Error of the distance read from the correlation"
+    document.table(f"tdr {first.feeder} distance", title, header, rows, origin)
+
+
+def _classifier(found: Classifier) -> tuple[Cell, ...]:
+    count = len(found.features)
+    features = f"all {count}" if count == len(FEATURES) else f"{count} ({', '.join(found.features)})"
+    settings = (f"{found.C:,.6g}", f"{found.gamma:.4g}", f"{found.seconds:.1f}")
+    return percent(found.accuracy), interval(found.interval), features, *settings
+
+
+def _add_figures(document: Document, outcome: Reflectometry, origin: str) -> None:
+    name, trace = f"tdr {outcome.feeder}", outcome.trace
+    echoes = Curves(
+        [
+            Series("what the fault adds", trace.km, trace.change),
+            Series("healthy feeder", trace.km, trace.healthy),
+        ],
+        "Distance from the substation (km)",
+        "Correlation, as a share of the incident wave",
+        y_is_share=False,
+        marks=[
+            (trace.fault_km, f"fault at {trace.fault_km:.2f} km"),
+            (trace.read_km, f"read {trace.read_km:.2f} km"),
+        ],
+    )
+    document.figure(
+        f"{name} trace", f"Echoes of one {trace.fault_type} fault on {trace.line}", echoes, origin
+    )
+
+    best = Series("the swarm's best so far", list(range(len(outcome.convergence))), outcome.convergence)
+    convergence = Curves([best], "Iteration", "Cross-validated error")
+    document.figure(f"{name} convergence", "Convergence of the swarm", convergence, origin)
+
+    confusion = dense_confusion_matrix(FAULT_TYPES, outcome.pso.confusion)
+    document.figure(f"{name} confusion", "Confusion of fault types with PSO-SVM", confusion, origin)
+
+    if levels := sorted(outcome.noise, key=lambda point: point.snr_db):
+        decibels = [point.snr_db for point in levels]
+        swarm = Series("swarm", decibels, [point.pso for point in levels])
+        grid = Series("grid search", decibels, [point.grid for point in levels])
+        noise = Curves([swarm, grid], "Injected signal over noise (dB)", "Faults given the right type")
+        note = f"Measured: {outcome.feeder}, seed {outcome.seed}. Each search's choice is refitted at each level."
+        document.figure(f"{name} noise", "Accuracy against noise", noise, note)

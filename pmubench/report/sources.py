@@ -1,0 +1,130 @@
+"""Reading any number of results files, and joining their runs without confusing one with another."""
+
+import json
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from pmubench.errors import InputError
+from pmubench.report.timings import Timings, from_pytest_benchmark
+from pmubench.study.ranking import rank
+from pmubench.study.records import Run
+from pmubench.study.results import Results, read_results
+
+
+@dataclass(frozen=True)
+class Source:
+    name: str  # of its file, short enough to tell it from the others
+    content: Results | Timings
+
+
+def read_sources(paths: Sequence[Path]) -> list[Source]:
+    distinct = list({path.resolve(): path for path in paths}.items())
+    names = [resolved.name for resolved, _ in distinct]
+    if len(set(names)) < len(names):
+        names = [f"{resolved.parent.name}/{resolved.name}" for resolved, _ in distinct]
+    if len(set(names)) < len(names):
+        names = [f"file {number}: {name}" for number, name in enumerate(names, 1)]
+    return [Source(name, _read(path)) for name, (_, path) in zip(names, distinct, strict=True)]
+
+
+def _read(path: Path) -> Results | Timings:
+    if path.is_dir():
+        raise InputError(f"{path} is a folder. Give results files, such as {path / 'results.json'}.")
+    try:
+        content = json.loads(path.read_bytes())
+    except (OSError, ValueError, RecursionError):
+        content = None  # read_results says what is wrong
+    if not (isinstance(content, dict) and "benchmarks" in content):
+        return read_results(path)
+    try:
+        return from_pytest_benchmark(content)
+    except (ValueError, KeyError, TypeError, AttributeError) as error:
+        raise InputError(
+            f"{path} is not as pytest-benchmark writes it. Make it again with pytest --benchmark-json FILE."
+        ) from error
+
+
+def joined(sources: Iterable[Source]) -> Results | None:
+    """The runs of all files, ranked together. A run that two files share counts once.
+
+    A name that means something else in a later file gets that file's name in brackets.
+    """
+    whole = None
+    for source in sources:
+        part = source.content
+        if not isinstance(part, Results) or not (part.runs or part.failures):
+            continue
+        whole = part if whole is None else _added(whole, _told_apart(part, whole, source.name))
+    if whole is not None and not whole.rankings:
+        return whole.model_copy(update={"rankings": rank(whole.runs)})
+    return whole
+
+
+def _added(whole: Results, part: Results) -> Results:
+    runs: dict[tuple[Any, ...], Run] = {}
+    for run in (*whole.runs, *part.runs):
+        if _cell(run) not in runs or (run.stress and not runs[_cell(run)].stress):
+            runs[_cell(run)] = run
+    update = {
+        "runs": list(runs.values()),
+        "rankings": [],
+        "failures": list(dict.fromkeys((*whole.failures, *part.failures))),
+        "conditions": whole.conditions | part.conditions,
+        "feeders": whole.feeders | part.feeders,
+    }
+    return whole.model_copy(update=update)
+
+
+def _told_apart(part: Results, whole: Results, file: str) -> Results:
+    def marked(name: str) -> str:
+        return f"{name} ({file})"
+
+    digests = {name: drawing.digest for name, drawing in whole.feeders.items()}
+    feeders = {
+        name for name, drawing in part.feeders.items() if digests.get(name, drawing.digest) != drawing.digest
+    }
+    part = _renamed(part, "feeder", lambda run: run.feeder in feeders, marked)
+
+    faults = {(run.feeder, run.conditions, run.seed): run.pairing.faults for run in whole.runs}
+    conditions = {
+        name for name, figures in part.conditions.items() if whole.conditions.get(name, figures) != figures
+    }
+    conditions |= {
+        run.conditions
+        for run in part.runs
+        if faults.get((run.feeder, run.conditions, run.seed), run.pairing.faults) != run.pairing.faults
+    }
+    part = _renamed(part, "conditions", lambda run: run.conditions in conditions, marked)
+
+    outcomes = {_cell(run): (run.buses, run.pairing) for run in whole.runs}
+    methods = {
+        _cell(run)[:-1]
+        for run in part.runs
+        if outcomes.get(_cell(run), (run.buses, run.pairing)) != (run.buses, run.pairing)
+    }
+    part = _renamed(part, "method", lambda run: _cell(run)[:-1] in methods, marked)
+    update = {
+        "feeders": {marked(name) if name in feeders else name: it for name, it in part.feeders.items()},
+        "conditions": {
+            marked(name) if name in conditions else name: it for name, it in part.conditions.items()
+        },
+    }
+    return part.model_copy(update=update)
+
+
+def _renamed(
+    part: Results, field: str, clashes: Callable[[Any], bool], marked: Callable[[str], str]
+) -> Results:
+    def apart(cells: Sequence[Any]) -> list[Any]:
+        return [
+            cell.model_copy(update={field: marked(getattr(cell, field))}) if clashes(cell) else cell
+            for cell in cells
+        ]
+
+    return part.model_copy(update={"runs": apart(part.runs), "failures": apart(part.failures)})
+
+
+def _cell(run: Run) -> tuple[str, str, str, str, int]:
+    return run.feeder, run.locator, run.conditions, run.method, run.seed

@@ -1,0 +1,79 @@
+"""Tables as CSV and as LaTeX."""
+
+import csv
+import io
+import re
+from collections.abc import Iterable, Sequence
+
+from pmubench.report.document import Cell, Table, one_line
+
+_NUMBER = re.compile(r"[-+]?\d[\d,]*(\.\d+)?%?")
+_LATEX = str.maketrans(
+    {char: rf"\{char}" for char in "&%$#_{}"}
+    | {char: f"{{{char}}}" for char in "[]*"}  # after a row's \\ these would be read as its options
+    | {
+        "\\": r"\textbackslash{}",
+        "~": r"\textasciitilde{}",
+        "^": r"\textasciicircum{}",
+        "<": r"\textless{}",
+        ">": r"\textgreater{}",
+        "|": r"\textbar{}",
+        "`": r"\textasciigrave{}",
+        "µ": r"\textmu{}",
+    }
+)
+_MOST_ROWS_ON_A_PAGE = 30
+_CHARACTERS_ON_A_LINE = 105
+
+
+def as_csv(header: Sequence[str], rows: Iterable[Iterable[Cell]]) -> str:
+    text = io.StringIO()
+    csv.writer(text, lineterminator="\n").writerows(map(_inert, row) for row in (header, *rows))
+    return text.getvalue()
+
+
+def _inert(cell: Cell) -> Cell:
+    """A spreadsheet runs text that starts like a formula, unless an apostrophe comes first."""
+    if not isinstance(cell, str):
+        return cell
+    text = one_line(cell)
+    is_formula = text.lstrip().startswith(("=", "+", "-", "@")) and not _NUMBER.fullmatch(text)
+    return f"'{text}" if is_formula else text
+
+
+def as_latex(table: Table) -> str:
+    """To `\\input` in a document that loads booktabs, longtable and graphicx."""
+    head, *body = (" & ".join(map(latex_text, row)) + r" \\" for row in (table.header, *table.rows))
+    caption = rf"\caption{{{latex_text(f'{table.title}. {table.note}'.strip())}}}\label{{tab:{table.name}}}"
+    columns, top = _columns(table), [r"\toprule", head, r"\midrule"]
+    if len(table.rows) > _MOST_ROWS_ON_A_PAGE:
+        start = [rf"{{\scriptsize\begin{{longtable}}{{{columns}}}", caption + r" \\"]
+        lines = [
+            *start,
+            *top,
+            r"\endfirsthead",
+            *top,
+            r"\endhead",
+            *body,
+            r"\bottomrule",
+            r"\end{longtable}}",
+        ]
+    else:
+        shrink_to_fit = r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%"
+        start = [r"\begin{table}[htbp]", r"\centering\small", caption, shrink_to_fit]
+        tabular = [rf"\begin{{tabular}}{{{columns}}}", *top, *body, r"\bottomrule", r"\end{tabular}}"]
+        lines = [*start, *tabular, r"\end{table}"]
+    return "\n".join([r"% Needs \usepackage{booktabs,longtable,graphicx}", *lines]) + "\n"
+
+
+def latex_text(text: str) -> str:
+    return re.sub(r"-(?=-)", "-{}", one_line(text).translate(_LATEX))  # two hyphens would become a dash
+
+
+def _columns(table: Table) -> str:
+    """Columns of prose share the width that the others leave."""
+    widths = [max(map(len, column)) + 3 for column in zip(table.header, *table.rows, strict=True)]
+    fixed = sum(width for width, kind in zip(widths, table.kinds, strict=True) if kind != "prose")
+    share = max(0.25, (1 - fixed / _CHARACTERS_ON_A_LINE) / max(1, table.kinds.count("prose")) - 0.04)
+    letters = {"name": "l", "number": "r", "prose": rf"p{{{share:.2f}\linewidth}}"}
+    return "".join(letters[kind] for kind in table.kinds)

@@ -1,0 +1,36 @@
+"""How numbers and lists are written, the same way throughout a report."""
+
+from collections.abc import Iterable, Mapping
+
+
+def percent(share: float | None) -> str:
+    """Only a perfect score reads as 100.00%."""
+    if share is None:
+        return ""
+    return f"{min(share, 0.9999) if share < 1 else share:.2%}"
+
+
+def interval(ends: tuple[float, float]) -> str:
+    return f"{percent(ends[0])[:-1]} to {percent(ends[1])}"
+
+
+def points(difference: float) -> str:
+    """A difference of two shares, in percentage points."""
+    return f"{100 * difference:z.2f}"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}" + ("" if count == 1 else "s")
+
+
+def series(names: Iterable[object], most: int = 12) -> str:
+    """Such as "a, b and c"."""
+    *others, last = [str(name) for name in names] or [""]
+    if len(others) >= most:
+        return f"{', '.join(others[:most])} and {len(others) + 1 - most:,} more"
+    return f"{', '.join(others)} and {last}" if others else last
+
+
+def hardware(parts: Mapping[str, object]) -> str:
+    units = {"cores": " cores", "memory_gb": " GB"}
+    return ", ".join(f"{value}{units.get(name, '')}" for name, value in parts.items())
