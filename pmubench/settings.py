@@ -45,7 +45,7 @@ def read_text(path: str | PathLike[str], most_bytes: int = 2**28) -> str:
 
 
 def read_settings(path: str | PathLike[str], model: type[Model]) -> Model:
-    """The TOML file as a `model`. Letter case does not matter in keys and choices; unknown keys are errors."""
+    """The TOML file as a `model`. Keys and choices may be in any letter case; unknown keys are errors."""
     adapter = TypeAdapter(model)
     schema = adapter.json_schema()
     lines = read_text(path, _MOST_SETTINGS_BYTES).translate(_WORD_PROCESSOR).split("\n")
@@ -58,7 +58,8 @@ def read_settings(path: str | PathLike[str], model: type[Model]) -> Model:
         place = re.search(r"line (\d+)", str(error))
         shown = f" The line is {lines[int(place[1]) - 1].strip()[:80]!r}." if place else ""
         raise InputError(
-            f'{path}: {error}.{shown} Write TOML: each name once, as in name = 0.5, name = "text" or name = [1, 2].'
+            f"{path}: {error}.{shown} "
+            'Write TOML: each name once, as in name = 0.5, name = "text" or name = [1, 2].'
         ) from None
     except ValidationError as error:
         raise InputError(f"{path}: " + " ".join(map(_sentence, error.errors()))) from None
@@ -96,8 +97,8 @@ def _mend_values(text: str, number: int) -> str:
     mixed_commas = "[" in text and _TIGHT_COMMA.search(text) and re.search(r"\d, +[-+\d]", text)
     if _THOUSANDS.search(text) or mixed_commas:
         raise InputError(
-            f"line {number}: the commas in {text.strip()!r:.80} can be read in two ways. Write numbers with a "
-            "decimal point and no thousands separator, such as 1500 or [0.5, 1.5]."
+            f"line {number}: the commas in {text.strip()!r:.80} can be read in two ways. "
+            "Write numbers with a decimal point and no thousands separator, such as 1500 or [0.5, 1.5]."
         )
     if ";" in text and "[" in text:
         text = _TIGHT_COMMA.sub(r"\1.\2", text).replace(";", ",")

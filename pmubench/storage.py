@@ -84,5 +84,6 @@ def reading(path: str | os.PathLike[str], kind: str, newest_format: int) -> Iter
         raise InputError(f"Cannot read {path}: permission denied.") from None
     except (OSError, KeyError, ValueError, TypeError, IndexError, RuntimeError) as error:
         raise InputError(
-            f"{path} is truncated or damaged, or is not a pmubench {kind} file ({error}). Copy or make it again."
+            f"{path} is truncated or damaged, or is not a pmubench {kind} file ({error}). "
+            "Copy or make it again."
         ) from error

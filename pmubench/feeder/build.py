@@ -1,12 +1,11 @@
 """Turns a solved circuit into the `Feeder` record."""
 
 import numpy as np
-from scipy import sparse
 
 from pmubench.errors import InputError
-from pmubench.feeder.circuit import Branch, Circuit, read_circuit
+from pmubench.feeder.circuit import Branch, Circuit, read_circuit, read_feed
 from pmubench.feeder.engine import Engine
-from pmubench.feeder.record import GROUND, Feeder, Line, Network
+from pmubench.feeder.record import Feeder, Line, Network
 from pmubench.feeder.roles import Roles, assign_roles, conductor_letters
 
 
@@ -17,7 +16,7 @@ def build_feeder(
     substation: str | None,
     secondaries: bool,
 ) -> Feeder:
-    """All that the engine can tell. The name, digest and coordinates come from the files, and are left empty."""
+    """All that the engine can tell. The name, digest and coordinates are left for the caller."""
     circuit = read_circuit(dss)
     if not np.isfinite(circuit.admittance.data).all():
         raise InputError("The circuit has an element of zero or infinite impedance or rating.")
@@ -29,7 +28,8 @@ def build_feeder(
         unloaded_admittance=circuit.admittance - circuit.load_admittance,
         voltages=circuit.voltages,
         base_volts=np.array([roles.base_volts[bus] for bus, _ in circuit.nodes]),
-        feed=_feed(circuit, roles),
+        feed=read_feed(dss, circuit.nodes, roles.substation, roles.outgoing),
+        outgoing=roles.outgoing,
     )
     return Feeder(
         name="",
@@ -62,15 +62,3 @@ def _line(circuit: Circuit, roles: Roles, branch: Branch) -> Line:
         shunt=2 * (own + across),
         metres=branch.span.metres if branch.span else None,
     )
-
-
-def _feed(circuit: Circuit, roles: Roles) -> sparse.csr_array:
-    feed = np.zeros((3, len(circuit.nodes)), dtype=complex)
-    for branch in roles.outgoing:
-        nodes = branch.nodes.ravel()
-        wired = nodes != GROUND
-        for node, row in zip(nodes[wired], branch.admittance[wired], strict=True):
-            bus, number = circuit.nodes[node]
-            if bus == roles.substation and number <= 3:
-                np.add.at(feed[number - 1], nodes[wired], row[wired])
-    return sparse.csr_array(feed)

@@ -88,6 +88,24 @@ def read_circuit(dss: Engine) -> Circuit:
     )
 
 
+def read_feed(
+    dss: Engine, nodes: tuple[tuple[str, int], ...], substation: str, outgoing: tuple[str, ...]
+) -> sparse.csr_array:
+    """`Network.feed` for the taps and line impedances that the engine now holds."""
+    phases, columns, values = [], [], []
+    for name in outgoing:
+        dss.Circuit.SetActiveElement(name)
+        ends = _element_nodes(dss).ravel()
+        wired = ends != GROUND
+        for node, row in zip(ends[wired], _primitive(dss, len(ends))[wired], strict=True):
+            bus, number = nodes[node]
+            if bus == substation and number <= 3:
+                phases += [number - 1] * wired.sum()
+                columns += ends[wired].tolist()
+                values += row[wired].tolist()
+    return sparse.csr_array((values, (phases, columns)), shape=(3, len(nodes)), dtype=complex)
+
+
 def _node(name: str) -> tuple[str, int]:
     bus, _, number = name.rpartition(".")
     return bus.lower(), int(number)

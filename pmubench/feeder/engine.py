@@ -63,8 +63,8 @@ def settle(dss: Engine, controls: bool = True) -> None:
         if error.args[0] != _CONTROLS_NEVER_SETTLE:
             raise NotConvergedError(f"The power flow cannot be solved: {error.args[-1]}") from None
         raise NotConvergedError(
-            f"The controls are still moving after {_CONTROL_ITERATIONS} rounds. Widen the regulators' bands and "
-            "the capacitors' on and off settings, or fix their states and add `set controlmode=off`."
+            f"The controls are still moving after {_CONTROL_ITERATIONS} rounds. Widen the regulators' "
+            "bands and the capacitors' settings, or fix their states and add `set controlmode=off`."
         ) from None
     finally:
         with suppress(DSSException):

@@ -27,6 +27,7 @@ def write_feeder(group: h5py.Group, feeder: Feeder) -> None:
         "coordinates": dict(feeder.coordinates),
         "profiles": dict(feeder.profiles),
         "nodes": network.nodes,
+        "outgoing": network.outgoing,
         "lines": [(line.name, line.bus1, line.bus2, line.conductors, line.metres) for line in lines],
     }
     arrays = {
@@ -61,7 +62,11 @@ def read_feeder(group: h5py.Group) -> Feeder:
         coordinates={bus: tuple(xy) for bus, xy in description["coordinates"].items()},
         profiles={element: tuple(day) for element, day in description["profiles"].items()},
         network=Network(
-            nodes, voltages=group["voltages"][()], base_volts=group["base_volts"][()], **matrices
+            nodes,
+            outgoing=tuple(description["outgoing"]),
+            voltages=group["voltages"][()],
+            base_volts=group["base_volts"][()],
+            **matrices,
         ),
     )
 

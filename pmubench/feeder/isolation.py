@@ -15,7 +15,7 @@ from typing import Any
 
 from pmubench.errors import InputError
 from pmubench.feeder.record import Feeder
-from pmubench.feeder.script import PlacedError, Statement
+from pmubench.feeder.statements import PlacedError, Statement
 
 SECONDS = 60.0  # that the engine may take, plus the following for each statement
 SECONDS_PER_STATEMENT = 0.002

@@ -11,7 +11,8 @@ from pathlib import Path
 
 from pmubench.errors import InputError, listed
 from pmubench.feeder.record import Feeder
-from pmubench.feeder.script import PlacedError, Statement, read_script
+from pmubench.feeder.script import read_script
+from pmubench.feeder.statements import PlacedError, Statement
 from pmubench.storage import cache_folder, reading, writing
 
 # The PMU budget and the number of faults that Khattak and Choudhry use on each.
@@ -83,7 +84,8 @@ def master_file(name_or_path: str | PathLike[str]) -> Path:
     close = get_close_matches(str(path), [*BUNDLED, *(masters or scripts)], cutoff=0.7)
     hint = f" Did you mean {listed(close)}?" if close else ""
     raise InputError(
-        f"Unknown feeder {str(name_or_path)!r}.{hint} Give {', '.join(BUNDLED)}, or the path of an OpenDSS master file."
+        f"Unknown feeder {str(name_or_path)!r}.{hint} "
+        f"Give {', '.join(BUNDLED)}, or the path of an OpenDSS master file."
     )
 
 

@@ -38,6 +38,7 @@ class Network:
     feed: (
         sparse.csr_array
     )  # (ABC, nodes): `feed @ voltages` are the amperes from the substation into the feeder
+    outgoing: tuple[str, ...]  # the elements that carry those amperes: "line.l1"
 
     @cached_property
     def _index(self) -> dict[tuple[str, int], int]:

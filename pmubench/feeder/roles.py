@@ -32,7 +32,7 @@ class Roles:
     candidates: tuple[str, ...]
     faultable: tuple[Branch, ...]
     links: tuple[tuple[str, str], ...]
-    outgoing: tuple[Branch, ...]  # what leaves the substation for the feeder
+    outgoing: tuple[str, ...]  # what leaves the substation for the feeder
     left_out: dict[str, str]
     base_volts: dict[str, float]
 
@@ -84,7 +84,7 @@ def assign_roles(circuit: Circuit, substation: str | None, secondaries: bool) ->
         candidates=tuple(bus for bus in live if bus not in unused and bus != substation),
         faultable=tuple(faultable),
         links=tuple(dict.fromkeys(pair for b in closed if b not in faultable for pair in _pairs(b))),
-        outgoing=tuple(b for b in closed if substation in b.buses and feeder.issuperset(b.buses)),
+        outgoing=tuple(b.name for b in closed if substation in b.buses and feeder.issuperset(b.buses)),
         left_out=dict.fromkeys(circuit.disabled_lines, "disabled")
         | {branch.name: reason for branch, reason in reasons.items() if reason}
         | {f"bus.{bus}": unused[bus] for bus in every_bus if bus in unused},
@@ -194,7 +194,7 @@ def conductor_letters(circuit: Circuit, line: Branch, live_nodes: frozenset[int]
 def _guess_substation(
     circuit: Circuit, graph: nx.Graph, closed: list[Branch], lines: list[Branch], volts: dict[str, float]
 ) -> str:
-    """The bus from which the first lines leave. Secondaries, and a transmission line feeding it, do not count."""
+    """The bus from which the first lines leave, secondaries and incoming transmission lines aside."""
 
     def head(counts: Callable[[float], bool]) -> str | None:
         counted = {line for line in lines if counts(volts[line.buses[0]])}
@@ -204,7 +204,7 @@ def _guess_substation(
             routes = nx.single_source_shortest_path(station, source.bus)
             if exits := [route for bus, route in routes.items() if bus in ends]:
                 shared = [stop[0] for stop in zip(*exits, strict=False) if len(set(stop)) == 1]
-                # With a second way round, as through a ring bus, the lines are downstream of an earlier bus only.
+                # With a second way round, as in a ring bus, only an earlier bus has them all downstream.
                 targets = {route[-1] for route in exits}
                 return next(bus for bus in reversed(shared) if targets <= _downstream(circuit, graph, bus))
         return None
@@ -225,7 +225,7 @@ def _downstream(circuit: Circuit, graph: nx.Graph, substation: str) -> set[str]:
 
 
 def _secondaries(graph: nx.Graph, feeder: set[str], volts: dict[str, float]) -> set[str]:
-    """Low-voltage areas fed from one primary bus. One fed from several is a network, and part of the feeder."""
+    """Low-voltage areas fed from one primary bus. One fed from several is part of the feeder."""
     low = {bus for bus in feeder if volts[bus] <= _LOW_VOLTS}
     areas = nx.Graph([(a, b) for a, b in graph.edges if a in low and b in low])
     areas.add_nodes_from(low)

@@ -6,13 +6,12 @@ those allowed, and written again with full names. So the result names no file an
 
 import os
 from collections import Counter
-from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
 
 from pmubench.errors import InputError, known
 from pmubench.feeder.folder import Files, find, to_number
 from pmubench.feeder.properties import Properties
+from pmubench.feeder.statements import SOLVE, USING_METERS, PlacedError, Script, Statement, for_snapshot
 from pmubench.feeder.syntax import (
     Parameter,
     command_lines,
@@ -29,8 +28,7 @@ MOST_NESTING = 32
 MOST_LINES = 2_000_000
 
 _ON_ONE_OBJECT = {"open", "close", "enable", "disable"}
-_USING_METERS = {"allocateloads", "reduce", "remove", "reconductor"}
-_PASSED_ON = _USING_METERS | {
+_PASSED_ON = USING_METERS | {
     "calcvoltagebases",
     "makebuslist",
     "reprocessbuses",
@@ -51,30 +49,6 @@ _OPTIONS = {
     *("keeplist", "reduceoption", "keepload", "zmag"),
 }
 _SKIPPED_CLASSES = ("fault", "monitor", "fmonitor")
-_METERS = {"energymeter", "sensor"}
-_CONTROLS = (
-    *("regcontrol", "capcontrol", "invcontrol", "expcontrol", "storagecontroller", "gendispatcher"),
-    *("swtcontrol", "relay", "recloser", "fuse", "upfccontrol", "espvlcontrol"),
-)
-_SOLVE = "solve controlmode=static maxcontroliter=300 maxiterations=500 tolerance=1e-8"
-
-
-class Statement(NamedTuple):
-    text: str
-    place: str  # "Master.dss, line 6"
-    kind: str  # the class that it defines or changes, or else the command
-    name: str = ""  # of the object, in a statement that creates one
-
-
-@dataclass(frozen=True)
-class Script:
-    statements: tuple[Statement, ...]
-    coordinates: dict[str, tuple[float, float]]
-    notes: tuple[str, ...]  # what was skipped
-
-
-class PlacedError(InputError):
-    """Already names its file and line."""
 
 
 def read_script(master: Path) -> Script:
@@ -159,7 +133,7 @@ class _Reader:
             case "set" | "solve":
                 self.set_options(rest)
                 if verb == "solve" and self.controls_act and self.in_snapshot_mode:
-                    self.keep(_SOLVE, "solve")
+                    self.keep(SOLVE, "solve")
             case "clear" | "clearall":
                 self.clear()
             case "cd":
@@ -178,9 +152,7 @@ class _Reader:
 
     def other_command(self, verb: str, given: list[Parameter]) -> None:
         if verb in _UNSUPPORTED:
-            raise InputError(
-                f"pmubench cannot apply {verb}. Remove it, or save the changed circuit from OpenDSS."
-            )
+            raise InputError(f"Cannot apply {verb}. Remove it, or save the changed circuit from OpenDSS.")
         if verb in _ON_ONE_OBJECT:
             kind, name = self.object(_first(verb, given))
             if kind not in _SKIPPED_CLASSES:
@@ -224,7 +196,7 @@ class _Reader:
             self.folder = folder
 
     def locate(self, name: str, endings: tuple[str, ...] = ("",), unsplit: str = "") -> Path:
-        """`unsplit` is the name as it would be if its spaces are part of it, and the quotes were forgotten."""
+        """`unsplit` is the name if it has spaces in it, and the quotes were forgotten."""
         for text in filter(None, (name, unsplit)):
             for folder in (self.folder, self.open_files[-1].parent, self.home):
                 if (path := find(text, folder, endings)) and path.is_file():
@@ -283,36 +255,14 @@ class _Reader:
         self.skipped.setdefault(what, []).append(self.place)
 
     def finish(self) -> Script:
-        self.place = self.master.name
-        kinds = {statement.kind for statement in self.statements}
         if not any(kind == "circuit" for kind, _ in self.created):
-            raise InputError(
-                f"{self.master} defines no circuit. Give the master file, which has `new circuit`."
-            )
-        if not self.controls_act:
-            for kind in filter(kinds.__contains__, _CONTROLS):
-                self.keep(f"batchedit {kind}..* enabled=no", kind)
-        unused = set() if kinds & _USING_METERS else _METERS
-        kept = _without_idle_solves([s for s in self.statements if s.kind not in unused], kinds)
-        # The engine judges convergence per unit, so every bus needs a base.
-        if kept[-1].kind != "calcvoltagebases":
-            kept.append(Statement("calcvoltagebases", self.place, "calcvoltagebases"))
+            raise InputError(f"{self.master} defines no circuit. Give the file that has `new circuit`.")
         notes = [
             f"Skipped {what} ({places[0]}{f', and {len(places) - 1} more' * (len(places) > 1)})."
             for what, places in self.skipped.items()
         ]
-        return Script(tuple(kept), self.coordinates, tuple(notes))
-
-
-def _without_idle_solves(statements: list[Statement], kinds: set[str]) -> list[Statement]:
-    """A file's own solve matters only where later commands build on it, such as on the taps that it leaves."""
-    while statements[-1].kind == "solve":
-        statements.pop()
-    matters = kinds & {*_CONTROLS, *_USING_METERS}
-    last = max(
-        (index for index, kept in enumerate(statements) if kept.kind == "solve" and matters), default=-1
-    )
-    return [kept for index, kept in enumerate(statements) if kept.kind != "solve" or index == last]
+        statements = for_snapshot(self.statements, self.controls_act, self.master.name)
+        return Script(statements, self.coordinates, tuple(notes))
 
 
 def _first(verb: str, given: list[Parameter]) -> str:

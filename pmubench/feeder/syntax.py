@@ -27,7 +27,7 @@ def vocabulary() -> dict[str, tuple[str, ...]]:
 
 @cache
 def position(table: str, word: str) -> int:
-    """Where a name stands in a table of the vocabulary. An abbreviation means the first name that it begins."""
+    """Where a name stands in a table. An abbreviation means the first name that it begins."""
     names = vocabulary()[table]
     if word in names:
         return names.index(word)

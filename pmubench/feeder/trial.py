@@ -10,7 +10,7 @@ from pmubench.feeder.build import build_feeder
 from pmubench.feeder.engine import Engine, NotConvergedError, blank, compiled, settle
 from pmubench.feeder.profiles import read_profiles
 from pmubench.feeder.record import Feeder
-from pmubench.feeder.script import PlacedError, Statement
+from pmubench.feeder.statements import PlacedError, Statement
 
 MOST_NODES = 200_000
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from pmubench.errors import InputError
 from pmubench.feeder import Feeder
+from pmubench.feeder.circuit import read_feed
 from pmubench.feeder.engine import Engine, NotConvergedError, compiled, settle
 from pmubench.progress import bar
 from pmubench.simulation.events import Events, recorded_nodes
@@ -89,7 +90,7 @@ class _Network:
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The events' columns before and during the faults at the engine's operating point, and which converged."""
         feeder = self.feeder
-        feed = feeder.network.feed
+        feed = read_feed(dss, feeder.network.nodes, feeder.substation, feeder.network.outgoing)
         fed = np.unique(feed.indices)
         ends = self.lines.nodes[faults.line]
         ports = ends.reshape(len(faults), -1)
