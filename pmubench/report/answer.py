@@ -7,6 +7,8 @@ from pmubench.report.contest import Contest, is_exact
 from pmubench.report.document import Document
 from pmubench.report.wording import counted, interval, percent, points, series
 
+_LONGEST_LIST_IN_BOLD = 80  # characters
+
 
 def add_answer(document: Document, contests: Sequence[Contest]) -> None:
     """A paragraph for each feeder, from the first of its contests."""
@@ -15,8 +17,12 @@ def add_answer(document: Document, contests: Sequence[Contest]) -> None:
         leading.setdefault(contest.ranking.feeder, contest)
     for feeder, contest in leading.items():
         buses = contest.best.buses
-        lead = f"{feeder}: {counted(len(buses), 'PMU')}, at {series(buses, 30)}."
-        sentences = (_accuracy(contest), _rivals(contest), _seeds(contest), _target(contest))
+        lead, listed = f"{feeder}: {counted(len(buses), 'PMU')}", series(buses, len(buses))
+        if len(listed) <= _LONGEST_LIST_IN_BOLD:
+            lead, where = f"{lead}, at {listed}.", ""
+        else:
+            lead, where = f"{lead}.", f"They are at {listed}."
+        sentences = (_accuracy(contest), _rivals(contest), _target(contest), where, _seeds(contest))
         document.paragraph(" ".join(filter(None, sentences)), lead)
     if len(contests) > len(leading):
         document.table(
@@ -38,10 +44,10 @@ def add_answer(document: Document, contests: Sequence[Contest]) -> None:
         )
     if contests:
         named = {contest.ranking.conditions: contest.conditions for contest in contests}
+        for name, figures in named.items():
+            if figures:
+                document.paragraph(_described(figures), f"Under {name} conditions:")
         document.paragraph("All accuracies come from simulated faults, none from field recordings.")
-        document.bullets(
-            f"{name} conditions: {described(figures)}" for name, figures in named.items() if figures
-        )
 
 
 def _accuracy(contest: Contest) -> str:
@@ -76,7 +82,7 @@ def _seeds(contest: Contest) -> str:
         return ""
     if all(set(run.buses) == set(runs[0].buses) for run in runs):
         return f"All {len(runs)} seeds chose these buses."
-    return f"These are seed {runs[0].seed}'s buses; the accuracy pools {len(runs)} seeds, whose buses differ."
+    return f"The buses are seed {runs[0].seed}'s; the accuracy pools {len(runs)} seeds, whose buses differ."
 
 
 def _target(contest: Contest) -> str:
@@ -96,7 +102,7 @@ def _summary_row(contest: Contest) -> tuple[str, ...]:
     return (*names, *figures, f"{len(first.ties) or ''}", "reduced" if contest.reduced else "")
 
 
-def described(conditions: dict[str, Any]) -> str:
+def _described(conditions: dict[str, Any]) -> str:
     """The figures of a set of conditions, in words."""
 
     def share(key: str) -> str:

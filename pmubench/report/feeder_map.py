@@ -30,6 +30,7 @@ _HALO = "#d9d2e9"
 _WIDTH = 9.0  # inches
 _TALLEST = 8.0
 _MOST_NAMED_BUSES = 20  # a feeder this small has every bus named
+_MOST_DOTTED_BUSES = 200
 _MOST_NAMED_PMUS = 40
 _DIRECTIONS = np.array([(1, 1), (-1, 1), (1, -1), (-1, -1), (0, 1.3), (0, -1.3), (1.3, 0), (-1.3, 0)])
 
@@ -85,6 +86,8 @@ def _draw_lines(
         name, colour, width = band
         if band != _UNTESTED or band in bands:
             keys[name] = _strokes(axes, bands[band], colour, width * thin)
+    if len(at) <= _MOST_DOTTED_BUSES:  # shows where one line ends and the next begins
+        axes.plot(*zip(*at.values(), strict=True), "o", color="#333333", markersize=2.2, markeredgewidth=0)
     if links:
         keys["switch, transformer"] = link
     return keys | ({"cannot be told apart": halo} if grouped else {})

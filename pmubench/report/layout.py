@@ -12,7 +12,7 @@ Point = tuple[float, float]
 
 _ENOUGH_COORDINATES = 0.6  # distinct points for each bus at the end of a line
 _NUDGE = 0.02  # of the map's size: how far a bus without coordinates sits from its neighbour
-_TREE_ASPECT = 0.6  # height over width, at most
+_TREE_ASPECT = 0.9  # height over width, at most
 
 
 def has_geography(drawing: Drawing) -> bool:

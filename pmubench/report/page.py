@@ -5,7 +5,7 @@ from importlib.resources import files
 
 from jinja2 import Environment, StrictUndefined
 
-from pmubench.report.charts import FeederMap, Intervals, Matrix
+from pmubench.report.charts import FeederMap, Matrix
 from pmubench.report.document import Document, Figure
 
 
@@ -23,4 +23,4 @@ def page(document: Document, pictures: Mapping[str, bytes]) -> str:
 def _is_wide(figure: Figure) -> bool:
     """Whether it needs the page's whole width, and so scrolls sideways on a narrow screen."""
     chart = figure.chart
-    return isinstance(chart, FeederMap | Intervals) or (isinstance(chart, Matrix) and not chart.is_small)
+    return isinstance(chart, FeederMap) or (isinstance(chart, Matrix) and not chart.is_small)

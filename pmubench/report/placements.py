@@ -1,4 +1,4 @@
-"""A contest's best placement up close: its map, its mistakes, and how the methods and the locator got there."""
+"""A contest's best placement up close: its map, its curves and its mistakes."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -56,7 +56,9 @@ def add_placement(document: Document, contest: Contest) -> None:
 
 
 def _faults(run: Run) -> str:
-    solved = series(f"{count:,} {part}" for part, count in run.faults.items())
+    solved = series(
+        f"{count:,} {'training' if part == 'train' else part}" for part, count in run.faults.items()
+    )
     unsolved = sum(run.unsolved.values()) + run.placement.unsolved
     left_out = f"{unsolved:,} more did not converge and were left out" if unsolved else "all converged"
     return f"Seed {run.seed} has {solved} faults; {left_out}."
@@ -117,7 +119,7 @@ def _add_count_curves(document: Document, contest: Contest) -> None:
             f"{contest.name} pmu count",
             f"{label} against the number of PMUs",
             Curves(curves, "PMUs, the substation's included", label, y_is_share=is_share),
-            f"{contest.origin(contest.best)} This is what guided the search, not the accuracy on test faults.",
+            f"{contest.origin(contest.best)} This guided the search; it is not measured on test faults.",
         )
 
 
@@ -164,6 +166,13 @@ def _add_confusions(document: Document, contest: Contest) -> None:
     )
     cut = (
         f" Of {len(lines):,} lines, those in the most frequent mistakes." if len(lines) > MOST_CLASSES else ""
+    )
+    document.sheet(
+        f"{contest.name} confusion",
+        (
+            {"true": lines[true], "predicted": _answer(lines, said), "faults": count}
+            for (true, said), count in counts.items()
+        ),
     )
     for what, chart, note in (
         ("lines", confusion_matrix(lines, counts), origin + cut),

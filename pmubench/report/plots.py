@@ -54,7 +54,7 @@ def curves(chart: Curves) -> Figure:
 
 
 def intervals(chart: Intervals) -> Figure:
-    figure = Figure((6.4, 1.1 + 0.25 * len(chart.names)))
+    figure = Figure((_WIDTH, 1.0 + 0.22 * len(chart.names)))
     axes = _gridded(figure)
     handles: dict[str, Artist] = {}
     for row, (value, ends, first) in enumerate(zip(chart.values, chart.intervals, chart.first, strict=True)):
@@ -65,10 +65,10 @@ def intervals(chart: Intervals) -> Figure:
         )
         axes.plot(ends, (row, row), color=colour, marker="|", markersize=7, linewidth=1.2)
         (handles[name],) = axes.plot(value, row, "o", color=colour, markerfacecolor=face, markersize=4.5)
-    axes.set_yticks(range(len(chart.names)), [shortened(name, 34) for name in chart.names])
+    axes.set_yticks(range(len(chart.names)), [shortened(name, 30) for name in chart.names])
     axes.set(ylim=(len(chart.names) - 0.5, -0.5), xlabel="Faults put on the right line")
     axes.set_xlim(_within_shares(*axes.get_xlim()))
-    axes.xaxis.set(major_formatter=_PERCENT, major_locator=MaxNLocator(6, steps=[1, 2, 5, 10]))
+    axes.xaxis.set(major_formatter=_PERCENT, major_locator=MaxNLocator(5, steps=[1, 2, 5, 10]))
     legend(figure, list(handles.values()), list(handles), 2)
     return figure
 

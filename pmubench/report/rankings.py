@@ -50,7 +50,7 @@ def _add_ranking(document: Document, contest: Contest) -> None:
         f"{contest.name} ranking",
         "Ranking",
         (
-            *("Rank", "Method", "PMUs", "Right line", "95% interval", "Points behind the first"),
+            *("Rank", "Method", "Right line", "95% interval", "PMUs", "Points behind the first"),
             *("Paired 95% interval", "Right type", "PMUs for the target"),
         ),
         [_ranking_row(contest, standing) for standing in standings],
@@ -78,9 +78,9 @@ def _ranking_row(contest: Contest, standing: Standing) -> tuple[Cell, ...]:
     return (
         f"{standing.rank} (tie)" if shared else standing.rank,
         standing.method,
-        f"{standing.pmus:.3g}",
         percent(standing.accuracy),
         interval(standing.interval),
+        f"{standing.pmus:.3g}",
         *(("", "") if standing is standings[0] else behind),
         percent(fmean(run.fault_type.accuracy for run in contest.runs[standing.method])),
         standing.pmus_needed and f"{standing.pmus_needed:.3g}",

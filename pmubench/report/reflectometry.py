@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pmubench.reflectometry.outcome import FAULT_TYPES, FEATURES, Classifier, Reflectometry
 from pmubench.report.charts import Curves, Series, dense_confusion_matrix
 from pmubench.report.document import Cell, Document
-from pmubench.report.wording import counted, interval, percent
+from pmubench.report.wording import interval, percent
 
 _PRINTED = (
     ("Paper", "swarm", None, "97.15%", None, "8 (1 to 7 and 9)", "15.0381", "0.0334", "83.54"),
@@ -14,18 +14,22 @@ _PRINTED = (
 
 
 def reflectometry_summary(outcomes: Sequence[Reflectometry]) -> list[str]:
-    sentences = []
-    for first, *others in _studies(outcomes):
-        paper = f"; the paper reports {_PRINTED[0][3]}" if first.paper_feeder else ""
-        accuracies = [outcome.pso.accuracy for outcome in (first, *others)]
-        spread = f" Over {counted(len(accuracies), 'run')} it ranges from {interval((min(accuracies), max(accuracies)))}."
-        sentences.append(
-            f"On {first.feeder}, with noise {first.snr_db:g} dB below the injected signal, PSO-SVM names the "
-            f"right type for {percent(first.pso.accuracy)} of {first.test_faults:,} simulated test faults at "
-            f"seed {first.seed} (95% interval {interval(first.pso.interval)}){paper}.{spread if others else ''} "
-            f"The grid search reaches {percent(first.grid.accuracy)} at that seed. {first.duel.summary}"
-        )
-    return sentences
+    return [_summary(study) for study in _studies(outcomes)]
+
+
+def _summary(study: Sequence[Reflectometry]) -> str:
+    first = study[0]
+    paper = f"; the paper reports {_PRINTED[0][3]}" if first.paper_feeder else ""
+    text = (
+        f"On {first.feeder} at seed {first.seed}, with noise {first.snr_db:g} dB below the injected signal, "
+        f"PSO-SVM names the right type for {percent(first.pso.accuracy)} of {first.test_faults:,} simulated "
+        f"test faults (95% interval {interval(first.pso.interval)}){paper}. "
+        f"The grid search reaches {percent(first.grid.accuracy)}. {first.duel.summary}"
+    )
+    if len(study) > 1:
+        low, *_, high = sorted(outcome.pso.accuracy for outcome in study)
+        text += f" Over {len(study)} runs, PSO-SVM ranges from {interval((low, high))}."
+    return text
 
 
 def add_reflectometry(document: Document, outcomes: Sequence[Reflectometry]) -> None:
@@ -125,5 +129,5 @@ def _add_figures(document: Document, outcome: Reflectometry, origin: str) -> Non
         swarm = Series("swarm", decibels, [point.pso for point in levels])
         grid = Series("grid search", decibels, [point.grid for point in levels])
         noise = Curves([swarm, grid], "Injected signal over noise (dB)", "Faults given the right type")
-        note = f"Measured: {outcome.feeder}, seed {outcome.seed}. Each search's choice is refitted at each level."
+        note = f"Measured: {outcome.feeder}, seed {outcome.seed}. Refitted at each level of noise."
         document.figure(f"{name} noise", "Accuracy against noise", noise, note)

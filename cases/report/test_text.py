@@ -1,0 +1,141 @@
+"""A user's names stay text. Each format is read back by a parser that knows nothing of the writer."""
+
+import csv
+import re
+import shutil
+import subprocess
+from html.parser import HTMLParser
+from xml.etree import ElementTree
+
+import pytest
+from hypothesis import example, given
+from hypothesis import strategies as st
+from markdown_it import MarkdownIt
+
+from cases.report import made_up
+from pmubench.report import write_report
+from pmubench.report.document import Document
+from pmubench.report.markdown import markdown
+from pmubench.report.tables import as_csv, latex_text
+from pmubench.study.records import Failure
+
+NAMES = ["<b>", "a_b%", "$x$", "=1+1", r"$\no{$", "a|*b*", "_x&amp;", "[a](b)"]
+GITHUB = MarkdownIt("commonmark").enable(["table", "strikethrough"])
+
+
+class Parsed(HTMLParser):
+    def __init__(self, html):
+        super().__init__()
+        self.tags, self.text = set(), ""
+        self.feed(html)
+
+    def handle_starttag(self, tag, attrs):
+        self.tags.add(tag)
+
+    def handle_data(self, data):
+        self.text += data
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    """The names are those of buses, lines, methods, the feeder, the locator and the conditions."""
+    feeder = made_up.drawing(["s", *NAMES], lines=NAMES)
+    names = {"feeder": "../<b>", "locator": "$x$", "conditions": "a_b%"}
+    runs = [
+        made_up.run(feeder, name, 0.9, buses=feeder.buses, detailed=True).model_copy(update=names)
+        for name in NAMES[:7]
+    ]
+    failure = Failure(**names, method="=1+1", seed=1, message="<script>\n\n# two\x1b | lines")
+    out = tmp_path_factory.mktemp("names") / "out"
+    write_report(made_up.results(feeder, runs, failures=[failure]), out)
+    return out
+
+
+@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize("file", ["report.md", "report.html"])
+def test_a_name_stays_text_on_the_page(folder, file, name):
+    content = (folder / file).read_text(encoding="utf-8")
+    page = Parsed(GITHUB.render(content) if file == "report.md" else content)
+    assert f" {name}, " in page.text or f" and {name}." in page.text
+    assert not page.tags & {"b", "em", "script"}
+
+
+@pytest.mark.parametrize("figure", ["map", "confusion-lines", "noise", "intervals"])
+def test_names_stay_text_in_figures(folder, figure):
+    (path,) = folder.glob(f"figures/*-{figure}.svg")
+    texts = {element.text for element in ElementTree.parse(path).findall(".//{*}text")}
+    assert set(NAMES[:7]) <= texts
+
+
+def test_github_finds_no_mathematics_in_a_name(folder):
+    assert "$" not in (folder / "report.md").read_text(encoding="utf-8").replace("<span>$</span>", "")
+
+
+def test_no_cell_is_a_formula(folder):
+    cells = {
+        cell
+        for path in folder.glob("tables/*.csv")
+        for row in csv.reader(path.read_text(encoding="utf-8").splitlines())
+        for cell in row
+    }
+    assert {"'=1+1", "<b>", "a_b%", "$x$"} <= cells
+    assert not [cell for cell in cells if cell.startswith(("=", "+", "@"))]
+
+
+def test_a_negative_number_stays_a_number_in_a_spreadsheet():
+    assert as_csv(["a"], [["-3.20"], [-1.5], ["-1+1"], [" @x"]]) == "a\n-3.20\n-1.5\n'-1+1\n' @x\n"
+
+
+def test_names_are_escaped_for_latex(folder):
+    (path,) = folder.glob("tables/*-ranking.tex")
+    latex = path.read_text(encoding="utf-8")
+    for escaped in (r"\textless{}b\textgreater{}", r"a\_b\%", r"\$x\$", r"\$\textbackslash{}no\{\$"):
+        assert f"& {escaped} &" in latex
+    assert not re.search(r"(?<!\\)[$_#]", latex)
+    assert latex_text("[a]--*") == "{[}a{]}-{}-{*}"
+
+
+@pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")
+def test_latex_typesets_every_table(folder, tmp_path):
+    inputs = "".join(rf"\input{{{path.as_posix()}}}\clearpage" for path in folder.glob("tables/*.tex"))
+    start = r"\documentclass{article}\usepackage{booktabs,longtable,graphicx}\begin{document}"
+    (tmp_path / "paper.tex").write_text(start + inputs + r"\end{document}")
+    command = ["pdflatex", "-halt-on-error", "-interaction=nonstopmode", "paper.tex"]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout
+
+
+def test_a_name_cannot_lead_a_file_out_of_the_folder(folder):
+    assert list(folder.parent.iterdir()) == [folder]
+    assert all(re.fullmatch(r"[a-z0-9-]+\.(svg|csv|tex)", path.name) for path in folder.glob("*/*"))
+
+
+@given(st.text("a1 \\`*_{}[]<>()#+-.!|~$&=:;@/", min_size=1).map(str.strip).filter(bool))
+@example("1. a")
+@example("- a")
+@example("---")
+@example("a__b__c_")
+def test_markdown_shows_any_text_as_it_is(text):
+    document = Document("t")
+    document.heading(text)
+    document.paragraph(text)
+    document.paragraph("x", lead=text)
+    document.bullets([text])
+    document.table("t", "t", [text], [[text]])
+    page = Parsed(GITHUB.render(markdown(document)))
+    shown = [line for line in page.text.splitlines() if line]
+    assert shown == ["t", text, text, f"{text} x", text, "t.", text, text]
+    assert page.tags - {"span"} == {
+        "h1",
+        "h2",
+        "p",
+        "strong",
+        "ul",
+        "li",
+        "table",
+        "thead",
+        "tbody",
+        "tr",
+        "th",
+        "td",
+    }
