@@ -81,15 +81,18 @@ def _as_toml(lines: list[str], schema: Schema) -> list[str]:
         pieces = _STRING_OR_COMMENT.split("" if in_title else line)
         pieces[::2] = [_mend_values(piece, number) for piece in pieces[::2]]
         mended.append("".join(pieces))
+    if in_title and any(line.partition("#")[0].strip() for line in lines):
+        raise InputError("it holds no setting. Write one a line, as in name = 0.5.")
     return mended
 
 
 def _could_be_title(line: str, schema: Schema) -> bool:
     """Prose. `noise: 0.1` is a setting gone wrong, and must not be skipped."""
     text = line.partition("#")[0].strip()
-    first_word = re.split(r"[\s:;,]", text)[0].lower()
-    setting = re.match(r"\[|.*=|[\w.-]+[\s:;,]+[-+.\d\[\"][^a-zA-Z]*$|[\w.-]+:\s*\S*$", text)
-    return not setting and not (first_word in schema.get("properties", ()) and re.search(r"[\d:]", text))
+    words = re.split(r"[\s:;,]+", text.lower())
+    if len(words) <= 3 and words[0] in map(str.lower, schema.get("properties", ())) and words[1:]:
+        return False
+    return not re.match(r"\[|.*=|[\w.-]+[\s:;,]+[-+.\d\[\"][^a-zA-Z]*$|[\w.-]+:\s*\S*$", text)
 
 
 def _mend_values(text: str, number: int) -> str:

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from io import BytesIO
 from pathlib import Path
 from typing import TYPE_CHECKING
 from uuid import uuid4
@@ -48,15 +49,14 @@ def writing(path: str | os.PathLike[str], kind: str, format: int) -> Iterator["h
     """A new HDF5 file, stamped with its kind ("events", "model") and format number, written atomically."""
     import h5py
 
-    # Through a Python file, a full disk is an ordinary OSError. HDF5's own driver can crash on closing.
-    with (
-        atomic(path) as temporary,
-        temporary.open("w+b") as stream,
-        h5py.File(stream, "w", libver="v110") as file,
-    ):
-        file.attrs["kind"] = kind
-        file.attrs["format"] = format
-        yield file
+    # Built in memory, because HDF5 ignores some failed writes and crashes after others.
+    image = BytesIO()
+    with atomic(path) as temporary:
+        with h5py.File(image, "w", libver="v110") as file:
+            file.attrs["kind"] = kind
+            file.attrs["format"] = format
+            yield file
+        temporary.write_bytes(image.getbuffer())
 
 
 @contextmanager

@@ -10,6 +10,7 @@ import opendssdirect
 from opendssdirect import DSSException
 
 from pmubench.errors import InputError
+from pmubench.feeder.environment import pin_environment
 
 Engine = Any  # an opendssdirect context
 
@@ -24,6 +25,8 @@ _CONTROLS_NEVER_SETTLE = 485  # the engine's error number
 
 _idle: SimpleQueue[Engine] = SimpleQueue()
 _creating = Lock()
+
+pin_environment()
 
 
 class NotConvergedError(InputError):
