@@ -33,6 +33,13 @@ class LineArrays:
         return cls(nodes, impedance, shunt)
 
 
+def star_admittance(faults: Faults) -> np.ndarray:
+    """(faults, ABC, ABC) siemens of each fault's resistances, with their common point eliminated."""
+    legs = FAULTED_PHASES[faults.fault_type] / np.maximum(faults.r_fault, _LEAST_OHMS)[:, None]
+    star = legs.sum(axis=1) + GROUNDED[faults.fault_type] / np.maximum(faults.r_ground, _LEAST_OHMS)
+    return legs[:, None] * (np.eye(3) - legs[:, :, None] / star[:, None, None])
+
+
 def fault_admittances(
     lines: LineArrays, faults: Faults, stretch: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
@@ -49,10 +56,8 @@ def fault_admittances(
     behind = x * (1 - x) * scale * lines.impedance[faults.line]
     half_shunt = scale * lines.shunt[faults.line] / 2
 
-    legs = FAULTED_PHASES[faults.fault_type] / np.maximum(faults.r_fault, _LEAST_OHMS)[:, None]
-    star = legs.sum(axis=1) + GROUNDED[faults.fault_type] / np.maximum(faults.r_ground, _LEAST_OHMS)
     fault = np.zeros_like(behind)
-    fault[:, :3, :3] = legs[:, None] * (np.eye(3) - legs[:, :, None] / star[:, None, None])
+    fault[:, :3, :3] = star_admittance(faults)
 
     identity = np.eye(behind.shape[1])
     passed = np.linalg.inv(identity + fault @ behind)
