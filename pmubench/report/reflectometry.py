@@ -6,10 +6,22 @@ from pmubench.reflectometry.outcome import FAULT_TYPES, FEATURES, Classifier, Re
 from pmubench.report.charts import Curves, Series, dense_confusion_matrix
 from pmubench.report.document import Cell, Document
 from pmubench.report.wording import interval, percent
+from pmubench.study.pso_claims import CLAIMS
 
+_CLAIMED = {claim.id: percent(claim.value) for claim in CLAIMS}
 _PRINTED = (
-    ("Paper", "swarm", None, "97.15%", None, "8 (1 to 7 and 9)", "15.0381", "0.0334", "83.54"),
-    ("Paper", "grid", None, "93.00%", None, "all 12", "181.0193", "1.1212", "134.8"),
+    (
+        "Paper",
+        "swarm",
+        None,
+        _CLAIMED["tdr-pso-accuracy"],
+        None,
+        "8 (1 to 7 and 9)",
+        "15.0381",
+        "0.0334",
+        "83.54",
+    ),
+    ("Paper", "grid", None, _CLAIMED["tdr-grid-accuracy"], None, "all 12", "181.0193", "1.1212", "134.8"),
 )
 
 
@@ -19,7 +31,7 @@ def reflectometry_summary(outcomes: Sequence[Reflectometry]) -> list[str]:
 
 def _summary(study: Sequence[Reflectometry]) -> str:
     first = study[0]
-    paper = f"; the paper reports {_PRINTED[0][3]}" if first.paper_feeder else ""
+    paper = f"; the paper reports {_CLAIMED['tdr-pso-accuracy']}" if first.paper_feeder else ""
     text = (
         f"On {first.feeder} at seed {first.seed}, with noise {first.snr_db:g} dB below the injected signal, "
         f"PSO-SVM names the right type for {percent(first.pso.accuracy)} of {first.test_faults:,} simulated "
