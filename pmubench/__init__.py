@@ -17,6 +17,7 @@ _HOMES = {
     "FAULT_TYPES": "simulation",
     "place": "placement",
     "Declined": "placement",
+    "PSOSVC": "svm.estimator",
     "Predictions": "locators",
     "placement_problem": "study.placing",
     "evaluate": "study.evaluation",

@@ -18,7 +18,9 @@ COMMANDS = (
     "simulate",
     "train",
     "locate",
+    "tdr",
     "compare",
+    "report",
 )
 
 app = typer.Typer(

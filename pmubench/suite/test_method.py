@@ -51,7 +51,7 @@ def test_method_repeats_itself_under_one_seed(pmu_method_trial: Trial) -> None:
     first, (second, _) = trial.placement.buses, trial.repeat
     if second is None or set(first) != set(second):
         trial.fail(
-            f"{trial.cell.method.label} is not repeatable: with one seed it chose {' '.join(first)}, and then "
+            f"{trial.cell.method.label} is not repeatable: with one seed it chose {' '.join(first)}, then "
             f"{' '.join(second or ['failed'])}. Draw every random number from the rng argument."
         )
 
@@ -59,7 +59,7 @@ def test_method_repeats_itself_under_one_seed(pmu_method_trial: Trial) -> None:
 def test_method_leaves_the_problem_unchanged(pmu_method_trial: Trial) -> None:
     trial = pmu_method_trial
     if changed := trial.repeat[1]:
-        trial.fail(f"{trial.cell.method.label} changed the problem's {', '.join(changed)}. Work on a copy.")
+        trial.fail(f"{trial.cell.method.label} changed the problem's {', '.join(changed)}. Copy first.")
 
 
 def test_method_is_not_worse_than_random(pmu_method_trial: Trial) -> None:

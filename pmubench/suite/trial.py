@@ -77,7 +77,7 @@ class Trial:
 
     @cached_property
     def repeat(self) -> tuple[list[str] | None, list[str]]:
-        """A second call, past the cache: its buses (None if it raised), and what it changed in the problem."""
+        """A second call, past the cache: its buses (None if it raised), and what it changed."""
         budget = self.placement.target.pmus if self.placement.target else self.cell.budget
         given, fresh = replace(self.cell.problem(), feeder=deepcopy(self.cell.feeder)), self.cell.problem()
         try:

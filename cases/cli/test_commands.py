@@ -1,0 +1,255 @@
+"""The commands, as a user types them."""
+
+import csv
+import json
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import h5py
+import numpy as np
+import pytest
+
+import pmubench as pb
+from pmubench.simulation.file import read_events
+
+SAMPLES = Path(__file__).parent / "samples"
+NEAREST = "cases.study.outsiders:Nearest"
+FEW = ("--faults", 2000)
+PMUS = ("--buses", "a2,b2,c2")
+HEAVY = ("torch", "sklearn", "numba", "opendssdirect", "dss")
+
+
+def without(modules, *arguments):
+    """Run a command in a new process in which importing these modules fails."""
+    script = f"import sys; sys.modules |= dict.fromkeys({modules}); from pmubench.cli import main; main()"
+    done = subprocess.run(
+        [sys.executable, "-c", script, *map(str, arguments)], capture_output=True, text=True
+    )
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+def test_help_and_version_load_nothing_heavy():
+    assert "locate" in without((*HEAVY, "numpy", "pydantic"), "--help")
+    assert without((*HEAVY, "numpy"), "--version") == f"pmubench {pb.__version__}\n"
+
+
+def test_every_public_name_exists():
+    assert all(getattr(pb, name) for name in pb.__all__)
+
+
+def test_run_compares_two_methods_in_the_field_and_its_rerun_loads_nothing_heavy(command, star_file):
+    arguments = "run", star_file, "--budget", 3, *FEW, "--out", "out", "--json"
+    printed = command(*arguments).json
+    assert printed == json.loads(Path("out/results.json").read_text())
+    assert [(run["method"], run["locator"], run["conditions"]) for run in printed["runs"]] == [
+        ("separability", "model-based", "field"),
+        ("fsnr-svm", "model-based", "field"),
+    ]
+    assert all(run["location"]["accuracy"] > 0.85 and run["stress"] for run in printed["runs"])
+    assert "separability" in Path("out/report.md").read_text()
+    assert Path("out/report.html").exists()
+    assert json.loads(without(HEAVY, *arguments))["runs"] == printed["runs"]
+
+
+def test_run_takes_a_method_from_the_working_folder_and_keeps_its_prints_out_of_the_json(command, star_file):
+    Path("chatty.py").write_text(
+        "def place(problem, budget, rng):\n    print('hi')\n    return ['sub', 'a2']"
+    )
+    methods = "--method", "chatty:place", "--method", "cases.study.outsiders:raises"
+    done = command(
+        "run", star_file, "--budget", 3, *FEW, *methods, "--locator", NEAREST, "--no-stress", "--json"
+    )
+    assert [run["buses"] for run in done.json["runs"]] == [["sub", "a2"]]
+    assert "raises FAILED" in done.err
+
+
+def test_place_honours_required_and_forbidden_buses(command, star_file):
+    placed = command("place", star_file, "--budget", 4, "--require", "T1", "--forbid", "a2,b2", "--json").json
+    assert (placed["method"], placed["conditions"], len(placed["buses"])) == ("separability", "field", 4)
+    assert placed["buses"][:2] == ["sub", "t1"]
+    assert not {"a2", "b2"} & set(placed["buses"])
+
+
+def test_place_lists_the_lines_that_it_cannot_tell_apart(command, star_file):
+    placed = command("place", star_file, "--budget", 2, "--require", "a2", "--json").json
+    assert any({"b1", "c1"} <= set(group) for group in placed["indistinguishable"])
+
+
+def test_place_says_when_a_target_is_out_of_reach(command, star_file):
+    done = command("place", star_file, "--target", 0.99, "--budget", 2, "--locator", NEAREST, *FEW)
+    assert "99% is not reachable with up to 2 PMUs; the best is" in done.out
+
+
+@pytest.mark.parametrize(
+    ("arguments", "hint"),
+    [
+        ("run ieee43", "ieee34"),
+        ("run STAR --method fsnr-smv", "Did you mean fsnr-svm"),
+        ("run STAR --method fsnr-svm,cost=5", "gamma"),
+        ("run STAR --method nowhere:place", "working directory"),
+        ("run STAR --method published-fs-svm --budget 3", "Use fs-svm"),
+        ("run STAR --locator cnm", "Did you mean cnn"),
+        ("run STAR --conditions real", "ideal, field"),
+        ("run STAR --budget 0", "from 1"),
+        ("run STAR --faults 5", "200"),
+        ("run STAR --out STAR", "not a writable folder"),
+        ("run missing.toml", "no file"),
+        ("place STAR --target 95", "such as 0.95"),
+        ("place STAR --require a3", "Did you mean|Choose from"),
+        ("place STAR --substation nowhere", "sub"),
+        ("place STAR --budget 3 --method cases.study.outsiders:raises", "ZeroDivisionError"),
+        ("simulate STAR --line spur --type BG", "Choose from: AG"),
+        ("simulate STAR --line a1", "--type"),
+        ("simulate STAR --out STAR", "input file"),
+        ("simulate STAR --faults 5000000 --out all.csv", "--buses"),
+        ("train STAR", "--buses"),
+        ("train STAR --buses a2 --locator sklearn.svm:SVC", "state()"),
+        ("locate missing.h5 recording.csv", "no model file"),
+        ("compare STAR STAR", "not a results"),
+    ],
+)
+def test_bad_input_gets_one_message_that_says_what_would_work(command, star_file, arguments, hint):
+    done = command(*(star_file if word == "STAR" else word for word in arguments.split()))
+    assert (done.status, done.out) == (2, "")
+    assert any(words in done.err for words in hint.split("|")), done.err
+    assert not list(Path().iterdir())
+
+
+@pytest.fixture
+def model(command, star_file):
+    trained = command(
+        "train", star_file, "--buses", "c2", "a2", "b2", *FEW, "--out", "model.h5", "--json"
+    ).json
+    assert trained["location"]["accuracy"] > 0.9
+    return Path("model.h5")
+
+
+@pytest.fixture
+def recording(command, star_file):
+    fault = "--line", "b2", "--type", "BCG", "--position", 0.25, "--r-fault", 2, "--r-ground", 5
+    assert command("simulate", star_file, *PMUS, *fault, "--out", "fault.csv").status == 0
+    return Path("fault.csv")
+
+
+def edited(recording, change):
+    with recording.open(newline="") as file:
+        rows = change(list(csv.reader(file)))
+    with recording.open("w", newline="") as file:
+        csv.writer(file).writerows(rows)
+    return recording
+
+
+def test_locate_finds_the_line_type_and_metres_of_a_recorded_fault(command, model, recording):
+    found = command("locate", model, recording, "--json").json
+    best = found["lines"][0]
+    assert (found["verdict"], found["line"], found["fault_type"]) == ("located", "b2", "BCG")
+    assert "b2" in found["shortlist"]
+    assert best["metres"] == pytest.approx(500, abs=150)  # b2 is written from its far end
+    assert best["metres_from_substation"] == pytest.approx(6000 - best["metres"])
+    assert "BCG fault on line b2" in command("locate", model, recording).out
+
+
+def test_locate_names_a_missing_pmu_and_answers_from_the_others(command, model, recording):
+    def blank_a2(rows):
+        return [
+            rows[0],
+            *(
+                ["" if name.startswith("a2") else cell for name, cell in zip(rows[0], row, strict=True)]
+                for row in rows[1:]
+            ),
+        ]
+
+    done = command("locate", model, edited(recording, blank_a2))
+    assert "on line b2" in done.out
+    assert "Missing PMUs: a2" in done.out
+
+
+def test_locate_says_no_fault_of_a_quiet_recording(command, model, recording):
+    found = command("locate", model, edited(recording, lambda rows: rows[:16]), "--json").json
+    assert (found["verdict"], found["lines"]) == ("no fault", [])
+
+
+def test_locate_makes_no_guess_at_a_fault_beyond_the_model(command, model, star_file):
+    longer = star_file.read_text().replace(
+        "bus2=hub linecode=three length=1", "bus2=hub linecode=three length=9"
+    )
+    Path("other.dss").write_text(longer)
+    command("simulate", "other.dss", *PMUS, "--line", "a2", "--type", "ABC", "--out", "other.csv")
+    assert "does not fit the model" in command("locate", model, "other.csv").out
+
+
+def test_a_truncated_or_newer_model_file_gets_a_clear_error(command, model, recording):
+    Path("short.h5").write_bytes(model.read_bytes()[:3000])
+    with h5py.File(model, "r+") as file:
+        file.attrs["format"] = 99
+    for path, hint in (("short.h5", "truncated"), (model, "Upgrade")):
+        done = command("locate", path, recording)
+        assert (done.status, hint in done.err) == (2, True)
+
+
+def test_a_model_file_never_chooses_code_to_import(command, star_file, recording):
+    command("train", star_file, *PMUS, *FEW, "--locator", NEAREST, "--out", "own.h5")
+    assert f"add --locator {NEAREST}" in command("locate", "own.h5", recording).err
+    assert command("locate", "own.h5", recording, "--locator", NEAREST, "--json").json["line"] == "b2"
+
+
+def test_training_from_an_events_file_needs_no_opendss(command, star_file, monkeypatch):
+    expected = command("train", star_file, *PMUS, *FEW, "--json").json
+    command("simulate", star_file, *FEW, "--out", "events.h5")
+    assert "input file" in command("train", "events.h5", *PMUS, "--out", "events.h5").err
+    monkeypatch.setenv("PMUBENCH_CACHE", "another cache")
+    trained = json.loads(without(("opendssdirect", "dss"), "train", "events.h5", *PMUS, "--json"))
+    assert trained["location"] == expected["location"]
+
+
+def test_exported_data_sets_hold_the_measured_phasors_and_their_labels(command, star_file, star):
+    for name in ("set.npz", "set.csv", "set.h5"):
+        assert command("simulate", star_file, "--faults", 200, "--out", name, "--json").json["faults"] == 200
+    test, arrays = read_events("set.h5")["test"], np.load("set.npz")
+    table = np.genfromtxt("set.csv", delimiter=",", names=True, dtype=None, deletechars="")
+    rows = arrays["part"] == "test"
+    assert (
+        list(arrays["line"][rows]) == list(table["line"][rows]) == [star.lines[i] for i in test.faults.line]
+    )
+    measured = test.measure(["s1"]).phasors[:, 1, 6]
+    np.testing.assert_array_equal(arrays["during"][rows, list(arrays["channels"]).index("s1.va")], measured)
+    np.testing.assert_array_equal(
+        table["s1.va.during.re"][rows] + 1j * table["s1.va.during.im"][rows], measured
+    )
+
+
+def test_a_name_like_a_formula_stays_text_in_an_exported_table(command, star_file):
+    Path("odd.dss").write_text(star_file.read_text().replace("line.t1", "line.+1+1"))
+    command("simulate", "odd.dss", "--faults", 200, "--out", "set.csv")
+    with Path("set.csv").open() as file:
+        assert "'+1+1" in {row["line"] for row in csv.DictReader(file)}
+
+
+def test_compare_exits_with_1_on_a_regression_and_2_on_other_faults(command, star_file):
+    def run(out, buses, *options):
+        Path("evolving.py").write_text(f"def place(problem, budget, rng): return {buses}")
+        sys.modules.pop("evolving", None)
+        usual = "--method", "evolving:place", "--locator", NEAREST, "--budget", 3, "--no-stress"
+        assert command("run", star_file, *usual, *options, "--out", out).status == 0
+
+    run("old", ["sub", "a2", "b2"], *FEW)
+    run("new", ["sub", "t1"], *FEW)
+    worse = command("compare", "old/results.json", "new/results.json")
+    assert (worse.status, "buses: -a2 -b2 +t1" in worse.out) == (1, True)
+    assert command("compare", "new", "old").status == 0
+    Path("other.json").write_text(Path("old/results.json").read_text().replace('"faults": "', '"faults": "x'))
+    assert command("compare", "old", "other.json").status == 2
+
+
+def test_files_of_format_1_still_open(command):
+    shutil.copytree(SAMPLES, ".", dirs_exist_ok=True)
+    assert command("locate", "model.h5", "recording.csv", "--locator", NEAREST, "--json").json["line"] == "b1"
+    assert (
+        command("train", "events.h5", "--buses", "b2", "--locator", NEAREST, "--json").json["faults"]["test"]
+        == 30
+    )
+    assert command("compare", "baseline.json", "results.json", "--json").json["changes"]
+    assert pb.read_results("results.json").runs[0].buses == ["sub", "a2", "b2"]

@@ -1,0 +1,118 @@
+"""The cache never serves a stale or damaged entry, and loses no work."""
+
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+
+from cases.study import outsiders
+from pmubench.locators import LOCATORS
+from pmubench.simulation import draw_events
+from pmubench.study import cache, events
+from pmubench.study.placing import placed
+from pmubench.study.records import Step
+from pmubench.study.training import locator_code
+
+
+class Counted:
+    def __init__(self):
+        self.calls = 0
+
+    def get(self, key="key", code=("simulation/",)):
+        return cache.cached("test", key, code, Step, self.make)
+
+    def make(self):
+        self.calls += 1
+        time.sleep(0.01)
+        return Step(buses=["a"], score=0.25)
+
+
+@pytest.fixture
+def entry(empty_cache):
+    return Counted()
+
+
+def test_an_entry_is_made_once_for_each_key(entry):
+    assert entry.get() == entry.get()
+    assert entry.calls == 1
+    entry.get("another")
+    assert entry.calls == 2
+
+
+def test_only_an_edit_of_its_own_code_discards_an_entry(entry, monkeypatch):
+    entry.get()
+    monkeypatch.setitem(cache._SOURCES, "report/page.py", "edited")
+    entry.get()
+    assert entry.calls == 1
+    monkeypatch.setitem(cache._SOURCES, "simulation/faults.py", "edited")
+    entry.get()
+    assert entry.calls == 2
+
+
+@pytest.mark.parametrize("locator", LOCATORS.built_in)
+def test_every_path_in_a_locators_key_names_real_code(locator):
+    for start in locator_code(locator):
+        assert any(name.startswith(start) for name in cache._SOURCES), start
+
+
+@pytest.mark.parametrize("damage", [lambda text: text[:9], lambda text: text.replace("0.25", "0.75")])
+def test_a_damaged_entry_is_made_again(entry, empty_cache, damage):
+    entry.get()
+    (file,) = empty_cache.glob("test/*/*.entry")
+    file.write_text(damage(file.read_text()))
+    assert (entry.get().score, entry.calls) == (0.25, 2)
+
+
+def test_runs_that_share_a_cache_do_the_work_once(entry):
+    with ThreadPoolExecutor(4) as pool:
+        assert {step.score for step in pool.map(entry.get, ["key"] * 4)} == {0.25}
+    assert entry.calls == 1
+
+
+def test_an_interrupted_entry_keeps_its_scratch_folder_and_stores_nothing(empty_cache):
+    def make(scratch):
+        if not (scratch / "checkpoint").exists():
+            (scratch / "checkpoint").write_text("epoch 3")
+            raise KeyboardInterrupt
+        return (scratch / "checkpoint").read_text()
+
+    def get():
+        write, read = (lambda path, text: path.write_text(text)), (lambda path: path.read_text())
+        return cache.cached_file("test", 1, (), make=make, write=write, read=read)
+
+    with pytest.raises(KeyboardInterrupt):
+        get()
+    assert not list(empty_cache.rglob("*.entry"))
+    assert get() == get() == "epoch 3"
+    assert not list(empty_cache.rglob("checkpoint"))
+
+
+def test_trimming_drops_the_least_recently_used(entry, empty_cache):
+    for key in ("old", "unused", "old"):
+        entry.get(key)
+        time.sleep(0.02)
+    cache.trim("test", next(empty_cache.rglob("*.entry")).stat().st_size)
+    entry.get("old")
+    assert entry.calls == 2
+    entry.get("unused")
+    assert entry.calls == 3
+
+
+@pytest.mark.parametrize("shared_bytes", [1e9, 0], ids=["all buses at once", "only the buses needed"])
+def test_cached_events_equal_freshly_drawn_ones(star, few, monkeypatch, shared_bytes):
+    monkeypatch.setattr(events, "_MOST_SHARED_BYTES", shared_bytes)
+    fresh = draw_events(star, few, 0, "test", ["s1", "a2"])
+    for _ in range(2):
+        kept = events.cached_events(star, few, 0, "test", ["s1", "a2"])
+        assert kept.buses == fresh.buses
+        assert events.faults_digest(kept) == events.faults_digest(fresh)
+        np.testing.assert_allclose(
+            kept.measure(kept.buses).during, fresh.measure(kept.buses).during, rtol=1e-6
+        )
+
+
+def test_an_outside_method_is_never_served_from_the_cache(star, few, monkeypatch):
+    assert placed(star, "cases.study.outsiders:ends", few, budget=3).buses == ["sub", "a2", "b2"]
+    monkeypatch.setattr(outsiders, "ends", outsiders.huddles)
+    assert placed(star, "cases.study.outsiders:ends", few, budget=3).buses == ["sub", "t1", "hub"]

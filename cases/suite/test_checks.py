@@ -1,0 +1,168 @@
+"""The shipped checks, themselves tested: each broken method or locator fails its own check and no other."""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+from xml.etree import ElementTree
+
+import pytest
+
+ROOT = Path(__file__).parents[2]
+HEAVY = {"numpy", "scipy", "pydantic", "torch", "sklearn", "numba", "opendssdirect", "dss"}
+BROKEN = {
+    "overspends": ("test_method_keeps_its_budget", "over budget"),
+    "repeats_a_bus": ("test_method_returns_distinct_buses", "duplicate bus"),
+    "invents_a_bus": ("test_method_returns_allowed_buses", "not allowed: nowhere"),
+    "drops_the_substation": ("test_method_keeps_the_required_buses", "dropped a required bus: sub"),
+    "ignores_its_seed": ("test_method_repeats_itself_under_one_seed", "not repeatable"),
+    "spoils_the_folds": ("test_method_leaves_the_problem_unchanged", "changed the problem's folds"),
+    "spoils_the_feeder": ("test_method_leaves_the_problem_unchanged", "changed the problem's feeder"),
+    "huddles": ("test_method_is_not_worse_than_random", "worse than random"),
+    "raises": ("test_method_runs", "ZeroDivisionError"),
+}
+
+
+def project(folder):
+    """A user's repository: their module, their feeder and their settings."""
+    shutil.copy(ROOT / "cases/study/outsiders.py", folder / "mine.py")
+    shutil.copy(ROOT / "cases/study/star.dss", folder)
+    settings = (
+        'pmu_feeder = ["star.dss"]\npmu_locator = ["mine:Nearest"]\npmu_budget = "3"\npmu_faults = "2000"'
+    )
+    (folder / "pyproject.toml").write_text(f"[tool.pytest.ini_options]\n{settings}")
+    return folder
+
+
+def suite(folder, *options, python=sys.executable, plugin=("-p", "pmubench.suite.plugin")):
+    """The finished process, and the message of each test that failed."""
+    command = [
+        python,
+        "-P",
+        "-B",
+        "-m",
+        "pytest",
+        *plugin,
+        "--pyargs",
+        "pmubench.suite",
+        "--junitxml=junit.xml",
+    ]
+    done = subprocess.run([*command, *options], cwd=folder, capture_output=True, text=True)
+    cases = ElementTree.parse(folder / "junit.xml").iter("testcase")
+    return done, {
+        case.get("name"): case.find("failure").text for case in cases if case.find("failure") is not None
+    }
+
+
+def failures_of(method, failures):
+    return [(name.partition("[")[0], text) for name, text in failures.items() if f"-mine:{method}-" in name]
+
+
+@pytest.fixture(scope="module")
+def verdicts(tmp_path_factory):
+    folder = project(tmp_path_factory.mktemp("project"))
+    return folder, *suite(folder, *(f"--pmu-method=mine:{name}" for name in ["ends", "lucky_dip", *BROKEN]))
+
+
+@pytest.mark.parametrize("method", ["ends", "lucky_dip"])
+def test_a_good_method_passes_and_is_ranked(verdicts, method):
+    _, done, failures = verdicts
+    assert not failures_of(method, failures)
+    assert re.search(rf"^\d+ +mine:{method} +\d+\.\d\d%", done.stdout, re.MULTILINE)
+    assert re.search(r"^\d+ +random ", done.stdout, re.MULTILINE)
+
+
+@pytest.mark.parametrize("method", BROKEN)
+def test_a_broken_method_fails_the_right_check_only(verdicts, method):
+    ((check, message),) = failures_of(method, verdicts[2])
+    assert check == BROKEN[method][0]
+    assert BROKEN[method][1] in message
+
+
+def test_a_failure_says_how_to_repeat_it(verdicts):
+    folder, _, failures = verdicts
+    ((check, message),) = failures_of("overspends", failures)
+    options = message.partition("To repeat it: pytest --pyargs pmubench.suite")[2].split()
+    assert [name.partition("[")[0] for name in suite(folder, *options)[1]] == [check]
+
+
+def test_a_broken_locator_fails_the_right_check_only(tmp_path):
+    _, failures = suite(project(tmp_path), "--pmu-locator=mine:Nearest,mine:Unnormalised,mine:Smoothing")
+    assert len(failures) == 2
+    ((check, message),) = failures_of("Unnormalised", failures)
+    assert (check, "sum to 1" in message) == ("test_locator_gives_well_formed_predictions", True)
+    ((check, message),) = failures_of("Smoothing", failures)
+    assert (check, "order of faults" in message) == (
+        "test_locator_does_not_depend_on_the_order_of_faults",
+        True,
+    )
+
+
+def test_an_edit_that_makes_a_method_worse_fails_the_baseline(tmp_path):
+    done, _ = suite(
+        project(tmp_path), "--pmu-method", "mine:ends", "--pmu-save-baseline", "--pmu-report", "out"
+    )
+    assert done.returncode == 0, done.stdout
+    assert json.loads((tmp_path / "pmubench-baseline.json").read_text())["runs"][0]["buses"] == [
+        "sub",
+        "a2",
+        "b2",
+    ]
+    assert "mine:ends" in (tmp_path / "out/report.md").read_text()
+    (tmp_path / "mine.py").write_text(
+        (tmp_path / "mine.py").read_text().replace('"a2", "b2", "c2"', '"a2", "t1"')
+    )
+    done, failures = suite(tmp_path, "--pmu-method", "mine:ends", "-k", "baseline")
+    ((check, message),) = failures_of("ends", failures)
+    assert (done.returncode, check) == (1, "test_no_regression_from_the_baseline")
+    assert "buses: -b2 +t1" in message
+    assert "location.accuracy" in message
+
+
+def test_a_mistyped_method_gets_a_message_without_a_traceback(tmp_path):
+    done, _ = suite(project(tmp_path), "--pmu-method", "fsnr-smv")
+    assert done.returncode == 2
+    assert "Did you mean fsnr-svm" in done.stdout
+    assert "raise " not in done.stdout
+
+
+def test_an_installed_package_registers_a_method_by_entry_point(tmp_path, monkeypatch):
+    (project(tmp_path) / "mine-1.dist-info").mkdir()
+    (tmp_path / "mine-1.dist-info/METADATA").write_text("Name: mine\nVersion: 1")
+    points = "[pmubench.methods]\nmy-ends = mine:ends\n[pmubench.locators]\nnearest = mine:Nearest"
+    (tmp_path / "mine-1.dist-info/entry_points.txt").write_text(points)
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path), prepend=os.pathsep)
+    done, _ = suite(tmp_path, "--pmu-method", "my-ends", "--pmu-locator", "nearest")
+    assert done.returncode == 0, done.stdout
+    assert re.search(r"^1 +my-ends", done.stdout, re.MULTILINE)
+
+
+def test_the_plug_in_loads_nothing_heavy_into_an_unrelated_run(tmp_path):
+    (tmp_path / "test_other.py").write_text(
+        "import sys\ndef test_it(pytestconfig):\n"
+        "    assert pytestconfig.getoption('pmu_method') is None\n"
+        f"    assert not {HEAVY} & set(sys.modules)\n"
+    )
+    subprocess.run([sys.executable, "-m", "pytest", "-p", "pmubench.suite.plugin"], cwd=tmp_path, check=True)
+
+
+@pytest.mark.full
+def test_the_checks_work_from_a_built_wheel_in_a_new_environment(tmp_path):
+    python = tmp_path / "env" / "bin" / "python"
+    subprocess.run([sys.executable, "-m", "build", "--wheel", "--outdir", tmp_path, ROOT], check=True)
+    subprocess.run([sys.executable, "-m", "venv", tmp_path / "env"], check=True)
+    (wheel,) = tmp_path.glob("*.whl")
+    subprocess.run(
+        [python, "-m", "pip", "install", "-q", "--no-compile", "-c", ROOT / "constraints.txt", wheel],
+        check=True,
+    )
+    (folder := tmp_path / "elsewhere").mkdir()
+    methods = [f"--pmu-method=mine:{name}" for name in ["ends", *BROKEN]]
+    _, failures = suite(project(folder), *methods, "--pmu-report=out", python=python, plugin=())
+    assert not failures_of("ends", failures)
+    for method, (check, _) in BROKEN.items():
+        assert [name for name, _ in failures_of(method, failures)] == [check]
+    assert (folder / "out" / "report.html").exists()
