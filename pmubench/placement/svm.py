@@ -18,9 +18,9 @@ from pmubench.svm.race import Trial
 from pmubench.svm.score import CrossValidation, check_setting
 
 # C stops at 30,000 to bound the cost: beyond it the solver crawls on near-duplicate samples.
-C_GRID = (30.0, 300.0, 3000.0, 30000.0)
+C_GRID = (30.0, 1000.0, 30000.0)
 # gamma is one of these times samples / columns, as unit columns put samples about 2 columns / samples apart.
-SHARPNESS_GRID = (0.5, 2.0, 8.0, 32.0)
+SHARPNESS_GRID = (0.5, 2.0, 8.0, 32.0, 128.0)
 _USUAL_COUNT = 6  # of PMUs, for scaling gamma when there is no budget
 
 
@@ -46,7 +46,8 @@ def tuned(
     samples, columns = features.shape
     widening = max(columns / (6 * (budget or _USUAL_COUNT) + 6), 1)  # distances grow with the columns
     gammas = [gamma / widening] if gamma else [sharpness * samples / columns for sharpness in SHARPNESS_GRID]
-    best = grid_search(CrossValidation(problem.labels, problem.folds), features, [C] if C else C_GRID, gammas)
+    validation = CrossValidation(problem.labels, problem.folds)
+    best = grid_search(validation, features, [C] if C else C_GRID, gammas, standard_errors=1)
     return float(best.C), float(gamma or f"{best.gamma * widening:.3g}")
 
 

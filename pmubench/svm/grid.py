@@ -7,8 +7,9 @@ from itertools import product
 import numpy as np
 
 from pmubench.progress import bar
-from pmubench.svm.race import Trial, race
+from pmubench.svm.race import Trial
 from pmubench.svm.score import CrossValidation, Distances
+from pmubench.workers import in_threads
 
 _MOST_COLUMNS = 60  # past this, a table of distances costs less than working them out for each pair
 
@@ -21,21 +22,34 @@ class Tuned:
 
 
 def grid_search(
-    validation: CrossValidation, features: np.ndarray, Cs: Sequence[float], gammas: Sequence[float]
+    validation: CrossValidation,
+    features: np.ndarray,
+    Cs: Sequence[float],
+    gammas: Sequence[float],
+    standard_errors: float = 0.0,
 ) -> Tuned:
-    """The most accurate setting. Of equals, the earliest C and then the earliest gamma, as in `GridSearchCV`."""
+    """The most accurate setting; of equals, the earliest C and then the earliest gamma, as `GridSearchCV`.
+
+    Settings within `standard_errors` of the fewest errors, whose standard error is their root, count as equal.
+    """
     points = Distances(validation, features) if features.shape[1] > _MOST_COLUMNS else features
     settings = list(product(Cs, gammas))
-    suspects = np.zeros(validation.samples)
+    fewest, suspects = [validation.samples], np.zeros(validation.samples)
+
+    def most_errors() -> int:
+        return int(min(fewest) + standard_errors * np.sqrt(min(fewest)))
+
     with bar("Searching the grid of C and gamma", len(settings)) as advance:
 
-        def attempt(setting: tuple[float, float], most_errors: int) -> Trial:
-            trial = validation.trial(points, *setting, most_errors, suspects.copy())
+        def attempt(setting: tuple[float, float]) -> Trial:
+            trial = validation.trial(points, *setting, most_errors(), suspects.copy())
+            fewest.append(trial.errors)
             suspects[trial.wrong] += 1
             advance(1)
             return trial
 
-        winner = race(settings, attempt, validation.samples)
-    assert winner is not None  # no entry can have more errors than there are samples
-    index, trial = winner
-    return Tuned(*settings[index], trial.accuracy)
+        # A large C is usually the more accurate, and sets the limit that stops the others early.
+        trials = in_threads(attempt, settings[::-1])[::-1]
+    # The limit only fell, so a trial within the final one ran to its end.
+    index = next(index for index, trial in enumerate(trials) if trial.errors <= most_errors())
+    return Tuned(*settings[index], trials[index].accuracy)

@@ -1,13 +1,17 @@
 """Rows of the RBF kernel, in loops that the compiler turns into vector instructions."""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numba import njit
 
 # Nothing compiled here allocates, so reference counts (`_nrt`), which cost more than a short loop, are off.
-compiled = njit(cache=True, nogil=True, error_model="numpy", fastmath={"contract"}, _nrt=False)
+_OPTIONS: dict[str, Any] = {"error_model": "numpy", "fastmath": {"contract"}, "_nrt": False}
+_INNER = _OPTIONS | {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}  # wrappers take long to compile
+entry = njit(cache=True, nogil=True, no_cfunc_wrapper=True, **_OPTIONS)  # called from Python
+compiled = njit(**_INNER)
+inlined = njit(inline="always", **_INNER)
 
 GROUP = 6  # columns that one pass over a row takes
 
@@ -24,7 +28,7 @@ class Space(NamedTuple):
     gamma: float
 
 
-@compiled
+@inlined
 def _exp(exponent: float) -> float:
     """Of a value up to 0, within 1e-14. The library's exp is a call, which would keep a loop scalar."""
     exponent = max(exponent, -700.0)
@@ -36,7 +40,7 @@ def _exp(exponent: float) -> float:
     return series * np.int64((np.float64(rounded).view(np.int64) + 1023) << 52).view(np.float64)
 
 
-@compiled
+@inlined
 def _add_squares(columns: np.ndarray, group: int, start: int, point: np.ndarray, total: np.ndarray) -> None:
     a, b, c = columns[group, start:], columns[group + 1, start:], columns[group + 2, start:]
     d, e, f = columns[group + 3, start:], columns[group + 4, start:], columns[group + 5, start:]
@@ -63,3 +67,11 @@ def kernel_row(
             _add_squares(columns, group, start, space.columns[:, sample], row)
     for t in range(len(row)):
         row[t] = _exp(-space.gamma * row[t])
+
+
+@njit(**_INNER | {"fastmath": {"contract", "reassoc"}})
+def dot(first: np.ndarray, second: np.ndarray) -> float:
+    total = 0.0
+    for t in range(len(first)):
+        total += first[t] * second[t]
+    return total

@@ -9,7 +9,7 @@ import numpy as np
 from pmubench.errors import InputError
 from pmubench.svm.kernel import GROUP, Space
 from pmubench.svm.race import Trial
-from pmubench.svm.smo import LANES, LARGEST_PAIR, room_for
+from pmubench.svm.smo import LARGEST_PAIR, room_for
 from pmubench.svm.votes import Layout, judge, untrained
 
 Folds = Sequence[tuple[np.ndarray, np.ndarray]]
@@ -28,10 +28,10 @@ class CrossValidation:
         if not np.array_equal(np.sort(np.concatenate([test for _, test in folds])), np.arange(self.samples)):
             raise InputError("The test parts of the folds must hold every sample exactly once.")
         self._largest_pair = int(np.sort(sizes)[-2:].sum())
-        if self._largest_pair > LARGEST_PAIR - LANES:
+        if self._largest_pair > LARGEST_PAIR:
             raise InputError(
                 f"The two largest classes hold {self._largest_pair:,} samples; "
-                f"the SVM takes {LARGEST_PAIR - LANES:,}. Use fewer samples."
+                f"the SVM takes {LARGEST_PAIR:,}. Use fewer samples."
             )
         self._by_class = np.argsort(classes, kind="stable")
         self._position = np.argsort(self._by_class)
@@ -67,7 +67,7 @@ class CrossValidation:
         order = self._layout.samples
         if suspects is not None:
             order = np.argsort(-suspects[self._by_class].astype(float), kind="stable")
-        machines, wrong = untrained(self._layout, float(C)), np.zeros(self.samples, bool)
+        machines, wrong = untrained(space, self._layout, float(C)), np.zeros(self.samples, bool)
         most = self.samples if most_errors is None else int(most_errors)
         judge(
             space,
@@ -78,7 +78,7 @@ class CrossValidation:
             most,
             wrong,
         )
-        return Trial(wrong[self._position], models=int(machines.work[0]))
+        return Trial(wrong[self._position], models=int(np.isfinite(machines.bias).sum()))
 
     def _columns(self, features: np.ndarray) -> np.ndarray:
         if features.ndim != 2 or len(features) != self.samples or not np.isfinite(features).all():

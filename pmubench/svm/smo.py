@@ -1,66 +1,63 @@
 """One two-class SVM by sequential minimal optimisation.
 
-The choice of working pair (second order), the single-precision kernel cache and the stopping rule are
-LIBSVM's, so that a sample near the boundary falls on the same side as in scikit-learn.
+The choice of working pair (second order, the last of equals), the single-precision kernel cache and the
+stopping rule are LIBSVM's. The path is therefore scikit-learn's, and a sample nearer to the boundary than the
+tolerance still falls on the same side. A warm start or a change of order would give that up.
 """
 
 from typing import NamedTuple
 
 import numpy as np
 
-from pmubench.svm.kernel import Space, compiled, kernel_row
+from pmubench.svm.kernel import Space, compiled, inlined, kernel_row
 
 TOLERANCE = 1e-3  # scikit-learn's default
-LANES = 16  # rows are padded to a multiple of this, so that no loop ends in a scalar tail
-LARGEST_PAIR = 1 << 15
 
+_LANES = 32  # rows are padded to a multiple of this, so that no loop ends in a scalar tail
+_INDEX = (1 << 15) - 1  # the low bits of a value, which are replaced by its index
 _MOST_ITERATIONS = 10_000_000
 _FLATTEST = 1e-12
 _BARRED = 1e300
-_INDEX = LARGEST_PAIR - 1
+
+LARGEST_PAIR = _INDEX + 1 - _LANES
 
 
 class Pair(NamedTuple):
     """Room for one two-class problem. The first class, labelled +1, comes first."""
 
     members: np.ndarray  # (room,) the samples
-    columns: np.ndarray  # (columns, room) theirs
+    slots: np.ndarray  # (room,) where in `cache` a member's row starts, or -1
     weights: np.ndarray  # (room,) label times Lagrange multiplier
     shortfall: np.ndarray  # (room,) label minus the decision value without its bias
     no_rise: np.ndarray  # (room,) _BARRED where the weight is at its upper limit, else 0
     no_fall: np.ndarray  # (room,) the same for its lower limit
     row: np.ndarray  # (room,) scratch
+    columns: np.ndarray  # (columns, room) the members' own
     cache: np.ndarray  # (room * room,) float32 kernel rows, in the order of first use
-    slots: np.ndarray  # (room,) where in `cache` a member's row starts, or -1
 
 
 def room_for(size: int, column_count: int) -> Pair:
-    room = size + LANES
-    weights, shortfall, no_rise, no_fall, row = np.empty((5, room))
-    members, slots = np.empty((2, room), np.int64)
-    cache = np.empty(room * room, np.float32)
-    return Pair(
-        members, np.empty((column_count, room)), weights, shortfall, no_rise, no_fall, row, cache, slots
-    )
+    room = (size // _LANES + 1) * _LANES
+    indices, vectors = np.empty((2, room), np.int64), _aligned(5 * room, np.float64).reshape(5, room)
+    columns = _aligned(column_count * room, np.float64).reshape(column_count, room)
+    return Pair._make([*indices, *vectors, columns, _aligned(room * room, np.float32)])
 
 
-@compiled
-def _key(value: float, index: int) -> int:
-    """An integer that orders as (value, index) does. A maximum of these vectorises; an argmax does not."""
-    bits = np.float64(value).view(np.int64)
-    return ((bits ^ ((bits >> 63) & 0x7FFF_FFFF_FFFF_FFFF)) & ~_INDEX) | index
+def _aligned(size: int, dtype: type) -> np.ndarray:
+    """An empty array that starts on a cache line, so that no vector load straddles two."""
+    spare: np.ndarray = np.empty(size + _LANES, dtype)
+    return spare[-spare.ctypes.data % 64 // spare.itemsize :][:size]
 
 
-@compiled
+@inlined
 def _start(space: Space, pair: Pair, positives: int, size: int, padded: int) -> None:
     for t in range(padded):
         if t >= size:
             pair.members[t] = pair.members[0]
-        pair.weights[t] = 0.0
+        pair.slots[t], pair.weights[t] = -1, 0.0
         pair.shortfall[t] = 1.0 if t < positives else -1.0
         pair.no_rise[t] = 0.0 if t < positives else _BARRED
         pair.no_fall[t] = 0.0 if positives <= t < size else _BARRED
-        pair.slots[t] = -1
     for column in range(len(space.columns)):
         source, target = space.columns[column], pair.columns[column]
         for t in range(padded):
@@ -68,61 +65,81 @@ def _start(space: Space, pair: Pair, positives: int, size: int, padded: int) -> 
 
 
 @compiled
-def _store_row(space: Space, pair: Pair, member: int, slot: int, padded: int) -> None:
+def _store_row(space: Space, pair: Pair, member: int, slot: int, padded: int) -> int:
+    """Cache a member's kernel row at `slot`, and return the next free one."""
     row, stored = pair.row[:padded], pair.cache[slot:]
-    kernel_row(space, pair.members[member], pair.members, pair.columns, 0, row)
+    kernel_row(space, pair.members[member], pair.members, pair.columns, np.int64(0), row)
     for t in range(padded):
         stored[t] = row[t]
     pair.slots[member] = slot
+    return slot + padded
 
 
-@compiled
-def _bias(pair: Pair, size: int, midpoint: float) -> float:
+@inlined
+def _partner(
+    highest: float, row: np.ndarray, shortfall: np.ndarray, no_fall: np.ndarray
+) -> tuple[int, float]:
+    """The member whose fall gains most, and the gap from optimality.
+
+    An argmax does not vectorise. A maximum of the values' bits, ending in the index, does.
+    """
+    best, gap = 0, 0
+    for t in range(len(row)):
+        slope = np.float64(max(highest - shortfall[t] - no_fall[t], 0.0))
+        gain = np.float64(slope * slope / max(1.0 - row[t], _FLATTEST / 2))
+        best, gap = max(best, (gain.view(np.int64) & ~_INDEX) | t), max(gap, slope.view(np.int64))
+    return best & _INDEX, np.int64(gap).view(np.float64)
+
+
+@inlined
+def _move(
+    step: float, rising: np.ndarray, falling: np.ndarray, shortfall: np.ndarray, no_rise: np.ndarray
+) -> int:
+    """Update the shortfalls from two members' kernel rows. Returns the member that now most needs to rise."""
+    top = -(2**63)
+    for t in range(len(rising)):
+        value = shortfall[t] - step * (np.float64(rising[t]) - np.float64(falling[t]))
+        shortfall[t] = value
+        bits = np.float64(value - no_rise[t]).view(np.int64)
+        ordered = bits ^ ((bits >> 63) & (2**63 - 1))  # the bits of negative floats count backwards
+        top = max(top, (ordered & ~_INDEX) | t)
+    return top & _INDEX
+
+
+@inlined
+def _bias(pair: Pair, size: int, highest: float) -> float:
     """The mean shortfall of the free support vectors; without any, the middle of the feasible range."""
-    total, count = 0.0, 0
+    total, count, lowest = 0.0, 0, np.inf
     for t in range(size):
+        lowest = min(lowest, pair.shortfall[t] + pair.no_fall[t])
         if pair.no_rise[t] == 0.0 and pair.no_fall[t] == 0.0:
             total += pair.shortfall[t]
             count += 1
-    return total / count if count else midpoint
+    return total / count if count else (highest + lowest) / 2
 
 
 @compiled
-def solve(
-    space: Space, pair: Pair, positives: int, size: int, C: float, tolerance: float
-) -> tuple[float, int]:
-    """Train on `pair.members[:size]`, leaving `pair.weights`. Returns the bias and the iterations taken."""
-    padded = -(-size // LANES) * LANES
+def solve(space: Space, pair: Pair, positives: int, size: int, C: float, tolerance: float) -> float:
+    """Train on `pair.members[:size]`, leaving `pair.weights`, and return the bias."""
+    padded = -(-size // _LANES) * _LANES
     _start(space, pair, positives, size, padded)
     weights, shortfall, no_rise, no_fall = pair.weights, pair.shortfall, pair.no_rise, pair.no_fall
-    i, lowest, used, iterations = positives - 1, size - 1, 0, 0
-    while shortfall[i] - shortfall[lowest] >= tolerance and iterations < _MOST_ITERATIONS:
-        iterations += 1
+    i, free_slot = positives - 1, np.int64(0)
+    for _ in range(_MOST_ITERATIONS):
         if pair.slots[i] < 0:
-            _store_row(space, pair, i, used, padded)
-            used += padded
-        row_i, highest, best = pair.cache[pair.slots[i] :], shortfall[i], 0
-        for t in range(padded):
-            slope = max(highest - shortfall[t] - no_fall[t], 0.0)
-            best = max(best, _key(slope * slope / max(2.0 - 2.0 * row_i[t], _FLATTEST), t))
-        j = best & _INDEX
+            free_slot = _store_row(space, pair, i, free_slot, padded)
+        row_i = pair.cache[pair.slots[i] : pair.slots[i] + padded]
+        j, gap = _partner(shortfall[i], row_i, shortfall, no_fall)
+        if gap < tolerance:
+            break
         if pair.slots[j] < 0:
-            _store_row(space, pair, j, used, padded)
-            used += padded
-        row_j = pair.cache[pair.slots[j] :]
-
+            free_slot = _store_row(space, pair, j, free_slot, padded)
         ceiling, floor = C if i < positives else 0.0, 0.0 if j < positives else -C
         rise, fall = ceiling - weights[i], weights[j] - floor
-        step = min((highest - shortfall[j]) / max(2.0 - 2.0 * row_i[j], _FLATTEST), min(rise, fall))
+        step = min((shortfall[i] - shortfall[j]) / max(2.0 - 2.0 * row_i[j], _FLATTEST), min(rise, fall))
         weights[i] = ceiling if step == rise else weights[i] + step
         weights[j] = floor if step == fall else weights[j] - step
         no_rise[i], no_fall[i] = _BARRED if step == rise else 0.0, 0.0
         no_fall[j], no_rise[j] = _BARRED if step == fall else 0.0, 0.0
-
-        top, bottom = _key(-np.inf, 0), _key(np.inf, 0)
-        for t in range(padded):
-            shortfall[t] -= step * (np.float64(row_i[t]) - np.float64(row_j[t]))
-            top = max(top, _key(shortfall[t] - no_rise[t], t))
-            bottom = min(bottom, _key(shortfall[t] + no_fall[t], t))
-        i, lowest = top & _INDEX, bottom & _INDEX
-    return _bias(pair, size, (shortfall[i] + shortfall[lowest]) / 2), iterations
+        i = _move(step, row_i, pair.cache[pair.slots[j] :], shortfall, no_rise)
+    return _bias(pair, size, shortfall[i])

@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pmubench.svm.kernel import Space, compiled, kernel_row
+from pmubench.svm.kernel import Space, compiled, dot, entry, inlined, kernel_row
+from pmubench.svm.margins import distance, find_clusters, safe_distance
 from pmubench.svm.smo import TOLERANCE, Pair, solve
 
 
@@ -20,106 +21,159 @@ class Layout(NamedTuple):
 
 
 class Machines(NamedTuple):
-    """The two-class machines trained so far, and scratch for the sample being judged."""
+    """The two-class machines as far as they are known, and scratch for the sample being judged."""
 
     C: float
     bias: np.ndarray  # (folds, classes, classes), the lower class first; NaN until trained
     weights: np.ndarray  # (folds, rival class, samples)
+    centres: np.ndarray  # (samples,) bool: one of each cluster
+    radius: np.ndarray  # (classes,) of its clusters
+    safe: (
+        np.ndarray
+    )  # (classes, classes) nearer than this to a training sample wins the duel; NaN until known
     row: np.ndarray  # (samples,) the kernel to the sample being judged
     row_of: np.ndarray  # (classes,) the sample that each class's part of `row` belongs to
-    ranking: np.ndarray  # (classes,) scratch
-    work: np.ndarray  # pairs solved, iterations
+    ranking: np.ndarray  # (classes,) the order of opponents
+    challengers: np.ndarray  # (classes,) the order in which classes try to beat the true one's votes
 
 
-def untrained(layout: Layout, C: float) -> Machines:
+def untrained(space: Space, layout: Layout, C: float) -> Machines:
     (folds, classes), samples = layout.votes.shape, len(layout.labels)
+    centres, radius = np.zeros(samples, bool), np.full(classes, np.inf)
+    find_clusters(space, layout.samples, layout.starts, centres, radius, np.zeros((2, samples)))
     return Machines(
         C,
         bias=np.full((folds, classes, classes), np.nan),
         weights=np.empty((folds, classes, samples)),
+        centres=centres,
+        radius=radius,
+        safe=np.where(np.isinf(radius + radius[:, None]), 0.0, np.nan),
         row=np.empty(samples),
         row_of=np.full(classes, -1),
         ranking=np.empty(classes, np.int64),
-        work=np.zeros(2, np.int64),
+        challengers=np.empty(classes, np.int64),
     )
 
 
 @compiled
-def _enlist(layout: Layout, chosen: np.ndarray, label: int, members: np.ndarray, size: int) -> int:
-    for sample in range(layout.starts[label], layout.starts[label + 1]):
-        members[size] = sample
-        size += chosen[sample]
-    return size
+def _enlist(starts: np.ndarray, chosen: np.ndarray, a: int, b: int, members: np.ndarray) -> tuple[int, int]:
+    """List the chosen samples of class a, then of b. Returns how many are a's, and how many in all."""
+    positives, size = 0, 0
+    for label in (a, b):
+        positives = size
+        for sample in range(starts[label], starts[label + 1]):
+            members[size] = sample
+            size += chosen[sample]
+    return positives, size
 
 
-@compiled
+@inlined
 def _train(space: Space, layout: Layout, machines: Machines, pair: Pair, fold: int, a: int, b: int) -> None:
-    positives = _enlist(layout, layout.trains[fold], a, pair.members, 0)
-    size = _enlist(layout, layout.trains[fold], b, pair.members, positives)
-    machines.bias[fold, a, b], iterations = solve(space, pair, positives, size, machines.C, TOLERANCE)
+    positives, size = _enlist(layout.starts, layout.trains[fold], a, b, pair.members)
+    machines.bias[fold, a, b] = solve(space, pair, positives, size, machines.C, TOLERANCE)
     for label, rival in ((a, b), (b, a)):
         for sample in range(layout.starts[label], layout.starts[label + 1]):
             machines.weights[fold, rival, sample] = 0.0
     for t in range(size):
         machines.weights[fold, b if t < positives else a, pair.members[t]] = pair.weights[t]
-    machines.work[0] += 1
-    machines.work[1] += iterations
 
 
-@compiled
-def _pull(space: Space, layout: Layout, machines: Machines, sample: int, label: int, rival: int) -> float:
-    """What the support vectors of `label` add to the decision value against `rival`."""
+@inlined
+def _bound(space: Space, layout: Layout, machines: Machines, pair: Pair, a: int, b: int) -> None:
+    positives, size = _enlist(layout.starts, machines.centres, a, b, pair.members)
+    radius = (machines.radius[a] + machines.radius[b]) / 2
+    machines.safe[a, b] = machines.safe[b, a] = safe_distance(
+        space, pair, positives, size, radius, machines.C
+    )
+
+
+@inlined
+def _look(space: Space, layout: Layout, machines: Machines, sample: int, label: int) -> tuple[int, int]:
+    """Fill one class's part of `machines.row` for this sample. Returns where that part starts and stops."""
     start, stop = layout.starts[label], layout.starts[label + 1]
-    row, weights = machines.row[start:stop], machines.weights[layout.fold[sample], rival, start:stop]
     if machines.row_of[label] != sample:
-        kernel_row(space, sample, layout.samples[start:], space.columns, start, row)
+        kernel_row(space, sample, layout.samples[start:], space.columns, start, machines.row[start:stop])
         machines.row_of[label] = sample
-    total = 0.0
+    return start, stop
+
+
+@inlined
+def _nearest(space: Space, layout: Layout, machines: Machines, sample: int, label: int) -> float:
+    """The distance in feature space to the nearest sample of a class that `sample`'s fold trains on."""
+    start, stop = _look(space, layout, machines, sample, label)
+    row, trains = machines.row[start:stop], layout.trains[layout.fold[sample], start:stop]
+    closest = 0.0
     for t in range(len(row)):
-        total += weights[t] * row[t]
-    return total
+        closest = max(closest, row[t] * trains[t])
+    return distance(closest)
 
 
-@compiled
-def _beats(
-    space: Space, layout: Layout, machines: Machines, pair: Pair, sample: int, one: int, other: int
-) -> bool:
-    fold, a, b = layout.fold[sample], min(one, other), max(one, other)
+@inlined
+def _winner(space: Space, layout: Layout, machines: Machines, pair: Pair, sample: int, a: int, b: int) -> int:
+    """The class that the machine of a and b, a the lower, votes for."""
+    fold = layout.fold[sample]
     if np.isnan(machines.bias[fold, a, b]):
         _train(space, layout, machines, pair, fold, a, b)
-    value = _pull(space, layout, machines, sample, a, b) + _pull(space, layout, machines, sample, b, a)
-    return (value + machines.bias[fold, a, b] > 0) == (one == a)
+    value = machines.bias[fold, a, b]
+    for label, rival in ((a, b), (b, a)):
+        start, stop = _look(space, layout, machines, sample, label)
+        value += dot(machines.row[start:stop], machines.weights[fold, rival, start:stop])
+    return a if value > 0 else b
 
 
 @compiled
+def _defeats(
+    space: Space, layout: Layout, machines: Machines, pair: Pair, sample: int, label: int, most: int
+) -> int:
+    """How many duels `label` loses, counted no further than `most` + 1.
+
+    The classes that beat it move to the front of the ranking: they are the likeliest to beat others too.
+    """
+    ranking, votes = machines.ranking, layout.votes[layout.fold[sample]]
+    defeats, nearest = 0, _nearest(space, layout, machines, sample, label)
+    for place in range(len(ranking)):
+        rival = ranking[place]
+        if rival == label or not votes[rival]:
+            continue
+        a, b = min(label, rival), max(label, rival)
+        if np.isnan(machines.safe[label, rival]):
+            _bound(space, layout, machines, pair, a, b)
+        if (
+            nearest >= machines.safe[label, rival]
+            and _winner(space, layout, machines, pair, sample, a, b) == rival
+        ):
+            ranking[place], ranking[defeats] = ranking[defeats], rival
+            defeats += 1
+            if defeats > most:
+                break
+    return defeats
+
+
+@inlined
 def _is_wrong(space: Space, layout: Layout, machines: Machines, pair: Pair, sample: int) -> bool:
     """Whether some class loses fewer duels than the true one; of equals, the lower class wins."""
-    truth, votes, ranking = layout.labels[sample], layout.votes[layout.fold[sample]], machines.ranking
+    truth, votes = layout.labels[sample], layout.votes[layout.fold[sample]]
     if not votes[truth]:
         return True
-    defeats, count = 0, 0
-    for rival in range(len(votes)):
-        if votes[rival] and rival != truth:
-            ranking[count] = rival
-            if _beats(space, layout, machines, pair, sample, rival, truth):
-                ranking[count], ranking[defeats] = ranking[defeats], rival
-                defeats += 1
-            count += 1
-    # Those that beat the true class come first: the likeliest to win, and to put the others out early.
-    for place in range(count if defeats else 0):
-        rival = ranking[place]
-        spare = defeats - (rival > truth) - (place >= defeats)
-        for other in ranking[:count]:
-            if spare < 0:
-                break
-            if other != rival and _beats(space, layout, machines, pair, sample, other, rival):
-                spare -= 1
-        if spare >= 0:
+    for label in range(len(votes)):
+        machines.ranking[label] = label
+    defeats = _defeats(space, layout, machines, pair, sample, truth, len(votes))
+    if defeats == 0:
+        return False
+    for label in range(len(votes)):
+        machines.challengers[label] = machines.ranking[label]
+    for rival in machines.challengers:
+        most = defeats - (rival > truth)
+        if (
+            rival != truth
+            and votes[rival]
+            and _defeats(space, layout, machines, pair, sample, rival, most) <= most
+        ):
             return True
     return False
 
 
-@compiled
+@entry
 def judge(
     space: Space,
     layout: Layout,
