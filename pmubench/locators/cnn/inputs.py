@@ -1,0 +1,65 @@
+"""From measurements to the network's (records, CHANNELS, length) input, and the paper's way of doing it."""
+
+from abc import ABC, abstractmethod
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from pmubench.simulation import Faults, Measurements
+from pmubench.simulation.measurements import FRAMES
+
+ROUND_OFF = 1e-9  # a spread this small beside a quantity's size carries nothing
+FITTED_RECORDS = 24_000  # training faults come in random order, so the first ones are a fair sample
+
+
+class Inputs(nn.Module, ABC):
+    """A fixed transform: fitted once to training faults, held in buffers, and untouched by gradients."""
+
+    @abstractmethod
+    def __init__(self, pmus: int) -> None:
+        super().__init__()
+
+    @abstractmethod
+    def read(self, measurements: Measurements) -> Tensor:
+        """What the transform needs of each record. `forward` takes rows of this."""
+
+    @abstractmethod
+    def fit(self, records: Tensor, faults: Faults) -> None: ...
+
+
+def input_length(pmus: int) -> int:
+    """Six values a PMU, and six for the substation's currents."""
+    return 6 * (pmus + 1)
+
+
+def reciprocal(spread: Tensor, size: Tensor | float = 1) -> Tensor:
+    """1 / spread, or 0 for a quantity that does not vary."""
+    return torch.where(spread > ROUND_OFF * size, 1 / spread, 0)
+
+
+class Frames(Inputs):
+    """Section III-D: the 30 frames are the channels. Each holds standardised real and imaginary parts."""
+
+    mean: Tensor
+    gain: Tensor
+
+    def __init__(self, pmus: int) -> None:
+        super().__init__(pmus)
+        self.register_buffer("mean", torch.zeros(input_length(pmus)))
+        self.register_buffer("gain", torch.zeros(input_length(pmus)))
+
+    def read(self, measurements: Measurements) -> Tensor:
+        halves = (measurements.before, measurements.during)
+        frames = np.empty((len(measurements), 2, FRAMES, len(measurements.channels)), np.complex64)
+        for index, half in enumerate(halves):  # a recording may have more frames, or fewer
+            for frame in range(FRAMES):
+                frames[:, index, frame] = half[:, frame * half.shape[1] // FRAMES]
+        return torch.from_numpy(frames.view(np.float32)).flatten(1, 2)
+
+    def fit(self, records: Tensor, faults: Faults) -> None:
+        spread, self.mean = torch.std_mean(records[:FITTED_RECORDS], dim=(0, 1))
+        self.gain = reciprocal(spread, self.mean.abs())
+
+    def forward(self, records: Tensor) -> Tensor:
+        return (records - self.mean) * self.gain

@@ -1,0 +1,118 @@
+"""How the network is trained: as the paper does, or in a hundredth of the epochs."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+from torch.optim import Adam, AdamW, Optimizer
+
+from pmubench.locators.cnn.inputs import Frames, Inputs
+from pmubench.locators.cnn.network import Network
+from pmubench.locators.cnn.views import Views
+
+Map = Callable[[Callable[[Tensor], None], Iterable[Tensor]], Iterable[None]]
+
+
+@dataclass(frozen=True)
+class Recipe(ABC):
+    inputs: type[Inputs]
+    batch: int
+    dropout: float
+    bfloat16: bool  # where the processor has it
+
+    @abstractmethod
+    def default_epochs(self, faults: int) -> int: ...
+
+    @abstractmethod
+    def optimisers(self, network: Network, precision: torch.dtype, each: Map) -> list[Optimizer]: ...
+
+    @abstractmethod
+    def rate(self, epoch: float, epochs: int) -> float:
+        """The share of the initial learning rate, after this many epochs."""
+
+
+class PaperRecipe(Recipe):
+    """Section III-C."""
+
+    def default_epochs(self, faults: int) -> int:
+        return 400
+
+    def optimisers(self, network: Network, precision: torch.dtype, each: Map) -> list[Optimizer]:
+        return [Adam(network.parameters(), lr=5e-4, weight_decay=1e-6)]
+
+    def rate(self, epoch: float, epochs: int) -> float:
+        return 0.987 ** int(epoch)
+
+
+class FastRecipe(Recipe):
+    """Muon on the hidden matrices and AdamW on the rest; the rate warms up, then falls to zero."""
+
+    LR, ADAM, WD, MOM = 0.01, 3e-3, 0.1, 0.9
+
+    def default_epochs(self, faults: int) -> int:
+        return 4
+
+    def optimisers(self, network: Network, precision: torch.dtype, each: Map) -> list[Optimizer]:
+        matrices = [w for part in (network.stages, network.dense) for w in part.parameters() if w.ndim > 1]
+        rest = [weights for weights in network.parameters() if all(weights is not w for w in matrices)]
+        return [
+            Muon(matrices, lr=self.LR, momentum=self.MOM, decay=self.WD, precision=precision, each=each),
+            AdamW(rest, lr=self.ADAM, betas=(0.9, 0.99), weight_decay=0),
+        ]
+
+    def rate(self, epoch: float, epochs: int) -> float:
+        done = epoch / epochs
+        return min(0.1 + 30 * done, 1 - done)
+
+
+class Muon(Optimizer):
+    """Nesterov momentum whose every step is orthogonalised.
+
+    torch's own takes no convolution kernels, and always computes in bfloat16, which most processors emulate.
+    """
+
+    def __init__(
+        self, weights: list[torch.nn.Parameter], precision: torch.dtype, each: Map, **settings: float
+    ) -> None:
+        super().__init__(weights, settings)
+        self._precision, self._each = precision, each
+
+    def step(self) -> None:  # type: ignore[override]
+        largest_first = sorted(self.param_groups[0]["params"], key=Tensor.numel, reverse=True)
+        list(self._each(self._update, largest_first))
+
+    @torch.no_grad()
+    def _update(self, weights: Tensor) -> None:
+        assert weights.grad is not None
+        settings, state = self.param_groups[0], self.state[weights]
+        matrix, gradient = _as_matrix(weights), _as_matrix(weights.grad)
+        if not state:
+            state["velocity"] = torch.zeros_like(matrix)
+        velocity = state["velocity"].lerp_(gradient, 1 - settings["momentum"])
+        direction = gradient.lerp_(velocity, settings["momentum"]).to(self._precision)
+        matrix.mul_(1 - settings["lr"] * settings["decay"])
+        matrix.sub_(_orthogonalised(direction), alpha=settings["lr"])
+
+
+def _as_matrix(weights: Tensor) -> Tensor:
+    """A view with a row for each output. Kernels are stored channels-last."""
+    return weights.movedim(1, -1).view(len(weights), -1)
+
+
+def _orthogonalised(matrix: Tensor) -> Tensor:
+    """Newton-Schulz steps that bring the singular values near 1."""
+    if matrix.shape[0] > matrix.shape[1]:
+        return _orthogonalised(matrix.T).T
+    matrix = matrix / (matrix.norm() + 1e-12)
+    for _ in range(5):
+        gram = matrix @ matrix.T
+        matrix = torch.addmm(matrix, torch.addmm(gram, gram, gram, beta=-4.775, alpha=2.0315), matrix, beta=3.4445)
+    return matrix
+
+
+RECIPES = {
+    "fast": FastRecipe(Views, batch=256, dropout=0, bfloat16=True),
+    "paper": PaperRecipe(Frames, batch=128, dropout=0.5, bfloat16=False),
+}
