@@ -1,5 +1,6 @@
 """A locator's predictions, cut down to what the metrics need."""
 
+from contextlib import nullcontext
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,6 +12,7 @@ from pmubench.simulation import Faults, Measurements
 from pmubench.study.records import UNANSWERED
 
 _BATCH_ENTRIES = 2**22  # of a (records, lines) table
+_BATCH_RECORDS = 2048
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,14 +29,21 @@ class Answers:
 def answer(model: Model, measurements: Measurements, faults: Faults) -> Answers:
     """The locator is shown the measurements alone, a batch at a time."""
     lines = len(model.feeder.lines)
-    size, batches = _BATCH_ENTRIES // lines + 1, []
-    with bar(f"Locating {len(faults):,} faults", len(faults)) as advance:
-        for start in range(0, len(faults), size):
-            rows = slice(start, start + size)
-            predictions = checked_predictions(model.locator, measurements[rows], lines)
-            batches.append(_columns(predictions, faults.line[rows]))
-            advance(len(predictions))
-    return Answers(*map(np.concatenate, zip(*batches, strict=True)))
+    size = min(_BATCH_ENTRIES // lines + 1, _BATCH_RECORDS)
+    batches = [slice(start, start + size) for start in range(0, len(faults), size)]
+    columns = []
+    with (
+        bar(f"Locating {len(faults):,} faults", len(batches))
+        if len(batches) > 1
+        else nullcontext() as advance
+    ):
+        for rows in batches:
+            columns.append(
+                _columns(checked_predictions(model.locator, measurements[rows], lines), faults.line[rows])
+            )
+            if advance:
+                advance(1)
+    return Answers(*map(np.concatenate, zip(*columns, strict=True)))
 
 
 def _columns(predictions: Predictions, true_line: np.ndarray) -> tuple[np.ndarray, ...]:

@@ -65,7 +65,7 @@ def cached(
 def stored(kind: str, key: object, code: Sequence[str], model: type[Model]) -> Model | None:
     """The record that `cached` would return, if it is already there."""
     entry = _whole_entry(cache_folder() / kind / digest(key, code))
-    return entry and model.model_validate_json(entry.read_bytes())
+    return model.model_validate_json(entry.read_bytes()) if entry else None
 
 
 def cached_file(

@@ -51,11 +51,9 @@ class Cell:
         found = found or evaluate(
             self.feeder, placement.buses, self.locator, self.conditions, self.seed, stress=self.stress
         )
-        seconds = {"place": placement.seconds} | found.seconds
-        return Run(
-            **dict(found) | {"seconds": seconds, "buses": placement.buses},
-            method=self.method.label,
-            placement=placement,
+        own = {"method": self.method.label, "placement": placement, "buses": placement.buses}
+        return Run.model_validate(
+            dict(found) | own | {"seconds": {"place": placement.seconds} | found.seconds}
         )
 
     def failure(self, message: str, declined: bool = False) -> Failure:

@@ -19,7 +19,7 @@ _BUSES_AT_ONCE = 8  # every frame of every bus would not fit in memory
 def write_npz(path: Path, parts: Sequence[Events]) -> None:
     phasors = np.concatenate([_mean_phasors(events) for events in parts])
     arrays: dict[str, Any] = {"before": phasors[:, 0], "during": phasors[:, 1], **_labels(parts)}
-    about = {
+    about: dict[str, Any] = {
         "feeder": parts[0].feeder.name,
         "conditions": parts[0].conditions.model_dump_json(),
         "seed": parts[0].seed,

@@ -60,7 +60,7 @@ def placed(
         return run_method(replace(posed, feeder=deepcopy(feeder)), choice, budget)
     if budget == feeder.default_budget and len(posed.required) <= (budget or 0) <= len(posed.candidates):
         budget = None  # one entry, whether or not the default was typed
-    key = [feeder.digest, feeder.name, feeder.default_budget, posed.conditions, seed]
+    key: list[object] = [feeder.digest, feeder.name, feeder.default_budget, posed.conditions, seed]
     key += [posed.required, posed.candidates, choice.label, budget]
     return cached("placements", key, PLACEMENT_CODE, Placed, lambda: run_method(posed, choice, budget))
 

@@ -1,6 +1,9 @@
 """The stress table: one trained locator under conditions that it was not trained for."""
 
+from typing import Any
+
 from pmubench.locators.model import Model
+from pmubench.progress import bar
 from pmubench.simulation import PARTS, Events, Measurements, fault_count
 from pmubench.study.answers import answer
 from pmubench.study.events import cached_events
@@ -20,27 +23,42 @@ def stress_table(model: Model) -> list[Stress]:
     test_faults = PARTS["test"] * fault_count(model.feeder, model.conditions)
     sample = min(max(test_faults / 9, _FEWEST_FAULTS), _MOST_FAULTS)
     usual = model.conditions.changed(faults=round(sample / PARTS["test"]))
+    headings, rows = _headings(model.buses), []
+    with bar("Stress table", len(headings)) as advance:
+        for heading in headings:
+            changed = usual.changed(**_change(heading))
+            drawn = usual if heading.kind == "noise" else changed  # noise needs no new simulation
+            events = cached_events(model.feeder, drawn, model.seed, "test", model.buses)
+            seen = events.measure(model.buses, changed)
+            if heading.kind == "lost PMU":
+                seen = seen.without(str(heading.value))
+            rows.append(
+                _filled(heading.model_copy(update={"unsolved": len(events.unsolved)}), model, events, seen)
+            )
+            advance(1)
+    return rows
 
-    def drawn(**change: object) -> Events:
-        return cached_events(model.feeder, usual.changed(**change), model.seed, "test", model.buses)
 
-    def row(
-        kind: str, value: float | str | None, label: str, events: Events, seen: Measurements | None = None
-    ) -> Stress:
-        heading = Stress(kind=kind, value=value, label=label, unsolved=len(events.unsolved))
-        return _filled(heading, model, events, events.measure(model.buses) if seen is None else seen)
+def _headings(buses: tuple[str, ...]) -> list[Stress]:
+    return [
+        Stress(kind="unchanged", value=None, label="unchanged"),
+        *(Stress(kind="noise", value=noise, label=f"noise {100 * noise:g}%") for noise in NOISE),
+        *(Stress(kind="lost PMU", value=bus, label=f"PMU {bus} lost") for bus in buses),
+        *(Stress(kind="resistance", value=ohms, label=f"{ohms} ohm faults") for ohms in OHMS),
+        Stress(kind="load", value=LOAD_LEVEL, label=f"load at {LOAD_LEVEL}"),
+        Stress(kind="impedance", value=IMPEDANCE_ERROR, label=f"impedances up to {IMPEDANCE_ERROR:.0%} off"),
+    ]
 
-    events = drawn()
-    frames = events.measure(model.buses)
-    rows = [row("unchanged", None, "unchanged", events, frames)]
-    for noise in NOISE:
-        noisy = events.measure(model.buses, usual.changed(noise=noise))
-        rows.append(row("noise", noise, f"noise {100 * noise:g}%", events, noisy))
-    rows += [row("lost PMU", bus, f"PMU {bus} lost", events, frames.without(bus)) for bus in model.buses]
-    rows += [row("resistance", ohms, f"{ohms} ohm faults", drawn(r_fault=(ohms, ohms))) for ohms in OHMS]
-    rows.append(row("load", LOAD_LEVEL, f"load at {LOAD_LEVEL}", drawn(load_level=(LOAD_LEVEL, LOAD_LEVEL))))
-    label = f"line impedances up to {IMPEDANCE_ERROR:.0%} off"
-    return [*rows, row("impedance", IMPEDANCE_ERROR, label, drawn(impedance_error=IMPEDANCE_ERROR))]
+
+def _change(heading: Stress) -> dict[str, Any]:
+    value = heading.value
+    changes: dict[str, dict[str, Any]] = {
+        "noise": {"noise": value},
+        "resistance": {"r_fault": (value, value)},
+        "load": {"load_level": (value, value)},
+        "impedance": {"impedance_error": value},
+    }
+    return changes.get(heading.kind, {})
 
 
 def _filled(heading: Stress, model: Model, events: Events, seen: Measurements) -> Stress:

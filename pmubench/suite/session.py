@@ -1,6 +1,6 @@
 """One pytest run's options, trials, baseline and report."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -27,7 +27,7 @@ class Session:
         self.summary: list[str] = []
         self._studies: dict[str, list[Trial]] = {}
 
-    def trials(self, marks: Sequence[dict[str, Any]], argument: str) -> list[Trial]:
+    def trials(self, marks: Sequence[Mapping[str, Any]], argument: str) -> list[Trial]:
         """Those of the studies that `pmu_study` marks give, or else of the options."""
         try:
             studies = [Study.of(**mark) for mark in marks] or [self._typed_study]
