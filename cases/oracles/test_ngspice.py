@@ -157,13 +157,13 @@ FAULTS = [
 ]
 
 
-@pytest.mark.parametrize("fault", tiered(FAULTS, quick=("AG", "ACG", "AB", "ABC")))
+@pytest.mark.parametrize("fault", tiered(FAULTS, quick=("AG", "ACG", "AB")))
 def test_a_pulse_on_the_papers_feeder_is_within_1_percent_of_ngspice(fault, tmp_path):
     file, width, rate, shown = load_tree().file, 4e-6, 2e6, 400
     pulse = f"(time/{width}-5)*exp(-(time/{width}-5)*(time/{width}-5)/2)"
-    circuit = Circuit(file, 0.05, lambda volts: f"B{{node}} {{node}} 0 V=({volts})*{pulse}")
+    circuit = Circuit(file, 0.025, lambda volts: f"B{{node}} {{node}} 0 V=({volts})*{pulse}")
     circuit.fault(*fault)
-    table = circuit.run(f"tran 4e-8 {shown / rate} 0 4e-8 uic", tmp_path)
+    table = circuit.run(f"tran 8e-8 {shown / rate} 0 8e-8 uic", tmp_path)
     seconds = np.arange(2 * shown) / rate
     reference = np.array([np.interp(seconds[:shown], table[:, 0], column) for column in table.T[1:]])
 
@@ -175,7 +175,7 @@ def test_a_pulse_on_the_papers_feeder_is_within_1_percent_of_ngspice(fault, tmp_
     assert error(healthy, reference.reshape(2, 3, -1)) > 0.05, "the comparison must be able to see the fault"
 
 
-@pytest.mark.parametrize("fault", tiered(FAULTS, quick=("BG", "ABG", "BC")))
+@pytest.mark.parametrize("fault", FAULTS, ids=FAULT_TYPES)
 def test_the_1_mhz_sequence_is_within_1_percent_of_ngspice(fault, tmp_path):
     # A ladder needs sections of about a metre at this bandwidth, so the feeder is a tenth of its length.
     keys = load_tree().file.model_dump(by_alias=True)

@@ -114,7 +114,7 @@ class Ranging:
         return self._shots.in_batches("distances", faults, seed, lambda *both: self._read(self._noisy(*both)))
 
     def trace(self, fault: Faults, seed: int) -> tuple[float, np.ndarray]:
-        """The km read for one fault, and three rows by lag: km, the healthy correlation, and the change to it."""
+        """The km read for one fault, and rows by lag: km, the healthy correlation, and the change to it."""
         change = self._shots.in_batches("a trace", fault, seed, self._noisy)
         healthy = self._correlation(self._shots.healthy)
         lags = self._lags[self._lags >= 0]

@@ -10,7 +10,7 @@ from pmubench.errors import InputError, listed
 from pmubench.settings import read_settings
 
 PAPER_FEEDER = Path(__file__).with_name("two_branch.toml")
-MOST_LINES = 1000
+MOST_LINES = 500
 LONGEST_DELAY_S = 1e-3  # one way; about 200 km. A shot's record grows with it.
 
 _Name = Annotated[str, StringConstraints(strip_whitespace=True, to_lower=True, min_length=1)]
@@ -33,7 +33,7 @@ class Line(_Table):
     name: _Name | None = None
     start: _Name = Field(alias="from")
     end: _Name = Field(alias="to")
-    km: _Positive
+    km: float = Field(strict=True)
     faulted: bool = True
     positive: Mode | None = None
     zero: Mode | None = None
@@ -183,6 +183,8 @@ def _named_lines(file: TreeFile) -> dict[str, Line]:
             raise InputError(
                 f"The line {name!r} is given twice. Two lines need two names, and must not form a loop."
             )
+        if line.km <= 0:
+            raise InputError(f"The line {name!r} has the length km = {line.km:g}. A length must be positive.")
         lines[name] = line
     return lines
 

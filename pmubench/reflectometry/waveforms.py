@@ -65,7 +65,7 @@ class Reflectometer:
         """What each fault adds to `healthy`, along a new first axis."""
         transfer, ohms = (part[:, None] for part in self._network.thevenin(faults.section, faults.position))
         drawn = _fault_currents(faults, _by_mode(transfer, self._source), ohms)
-        # Reciprocity: a current at the fault acts on the substation as the source's current does on the fault.
+        # Reciprocity: the fault's current acts on the substation as the source's does on the fault.
         return self._recorded(_by_mode(-self._ohms * transfer, drawn), 0.0)
 
     def _recorded(self, volts: np.ndarray, source: np.ndarray | float) -> np.ndarray:

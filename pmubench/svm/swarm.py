@@ -53,14 +53,14 @@ class SearchSpace:
 
 def _between(low: float, high: float, share: float) -> float:
     exponent = np.round(_STEPS_A_DECADE * (np.log10(low) + share * np.log10(high / low))) / _STEPS_A_DECADE
-    return float(np.clip(10**exponent, low, high))
+    return float(np.clip(float(f"{10**exponent:.3g}"), low, high))
 
 
 @dataclass(frozen=True)
 class Flight:
     best: Choice
     errors: tuple[int, ...]  # of the best choice so far: at the start, then after each iteration
-    trials: int  # cross-validations begun
+    settled: bool  # it stalled or could do no better, rather than running out of iterations
 
 
 class _Fitness:
@@ -72,7 +72,6 @@ class _Fitness:
         self._known: dict[Choice, tuple[int, bool]] = {}  # errors, and whether there may be more
         self._suspects = np.zeros(samples)
         self.worst = (samples + 1) * self._per_error
-        self.trials = 0
 
     def errors(self, fitness: int) -> int:
         return int(fitness // self._per_error)
@@ -92,7 +91,6 @@ class _Fitness:
         for (choice, most), trial in zip(limits.items(), trials, strict=True):
             self._known[choice] = (trial.errors, trial.errors > most)
             self._suspects += trial.wrong / (1 + trial.errors)  # a good choice's few errors tell the most
-        self.trials += len(trials)
         return np.array([self._known[choice][0] * self._per_error + len(choice.subset) for choice in choices])
 
 
@@ -108,7 +106,8 @@ def fly(
 ) -> Flight:
     """Minimise the errors among `samples`, and of equals the subset's size.
 
-    The swarm stops after `max_iter` iterations, or after `patience` in a row that did not better its best.
+    The swarm stops after `max_iter` iterations, after `patience` in a row that did not better its best,
+    or when nothing could be better.
     """
     for name, value, least in (
         ("particles", particles, 1),
@@ -122,7 +121,7 @@ def fly(
     velocity = rng.random(position.shape) - position
     own, own_fitness = position.copy(), np.full(particles, fitness.worst)
     best, history = position[0], [fitness.worst]
-    with bar("Flying the swarm", max_iter + 1) as advance:
+    with bar("Flying the swarm", min(max_iter, 2 * patience) + 1) as advance:
         for _ in range(max_iter + 1):
             found = fitness([space.choice(particle) for particle in position], own_fitness)
             better = found < own_fitness
@@ -131,16 +130,17 @@ def fly(
                 best = own[own_fitness.argmin()].copy()
             history.append(int(own_fitness.min()))
             advance(1)
-            if len(history) > patience and history[-1] == history[-1 - patience]:
+            stalled = len(history) > patience and history[-1] == history[-1 - patience]
+            if settled := stalled or history[-1] == (space.size or 1):  # no error, and the fewest items
                 break
             position, velocity = move(position, velocity, own, best, rng)
-    return Flight(space.choice(best), tuple(map(fitness.errors, history[1:])), fitness.trials)
+    return Flight(space.choice(best), tuple(map(fitness.errors, history[1:])), settled)
 
 
 def move(
     position: np.ndarray, velocity: np.ndarray, own: np.ndarray, best: np.ndarray, rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Equations 14 and 15. A particle bounces off the cube's walls, where it would otherwise stick and tie."""
+    """Equations 14 and 15. Particles bounce off the cube's walls, where they would stick and tie."""
     r1, r2 = rng.random((2, *position.shape))
     pull = _ACCELERATION * (r1 * (own - position) + r2 * (best - position))
     velocity = np.clip(rng.uniform(*_INERTIA) * velocity + pull, -1, 1)

@@ -1,0 +1,93 @@
+"""The swarm's search beside the same swarm on scikit-learn, and the whole `pmubench tdr` command."""
+
+import json
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from sklearn.model_selection import StratifiedKFold, cross_val_predict
+from sklearn.preprocessing import scale
+from sklearn.svm import SVC
+
+from pmubench.reflectometry.dataset import TRAINING, draw_faults
+from pmubench.reflectometry.measure import features
+from pmubench.reflectometry.tree import load_tree
+from pmubench.svm.estimator import C_RANGE, GAMMA_RANGE
+from pmubench.svm.race import Trial
+from pmubench.svm.score import CrossValidation
+from pmubench.svm.swarm import SearchSpace, fly
+from pmubench.workers import in_threads
+
+SAMPLED = 16
+
+
+class Search:
+    def __init__(self):
+        tree = load_tree()
+        faults = draw_faults(tree, seed=0)[TRAINING]
+        self.table = scale(features(tree, faults, [tree.file.snr_db], seed=0)[:, 0])
+        self.labels = np.unique(faults.kind, return_inverse=True)[1]
+        self.folds = list(StratifiedKFold(5, shuffle=True, random_state=0).split(self.table, self.labels))
+        self.validation = CrossValidation(self.labels, self.folds)
+        self.tried = []
+
+    def ours(self, choice, most_errors=None, suspects=None):
+        self.tried.append(choice)
+        return self.validation.trial(self.table[:, choice.subset], *choice[1:], most_errors, suspects)
+
+    def svc(self, choice, most_errors=None, suspects=None):
+        machine = SVC(C=choice.C, gamma=choice.gamma)
+        predicted = cross_val_predict(machine, self.table[:, choice.subset], self.labels, cv=self.folds)
+        return Trial(predicted != self.labels, models=len(self.folds))
+
+    def fly(self, attempt):
+        return fly(attempt, len(self.labels), SearchSpace(12, C_RANGE, GAMMA_RANGE), np.random.default_rng(0))
+
+
+@pytest.fixture(scope="module")
+def search():
+    search = Search()
+    search.fly(search.ours)  # compiles the score, and lists the choices that the swarm scores
+    return search
+
+
+def test_swarm_beside_a_sample_of_its_scores_on_svc(versus, search):
+    tried = sorted(set(search.tried), key=lambda choice: (choice.C * choice.gamma, choice))
+    # The cost of a score depends on C and gamma, so the sample is spread evenly over them.
+    sample = [part[len(part) // 2] for part in np.array_split(np.arange(len(tried)), SAMPLED)]
+    sample = [tried[index] for index in sample]
+    flight, trials = versus(
+        work="PSO-SVM search, reflectometry",
+        ours=lambda: search.fly(search.ours),
+        baseline=lambda: in_threads(search.svc, sample),
+        baseline_name="the same swarm on scikit-learn SVC",
+        target=5,
+        baseline_scale=len(tried) / SAMPLED,
+        note=f"scaled from {SAMPLED} of the {len(tried)} choices that the swarm scores",
+    )
+    assert flight.settled
+    for choice, trial in zip(sample, trials, strict=True):
+        assert search.ours(choice).accuracy == pytest.approx(trial.accuracy, abs=0.002)
+
+
+@pytest.mark.full
+def test_swarm_beside_the_whole_swarm_on_svc(versus, search):
+    ours, baseline = versus(
+        work="PSO-SVM search, reflectometry, baseline in full",
+        ours=lambda: search.fly(search.ours),
+        baseline=lambda: search.fly(search.svc),
+        baseline_name="the same swarm on scikit-learn SVC",
+        target=5,
+    )
+    assert ours == baseline
+
+
+def test_whole_command(versus, tmp_path):
+    command = [sys.executable, "-m", "pmubench", "tdr", "--json", "--out", str(tmp_path)]
+    done, _ = versus(
+        work="pmubench tdr, empty cache",
+        ours=lambda: subprocess.run(command, check=True, capture_output=True),
+        limit=120,
+    )
+    assert json.loads(done.stdout)["pso"]["accuracy"] >= 0.9715
