@@ -57,6 +57,13 @@ def placement_repeats(feeder: Feeder) -> int:
     return next((repeats for repeats in (24, 12, 8) if repeats * pairs <= 5000), 6)
 
 
+def random_faults(pairs: np.ndarray, conditions: Conditions, rng: np.random.Generator) -> Faults:
+    """Section III-D: each (line, type) at a random position, through random resistances."""
+    resistances = rng.uniform(*conditions.r_fault, len(pairs)), rng.choice(conditions.r_ground, len(pairs))
+    line, fault_type = pairs.T.copy()
+    return Faults(line, fault_type, rng.random(len(pairs)), *resistances)
+
+
 def draw_events(
     feeder: Feeder, conditions: Conditions, seed: int, part: str, buses: Sequence[str] | None = None
 ) -> Events:
@@ -76,18 +83,16 @@ def draw_events(
     else:
         pairs = rng.choice(pairs, round(PARTS[part] * fault_count(feeder, conditions)))
     count = len(pairs)
-    line, fault_type = pairs.T.copy()
     changes_by_hour = any(len(set(profile)) > 1 for profile in feeder.profiles.values())
 
     if part == "placement" and conditions.exact and conditions.hourly and changes_by_hour:
         # Section III-B: a bolted fault at each line's midpoint.
+        line, fault_type = pairs.T.copy()
         faults = Faults(line, fault_type, np.full(count, 0.5), np.full(count, 0.001), np.full(count, 1.0))
         points = [OperatingPoint(hour) for hour in range(0, 24, 24 // repeats)]
         point = np.arange(count) % repeats
     else:
-        # Section III-D.
-        resistances = rng.uniform(*conditions.r_fault, count), rng.choice(conditions.r_ground, count)
-        faults = Faults(line, fault_type, rng.random(count), *resistances)
+        faults = random_faults(pairs, conditions, rng)
         if conditions.hourly:
             points = [OperatingPoint(hour) for hour in (range(24) if changes_by_hour else [0])]
         else:

@@ -1,0 +1,125 @@
+"""`separability`: the buses that best tell faults on different lines apart, with no classifier in the loop."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import networkx as nx
+import numpy as np
+
+from pmubench.feeder import Feeder
+from pmubench.placement.methods import chooses_count
+from pmubench.placement.problem import PlacementProblem
+from pmubench.placement.reach import Reach
+from pmubench.placement.record import Placement, Step, Swap
+from pmubench.placement.rivals import NEGLIGIBLE, Rivals, find_rivals
+from pmubench.placement.search import Buses, Score, fsnr
+from pmubench.seeds import stream
+from pmubench.simulation import Conditions, possible_pairs
+from pmubench.simulation.datasets import random_faults
+from pmubench.simulation.events import pmu_buses
+from pmubench.workers import in_threads
+
+SAMPLES = 3000
+MOST_CANDIDATES = 160
+_EXCHANGE_ROUNDS = 2
+_SAMPLES_A_LINE = 8  # at least, when looking for lines that cannot be told apart
+_CONFUSED = 0.3  # share of two lines' faults that goes to the other of the two
+_COLUMNS_A_BLOCK = 8
+
+
+class Separability(Score):
+    """The mean probability of the faulted line among its rivals: a cautious forecast of accuracy."""
+
+    name = "separability"
+
+    def __init__(self, rivals: Rivals, buses: Sequence[str]) -> None:
+        self._rivals = rivals
+        self._columns = {bus: column for column, bus in enumerate(buses)}
+
+    def __call__(self, buses: Buses) -> float:
+        return float(self._rivals.shares(self._summed(buses))[self._rivals.own].mean())
+
+    def values(self, kept: Buses, options: Sequence[str]) -> np.ndarray:
+        rivals, summed = self._rivals, self._summed(kept)
+        # A further PMU cannot bring back a rival, so only the samples that still have one are scored.
+        shares = rivals.shares(summed)[:, 0]
+        rival = ~rivals.own & (shares > NEGLIGIBLE * shares[rivals.own][rivals.sample])
+        contested = np.bincount(rivals.sample, rival) > 0
+        pairs = np.flatnonzero(rival | (rivals.own & contested[rivals.sample]))
+        summed, columns = summed[:, pairs], np.array([self._columns[bus] for bus in options])
+
+        def correct(block: np.ndarray) -> np.ndarray:
+            return rivals.shares(summed + rivals.terms[:, pairs[:, None], block], pairs)[
+                rivals.own[pairs]
+            ].sum(axis=0)
+
+        blocks = np.split(columns, range(_COLUMNS_A_BLOCK, len(columns), _COLUMNS_A_BLOCK))
+        return (np.concatenate(in_threads(correct, blocks)) + np.sum(~contested)) / len(contested)
+
+    def _summed(self, buses: Buses) -> np.ndarray:
+        columns = [self._columns[bus] for bus in buses[1:]]
+        return self._rivals.base + self._rivals.terms[:, :, columns].sum(axis=2, keepdims=True)
+
+
+@chooses_count
+def separability(problem: PlacementProblem, budget: int | None, rng: np.random.Generator) -> Placement:
+    """Forward selection, then each chosen bus in turn is exchanged for any that does better."""
+    feeder, reach = problem.feeder, Reach(problem.feeder)
+    problem = replace(problem, candidates=_shortlist(problem, reach, max(MOST_CANDIDATES, 2 * (budget or 0))))
+    buses = (*problem.required[1:], *problem.candidates)
+    pairs = possible_pairs(feeder)
+    pairs = pairs[np.resize(rng.permutation(len(pairs)), SAMPLES if len(pairs) < SAMPLES else SAMPLES // 2)]
+    samples = random_faults(pairs, problem.conditions, rng)
+    score = Separability(find_rivals(feeder, problem.conditions, samples, buses, rng), buses)
+
+    placement = fsnr(problem, score, budget, refine=False)
+    step, swaps = placement.steps[-1], []
+    slots = list(range(len(problem.required), len(step.buses)))
+    unchanged = 1  # the last bus was chosen given all the others
+    for slot in slots * _EXCHANGE_ROUNDS:
+        if unchanged >= len(slots):
+            break
+        kept = step.buses[:slot] + step.buses[slot + 1 :]
+        options = [step.buses[slot], *reach.ranked(kept, set(problem.candidates) - set(step.buses))]
+        values = score.values(kept, options)
+        best = int(np.argmax(values > values.max() - 1e-5))
+        unchanged = 1 if best else unchanged + 1
+        if best:
+            swaps.append(Swap(len(step.buses), options[0], options[best], values[best] - values[0]))
+            step = Step((*kept[:slot], options[best], *kept[slot:]), values[best])
+    return replace(placement, buses=step.buses, steps=(*placement.steps[:-1], step), swaps=tuple(swaps))
+
+
+def _shortlist(problem: PlacementProblem, reach: Reach, count: int) -> tuple[str, ...]:
+    """All candidates or, on a large feeder, those at the ends of the longest branches."""
+    if len(problem.candidates) <= count:
+        return problem.candidates
+    left, chosen = set(problem.candidates), list(problem.required)
+    for _ in range(count):
+        chosen.append(reach.ranked(chosen, left)[0])
+        left.remove(chosen[-1])
+    return tuple(chosen[len(problem.required) :])
+
+
+def indistinguishable_lines(feeder: Feeder, buses: Sequence[str], conditions: Conditions) -> list[list[str]]:
+    """Groups of lines whose faults these PMUs confuse, the largest first.
+
+    Two lines are linked when at least 30% of the probability that their faults give to the two goes to
+    the wrong one; 50% is a coin toss. A group is a chain of such links.
+    """
+    rng, pairs, lines = stream(0, "indistinguishable"), possible_pairs(feeder), len(feeder.lines)
+    counts = np.bincount(pairs[:, 0])
+    line = np.repeat(np.arange(lines), max(_SAMPLES_A_LINE, SAMPLES // lines))
+    samples = random_faults(
+        pairs[(counts.cumsum() - counts)[line] + rng.integers(counts[line])], conditions, rng
+    )
+    rivals = find_rivals(feeder, conditions, samples, pmu_buses(feeder, buses)[1:], rng)
+    shares = rivals.shares(rivals.base + rivals.terms.sum(axis=2, keepdims=True))[:, 0] / rivals.weight
+
+    right = np.bincount(line, shares[rivals.own])
+    ends = np.sort([line[rivals.sample], rivals.line], axis=0)[:, ~rivals.own]
+    links, link = np.unique(ends, axis=1, return_inverse=True)
+    wrong = np.bincount(link, shares[~rivals.own], minlength=links.shape[1])
+    graph = nx.Graph(links[:, wrong >= _CONFUSED * (wrong + right[links].sum(axis=0))].T.tolist())
+    groups = sorted(map(sorted, nx.connected_components(graph)), key=lambda group: (-len(group), group))
+    return [[feeder.lines[label] for label in group] for group in groups]
