@@ -49,7 +49,6 @@ def build_feeder(
 
 
 def _line(circuit: Circuit, roles: Roles, branch: Branch) -> Line:
-    """From the primitive admittance, which is right however the file describes the line."""
     count = branch.nodes.shape[1]
     own, across = branch.admittance[:count, :count], branch.admittance[:count, count:]
     return Line(
@@ -58,7 +57,7 @@ def _line(circuit: Circuit, roles: Roles, branch: Branch) -> Line:
         bus2=branch.buses[1],
         conductors=conductor_letters(circuit, branch, roles.live_nodes),
         nodes=branch.nodes,
-        impedance=np.linalg.inv(-across),
+        impedance=branch.impedance(),
         shunt=2 * (own + across),
         metres=branch.span.metres if branch.span else None,
     )

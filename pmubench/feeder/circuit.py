@@ -7,6 +7,7 @@ from math import sqrt
 import numpy as np
 from scipy import sparse
 
+from pmubench.errors import InputError
 from pmubench.feeder.engine import Engine
 from pmubench.feeder.record import GROUND
 
@@ -37,6 +38,14 @@ class Branch:
     admittance: np.ndarray  # (terminals * conductors,) * 2 siemens
     span: Span | None = None  # lines only
     rated_volts: tuple[float, ...] = ()  # transformers only: to ground, per winding
+
+    def impedance(self) -> np.ndarray:
+        """A line's (conductors, conductors) series ohms, which are right however the file describes it."""
+        count = self.nodes.shape[1]
+        try:
+            return np.linalg.inv(-self.admittance[:count, count:])
+        except np.linalg.LinAlgError:
+            raise InputError(f"{self.name} has an infinite impedance. Check its values.") from None
 
 
 @dataclass(frozen=True, eq=False)
@@ -143,7 +152,10 @@ def _branch(dss: Engine, name: str, names: tuple[tuple[str, int], ...], span: Sp
     tops = [max(row) for row in nodes.tolist()]
     buses = tuple(names[top if top != GROUND else max(tops)][0] for top in tops)
     rated = _winding_volts(dss, nodes, names) if name.startswith(_WINDING_CLASSES) else ()
-    return Branch(name, buses, nodes, closed, _primitive(dss, nodes.size), span, rated)
+    admittance = _primitive(dss, nodes.size)
+    if not np.isfinite(admittance).all() or min(rated, default=1) <= 0:
+        raise InputError(f"{name} has an impossible impedance or rating. Check its values.")
+    return Branch(name, buses, nodes, closed, admittance, span, rated)
 
 
 def _lines(dss: Engine, names: tuple[tuple[str, int], ...]) -> Iterator[Branch]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from math import isfinite
 from queue import Empty, SimpleQueue
 from threading import Lock
 from typing import Any
@@ -87,4 +88,5 @@ def _solve(dss: Engine, control_mode: str, tolerance: float, iterations: int) ->
         f"tolerance={tolerance} maxiterations={iterations}"
     )
     dss.Solution.Solve()
-    return bool(dss.Solution.Converged())
+    # The engine's own test passes when every voltage is NaN.
+    return bool(dss.Solution.Converged()) and isfinite(sum(dss.Circuit.YNodeVArray()))

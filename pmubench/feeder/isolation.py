@@ -120,10 +120,8 @@ def _death(words: list[str], statements: Sequence[Statement]) -> Exception:
     if not started:
         return RuntimeError("The process that runs OpenDSS did not start:\n" + "\n".join(words[-20:]))
     what = "did not finish in time" if _timed_out(words) else "crashed"
-    if started[-1] == len(statements):
-        return InputError(
-            f"OpenDSS {what} while solving the circuit. Check its ratings, counts and controls."
-        )
+    if started[-1] == len(statements) or statements[started[-1]].kind in ("calcvoltagebases", "solve"):
+        return InputError(f"OpenDSS {what} while solving the circuit. Check its nodes, ratings and controls.")
     statement = statements[started[-1]]
     return PlacedError(f"{statement.place}: OpenDSS {what} on `{statement.text[:100]}`. Check its values.")
 

@@ -20,10 +20,15 @@ _TABLES = {
 }
 _PACKED = {"sngfile": "<f4", "dblfile": "<f8"}
 _TABLE_FILES = {"csvfile", "pqcsvfile", *_PACKED}
-# The engine allocates by these counts without checking them.
+# The engine allocates and indexes by these numbers without checking them.
 _COUNTS = {"phases": 32, "nphases": 32, "nconds": 64, "windings": 16, "numsteps": 1000, "seasons": 1000}
 _COUNTS |= {"npts": 10**7, "numharm": 10**4, "nvariables": 1000}
-_NEEDING_CARE = frozenset(_NATIVE_CODE) | _DROPPED | _TABLE_FILES | {*_COUNTS, "action", "interval", "length"}
+_COUNTS |= dict.fromkeys(("wdg", "winding", "tapwinding", "terminal", "monitoredterm", "switchedterm"), 16)
+_COUNTS |= {"cond": 64}
+_POSITIVE = {"length", "kv", "basekv"}
+_NEEDING_CARE = (
+    frozenset(_NATIVE_CODE) | _DROPPED | _TABLE_FILES | _POSITIVE | {*_COUNTS, "action", "interval"}
+)
 
 
 @dataclass
@@ -36,6 +41,10 @@ class Properties:
     def text(self, kind: str, name: str, given: list[Parameter]) -> str:
         words = []
         for key, value in spelled_out(kind, given):
+            if ".-" in value and key.startswith("bus"):
+                raise InputError(
+                    f"In {key}={value[:60]}, a node is negative; node numbers start at 0 for ground."
+                )
             if key in _NEEDING_CARE or "=" in value:
                 words += self._with_care(kind, f"{kind}.{name}", key, value)
             else:
@@ -62,8 +71,9 @@ class Properties:
     def _check(self, owner: str, key: str, number: float | None) -> None:
         if key in _COUNTS and (number is None or not 1 <= number <= _COUNTS[key]):
             raise InputError(f"{key} must be a whole number from 1 to {_COUNTS[key]:,}.")
-        if key == "length" and number is not None and number <= 0:
-            raise InputError("A line's length must be above zero. For a plain connection, write switch=yes.")
+        if key in _POSITIVE and number is not None and number <= 0:
+            hint = " For a plain connection, write switch=yes." * (key == "length")
+            raise InputError(f"{key} must be above zero.{hint}")
         if key in ("npts", "numharm") and number:
             self._points[owner] = int(number)
         if key == "interval":

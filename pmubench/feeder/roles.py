@@ -155,10 +155,9 @@ def _switch_reason(branch: Branch) -> str | None:
     if span.marked_switch:
         return "switch"
     count = branch.nodes.shape[1]
-    series = -branch.admittance[:count, count:]
-    if abs(series[0, 0]) < 0.5 / _SWITCH_OHMS or not branch.closed.all():
+    if abs(branch.admittance[0, count]) < 0.5 / _SWITCH_OHMS or not branch.closed.all():
         return None
-    ohms = np.linalg.inv(series)[0, 0]
+    ohms = branch.impedance()[0, 0]
     # With no unit, feet give the most ohms per metre, and so the benefit of the doubt.
     too_good = abs(ohms) < _LEAST_OHMS_PER_METRE * (span.metres or span.length * _FOOT)
     no_reactance = abs(ohms.imag) < 1e-6 * abs(ohms)

@@ -1,0 +1,262 @@
+"""Recordings as PMUs stream them and people save them. The streams here are made without the product's writer."""
+
+import re
+from datetime import datetime, timedelta
+
+import numpy as np
+import pytest
+
+import pmubench as pb
+from pmubench.simulation.conditions import FIELD
+from pmubench.simulation.datasets import draw_events
+from pmubench.simulation.recording import read_recording, write_recording
+
+BUSES = ("800", "822", "848", "890")
+
+
+@pytest.fixture(scope="module")
+def truth(ieee34):
+    return pb.simulate(ieee34, [pb.Fault("l14", "BCG", position=0.3, r_fault=2.0, r_ground=5.0)]).measure(
+        BUSES
+    )
+
+
+def stream(truth, share, rate=60, hertz=0.0, ramp=0.0, noise=0.0):
+    """Seconds and frames that lie `share` of the way from the healthy state to the faulted one."""
+    before, during = truth.phasors[0]
+    seconds = np.arange(len(share)) / rate
+    frames = before + np.outer(share, during - before)
+    errors = np.random.default_rng(0).standard_normal((len(share), 2 * len(before))).view(complex)
+    turn = np.exp(2j * np.pi * (0.37 + hertz * seconds + ramp * seconds**2 / 2))
+    return seconds, frames * turn[:, None] * (1 + noise * errors / 2**0.5)
+
+
+def step(before=20, during=20):
+    return np.repeat([0.0, 1.0], [before, during])
+
+
+def polar(name, values):
+    unit = "A" if ".i" in name else "V"
+    return {f"{name} magnitude ({unit})": abs(values), f"{name} angle (deg)": np.angle(values, deg=True)}
+
+
+def as_text(truth, seconds, frames, columns=polar, stamp="{:.9f}".format, heading="time (s)"):
+    table = {}
+    for name, values, present in zip(truth.channels, frames.T, truth.phasors[0, 0] != 0, strict=True):
+        table |= columns(name, values) if present else {}
+    rows = np.transpose(list(table.values())).tolist()
+    lines = [",".join([stamp(t), *map("{:.6f}".format, row)]) for t, row in zip(seconds, rows, strict=True)]
+    return "\n".join([",".join([heading, *table]), *lines, ""])
+
+
+@pytest.fixture
+def read(tmp_path, ieee34):
+    def read(text, encoding="utf-8", feeder=ieee34, buses=BUSES):
+        (tmp_path / "event.csv").write_bytes(text.encode(encoding))
+        return read_recording(tmp_path / "event.csv", feeder, buses)
+
+    return read
+
+
+def error(recording, truth):
+    """The worst channel's, as a share of its size."""
+    got, expected = recording.measurements.phasors[0], truth.phasors[0]
+    assert recording.measurements.before.shape == recording.measurements.during.shape == truth.before.shape
+    return np.nanmax(abs(got - expected) / np.maximum(abs(expected).max(axis=0), 1))
+
+
+@pytest.mark.parametrize("name", ["ieee34", "ieee123"])
+def test_every_noisy_fault_comes_back_from_its_recording(request, tmp_path, name):
+    feeder = request.getfixturevalue(name)
+    buses = feeder.candidates[::9]
+    measured = draw_events(feeder, FIELD.changed(faults=400), 0, "test", buses).measure(buses)
+    for record in range(len(measured)):
+        write_recording(tmp_path / "event.csv", measured, feeder, record)
+        recording = read_recording(tmp_path / "event.csv", feeder, buses)
+        got, expected = recording.measurements.phasors[0], measured.phasors[record]
+        turn = np.exp(1j * np.angle(np.vdot(got[0, :3], expected[0, :3])))
+        assert recording.onset == pytest.approx(0.25)
+        assert got * turn == pytest.approx(expected, rel=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("rate", "hertz", "ramp"), [(10, 0.4, 0), (25, -0.05, 0), (60, 0.1, 0.2), (240, -1, 0)]
+)
+def test_a_drifting_reference_is_removed_at_any_rate(read, truth, rate, hertz, ramp):
+    recording = read(as_text(truth, *stream(truth, step(300), rate, hertz, ramp), stamp="{:.3f}".format))
+    assert error(recording, truth) < 1e-5
+    assert (recording.onset, recording.notes) == (pytest.approx(300 / rate, abs=1e-3), ())
+
+
+def test_the_substations_own_swing_is_not_taken_for_drift(read, tmp_path):
+    (tmp_path / "weak.dss").write_text(
+        "new circuit.weak bus1=s basekv=12.47 r1=1 x1=6 r0=1 x0=6\nnew line.l bus1=s bus2=e\nnew load.e bus1=e kw=500"
+    )
+    weak = pb.load_feeder(tmp_path / "weak.dss")
+    truth = pb.simulate(weak, [pb.Fault("l", "ABC", r_fault=5.0)]).measure(["e"])
+    assert np.angle(truth.phasors[0, 0, 0] / truth.phasors[0, 1, 0], deg=True) > 30
+    assert (
+        error(read(as_text(truth, *stream(truth, step(), hertz=0.3)), feeder=weak, buses=["e"]), truth) < 1e-5
+    )
+
+
+@pytest.mark.parametrize("noise", [0, 0.001])
+def test_transition_frames_and_the_clearing_are_left_out(read, truth, noise):
+    share = np.concatenate([np.zeros(90), [0.001, 0.2, 0.7, 1.05], np.ones(4), [0.6, 0.1], np.zeros(60)])
+    recording = read(as_text(truth, *stream(truth, share, hertz=0.05, noise=noise)))
+    assert error(recording, truth) < 1e-5 + 2 * noise
+    assert "only 4 of the 15 frames" in recording.notes[0]
+
+
+def test_a_load_step_a_glitch_and_a_trip_do_not_hide_the_fault(read, truth):
+    seconds, frames = stream(truth, step(3000, 600), hertz=-0.02, noise=0.001)
+    frames[:700, 3:6] *= 0.9
+    frames[1500, 4] *= 500
+    frames[2000, 9] *= 3
+    frames[3008:, 3:] *= 1e-4
+    recording = read(as_text(truth, seconds, frames))
+    assert (recording.onset, error(recording, truth) < 0.002) == (pytest.approx(50), True)
+
+
+def test_dropped_frames_change_nothing(read, truth):
+    seconds, frames = stream(truth, step(200, 30), hertz=0.5)
+    frames[[150, 199, 200, 204], 6:9] = np.nan
+    frames[198:203, :6] = 0
+    kept = np.delete(np.arange(230), [*range(110, 180), 190, 205, 206])
+    assert error(read(as_text(truth, seconds[kept], frames[kept])), truth) < 1e-5
+
+
+def test_a_quiet_recording_is_a_record_with_no_change(read, truth):
+    recording = read(as_text(truth, *stream(truth, np.zeros(2000), hertz=0.1, noise=0.001)))
+    assert (recording.onset, recording.measurements.differences().any()) == (None, False)
+    assert "No fault" in recording.notes[0]
+
+
+@pytest.mark.parametrize("bus", ["848", "800"])
+@pytest.mark.parametrize("how", ["absent", "zeros", "nan"])
+def test_a_missing_pmu_is_reported_and_reads_nan(read, truth, bus, how):
+    def columns(name, values):
+        if not name.startswith(bus):
+            return polar(name, values)
+        return {} if how == "absent" else polar(name, values * {"zeros": 0, "nan": np.nan}[how])
+
+    recording = read(as_text(truth, *stream(truth, step()), columns))
+    assert recording.dark == (bus,)
+    assert np.array_equal(np.isnan(recording.measurements.phasors), np.isnan(truth.without(bus).phasors))
+    assert error(recording, truth) < 1e-5
+
+
+def rectangular(name, values):
+    unit = "kA" if ".i" in name else "kV"
+    return {f"{name}_re [{unit}]": values.real / 1000, f"{name}_im [{unit}]": values.imag / 1000}
+
+
+def vendor(name, values):
+    bus, channel = name.upper().split(".")
+    unit = "A" if channel[0] == "I" else "V"
+    return {f"PMU {bus}:{channel}A (rad)": np.angle(values), f"PMU {bus}:{channel}M ({unit})": abs(values)}
+
+
+def bus_last(name, values):
+    bus, channel = name.split(".")
+    unit = "A" if channel[0] == "i" else "V"
+    return {
+        f"{channel}_mag_{bus}_{unit}": abs(values),
+        f"{channel}_ang_{bus}_deg": np.angle(values, deg=True) % 360,
+    }
+
+
+@pytest.mark.parametrize("columns", [rectangular, vendor, bus_last])
+def test_other_forms_and_units_give_the_same_record(read, truth, columns):
+    assert error(read(as_text(truth, *stream(truth, step()), columns)), truth) < 1e-4
+
+
+MIDNIGHT = datetime(2025, 1, 31, 23, 59, 59, 800000)
+
+
+@pytest.mark.parametrize(
+    ("heading", "stamp"),
+    [
+        ("Timestamp", "%Y-%m-%dT%H:%M:%S.%f+01:00"),
+        ("Time (UTC)", "%d/%m/%Y %H:%M:%S.%f"),
+        ("when", "%m/%d/%y %I:%M:%S.%f %p"),
+        ("Zeit", '"%d. %b %Y, %H:%M:%S,%f"'),
+        ("Date,Time", "%d.%m.%Y,%H:%M:%S.%f"),
+        ("time", "%Y%m%dT%H%M%S.%fZ"),
+        ("time", "%M:%S.%f"),
+        ("time (ms)", lambda t: f"{t * 1000:.0f}"),
+        ("epoch", lambda t: f"{1.7e15 + t * 1e6:.0f}"),
+        ("time", lambda t: f"{45_000 + t / 86_400:.9f}"),
+    ],
+)
+def test_any_spelling_of_the_time_gives_the_same_onset(read, truth, heading, stamp):
+    spelled = stamp if callable(stamp) else lambda t: (MIDNIGHT + timedelta(seconds=t)).strftime(stamp)
+    recording = read(as_text(truth, *stream(truth, step(), hertz=0.2), stamp=spelled, heading=heading))
+    assert (recording.onset, error(recording, truth) < 1e-5) == (pytest.approx(1 / 3, abs=1e-3), True)
+
+
+def body(change):
+    """Apply `change` below the header."""
+    return lambda text: text.partition("\n")[0] + "\n" + change(text.partition("\n")[2])
+
+
+def units_below(text):
+    header, _, rows = text.partition("\n")
+    return "\n".join([re.sub(r" \(\w+\)", "", header), ",".join(re.findall(r"\((\w+)\)", header)), rows])
+
+
+SAVED_AS = {
+    "tabs": lambda text: text.replace(",", "\t"),
+    "decimal commas": lambda text: body(lambda rows: rows.replace(".", ","))(text.replace(",", ";")),
+    "quoted decimal commas": body(lambda rows: re.sub(r"(-?\d+)\.(\d+)", r'"\1,\2"', rows)),
+    "thousands": body(lambda rows: re.sub(r"(\d+)(\d{3}\.\d+)", r'"\1,\2"', rows)),
+    "upper case": str.upper,
+    "line ends and blank rows": lambda text: text.replace("\n", "\r\n,,,\r\n\r\n"),
+    "title and footer": lambda text: f"Event 17, east feeder\nExported 2025-03-01 10:00:00\n\n{text}End,,\n",
+    "units in a second row": units_below,
+    "a total": lambda text: text + "Total" + ",1" * 26,
+    "full-width brackets": lambda text: text.replace("(", "\uff08").replace(")", "\uff09"),
+    "newest first": body(lambda rows: "\n".join(rows.split("\n")[::-1])),
+    "pasted twice": lambda text: text * 2,
+    "cut off": lambda text: text[:-60],
+    "extra columns": lambda text: re.sub(r"(?m)(?<=\d)$", ",60.01,OK", text).replace(
+        "\n", ",f (Hz),status\n", 1
+    ),
+}
+
+
+@pytest.mark.parametrize("form", SAVED_AS)
+def test_the_way_it_was_saved_does_not_matter(read, truth, form):
+    clean = as_text(truth, *stream(truth, step(), hertz=0.1, noise=0.001))
+    saved = read(SAVED_AS[form](clean), encoding="utf-16" if form == "tabs" else "utf-8-sig")
+    assert saved.measurements.phasors == pytest.approx(read(clean).measurements.phasors, rel=1e-9)
+
+
+@pytest.mark.parametrize(
+    ("pattern", "new", "message"),
+    [
+        (r"848\.vb", "spare", "The channel 848.vb is missing"),
+        (r"848\.vb angle", "spare", "848.vb has only its magnitude"),
+        (r"848\.vb angle", "848.va angle", "Two columns give the angle of 848.va"),
+        (r"\(V\)", "(kV)", "look like V under a heading of kV"),
+        (r"\(A\)", "(kA)", "Check its unit .A or kA."),
+        (r"\(deg\)", "(rad)", "angles' unit"),
+        (r" \(V\)", "", "'800.va magnitude' has no unit"),
+        (r"\(A\)", "(V)", "a unit that does not fit"),
+        (r"848\.v([bc])", lambda m: "848.v" + "bc"[m[1] == "b"], "order of the phases"),
+        (r"(8\d\d)\.([vi])", r"n\1.\2", "n800, n822.*another feeder's"),
+        (r"848\.", "8480.", "no columns for the PMUs at 848.*8480"),
+        (r"(848|890)\.", lambda m: {"848": "890.", "890": "848."}[m[1]], "848.va is .* where the model"),
+        (r"time \(s\)", "x", "no time column"),
+        (r"(?m)^0\.\d+", "0", "same time as another"),
+        (r"(?m)^0\.050000000", "ca 1", "Line 5 has 'ca 1' under 'time"),
+        (r"(?m)^(0\.050000000),[^,]*", r"\1,high", "Line 5 has 'high' under '800.va magnitude"),
+        (r"(?m)^0\.050000000", "0,05", "Line 5 has 28 cells"),
+        (r"(?m)(?<=\d),[^,\n]*$", ",", "890.vc has no values"),
+        (r"(?m)^0\.[0-2].*\n", "", "only 2 steady frames before"),
+        (r"\.[vi]", "", "No header row"),
+    ],
+)
+def test_a_bad_recording_gets_a_message_that_names_the_cause(read, truth, pattern, new, message):
+    with pytest.raises(pb.InputError, match=f"event.csv: .*{message}"):
+        read(re.sub(pattern, new, as_text(truth, *stream(truth, step()))))

@@ -1,0 +1,82 @@
+"""Settings files as people type and save them."""
+
+from typing import Literal
+
+import pytest
+from pydantic import BaseModel, Field
+
+from pmubench.errors import InputError
+from pmubench.settings import read_settings
+
+
+class Span(BaseModel):
+    length_km: float
+
+
+class Settings(BaseModel):
+    noise: float = Field(0.0, ge=0)
+    C: tuple[float, float] = (0, 0)
+    taps: Literal["held", "settled"] = "held"
+    title: str = ""
+    quick: bool = False
+    spans: list[Span] = []
+
+
+CLEAN = 'noise = 0.002\nC = [0.5, 1.5]\ntaps = "settled"\ntitle = "Été 1,5; A"\nquick = true\n[[spans]]\nlength_km = 2.5\n'
+EXPECTED = Settings(
+    noise=0.002, C=(0.5, 1.5), taps="settled", title="Été 1,5; A", quick=True, spans=[Span(length_km=2.5)]
+)
+
+
+def read(tmp_path, text, encoding="utf-8"):
+    (tmp_path / "s.toml").write_bytes(text.encode(encoding))
+    return read_settings(tmp_path / "s.toml", Settings)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+def test_the_encoding_does_not_matter(tmp_path, encoding):
+    assert read(tmp_path, CLEAN, encoding) == EXPECTED
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("\n", "\r\n\r\n"),
+        ("\n", "\r"),
+        ("noise", "NOISE"),
+        ("C =", "c ="),
+        ("[[spans]]\nlength_km", "[[Spans]]\nLength-km"),
+        ("settled", "Settled"),
+        ("true", "TRUE"),
+        ("0.002", "0,002  # 0,2%"),
+        ("0.002", ".002"),
+        ("[0.5, 1.5]", "[0,5; 1,5]"),
+        ('"settled"', "\u201csettled\u201d"),
+        ("noise", "Noise study for the east feeder\nExported on 2025-03-01, page 1 of 1\n\nnoise"),
+    ],
+)
+def test_an_unambiguous_variant_gives_the_same_settings(tmp_path, old, new):
+    assert read(tmp_path, CLEAN.replace(old, new)) == EXPECTED
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("nosie = 1", "Unknown setting 'nosie'. Did you mean noise.*Choose from: noise, c, taps"),
+        ("[[spans]]\nlength = 1", "Unknown setting 'length'.*length_km"),
+        ("[[spans]]", "spans.1.length_km is missing"),
+        ("noise = 1\nNoise = 2", "noise is set twice"),
+        ("\nnoise = 1,500", "line 2: the commas"),
+        ("C = [0,5, 1,5]", "line 1: the commas"),
+        ("noise: 0.1", "line 1.*'noise: 0.1'"),
+        ("nosie 0.1", "line 1"),
+        ("taps settled", "line 1"),
+        ("noise = -1", "noise = -1: .*greater than or equal to 0"),
+        ("noise = nan", "nan is not a usable setting"),
+        ("taps = held", 'line 1.*name = "text"'),
+        ("Just some words", "holds no setting"),
+    ],
+)
+def test_anything_else_gets_a_message_that_names_the_cause(tmp_path, text, message):
+    with pytest.raises(InputError, match=f"s.toml: .*{message}"):
+        read(tmp_path, text)
