@@ -1,17 +1,11 @@
 """Rows of the RBF kernel, in loops that the compiler turns into vector instructions."""
 
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
-# Nothing compiled here allocates, so reference counts (`_nrt`), which cost more than a short loop, are off.
-_OPTIONS: dict[str, Any] = {"error_model": "numpy", "fastmath": {"contract"}, "_nrt": False}
-_INNER = _OPTIONS | {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}  # wrappers take long to compile
-entry = njit(cache=True, nogil=True, no_cfunc_wrapper=True, **_OPTIONS)  # called from Python
-compiled = njit(**_INNER)
-inlined = njit(inline="always", **_INNER)
+from pmubench.svm.compiling import compiled, inlined, summing
 
 GROUP = 6  # columns that one pass over a row takes
 
@@ -55,7 +49,7 @@ def _add_squares(columns: np.ndarray, group: int, start: int, point: np.ndarray,
 def kernel_row(
     space: Space, sample: int, others: np.ndarray, columns: np.ndarray, start: int, row: np.ndarray
 ) -> None:
-    """Fill `row` with the kernel between `sample` and `others`, whose columns begin at `columns[:, start]`."""
+    """Fill `row` with the kernel between `sample` and `others`, which begin at `columns[:, start]`."""
     if len(space.table):
         distances = space.table[sample]
         for t in range(len(row)):
@@ -69,7 +63,7 @@ def kernel_row(
         row[t] = _exp(-space.gamma * row[t])
 
 
-@njit(**_INNER | {"fastmath": {"contract", "reassoc"}})
+@summing
 def dot(first: np.ndarray, second: np.ndarray) -> float:
     total = 0.0
     for t in range(len(first)):

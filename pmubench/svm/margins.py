@@ -9,7 +9,8 @@ Noise-free faults form tight clusters, one a fault type, so h is bounded from on
 
 import numpy as np
 
-from pmubench.svm.kernel import Space, entry, inlined, kernel_row
+from pmubench.svm.compiling import entry, inlined
+from pmubench.svm.kernel import Space, kernel_row
 from pmubench.svm.smo import Pair, solve
 
 _RADIUS = 0.03  # of a cluster in feature space, where every sample has length 1

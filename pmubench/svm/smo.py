@@ -9,7 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pmubench.svm.kernel import Space, compiled, inlined, kernel_row
+from pmubench.svm.compiling import compiled, inlined
+from pmubench.svm.kernel import Space, kernel_row
 
 TOLERANCE = 1e-3  # scikit-learn's default
 

@@ -1,0 +1,207 @@
+"""A random forest that grows only the branches that the samples being judged go down.
+
+It is scikit-learn's default: 100 full trees on bootstrap samples, split by Gini impurity on the best of
+sqrt(columns) columns. Each node draws from a key made of its path, so a branch is the same whatever else grew.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numba.cpython.unsafe.numbers import trailing_zeros
+
+from pmubench.svm.compiling import entry, inlined
+
+TREES = 100
+
+
+class Samples(NamedTuple):
+    labels: np.ndarray  # (samples,) from 0
+    order: np.ndarray  # (columns, samples) the samples from the smallest value up
+    rank: np.ndarray  # (columns, samples) each sample's place in that order
+    values: np.ndarray  # (columns, samples) in that order; float32, so round-off cannot make a split
+
+
+class _Room(NamedTuple):
+    copies: np.ndarray  # (samples,) in the bootstrap sample
+    members: np.ndarray  # (samples,) those with a copy; a node is a slice of them
+    totals: np.ndarray  # (classes,) copies in the node; zero between nodes
+    left: np.ndarray  # (classes,) of those, below the threshold; zero between columns
+    marks: np.ndarray  # a bit for each rank; zero between columns
+    columns: np.ndarray  # (columns,) being shuffled
+    stack: np.ndarray  # (nodes, 5) still to grow: members from and to, judged samples from and to, key
+    votes: np.ndarray  # (samples, classes)
+
+
+def sort_samples(features: np.ndarray, labels: np.ndarray) -> Samples:
+    columns = np.ascontiguousarray(features.T, np.float32)
+    order = np.argsort(columns, axis=1).astype(np.uint32)  # equal values never part, so their order is moot
+    rank = np.empty_like(order)
+    np.put_along_axis(rank, order, np.arange(len(labels), dtype=np.uint32), axis=1)
+    return Samples(labels.astype(np.uint32), order, rank, np.take_along_axis(columns, order, axis=1))
+
+
+def misclassified(samples: Samples, train: np.ndarray, judged: np.ndarray, key: int) -> np.ndarray:
+    """(samples,) bool: those of `judged` that the forest of `key`, trained on `train`, gets wrong."""
+    (columns, count), classes = samples.order.shape, int(samples.labels.max()) + 1
+    room = _Room(
+        copies=np.empty(count, np.int64),
+        members=np.empty(count, np.uint32),
+        totals=np.zeros(classes, np.int64),
+        left=np.zeros(classes, np.int64),
+        marks=np.zeros(count // 64 + 1, np.int64),
+        columns=np.empty(columns, np.int64),
+        stack=np.empty((len(judged) + 1, 5), np.int64),
+        votes=np.zeros((count, classes), np.uint8),
+    )
+    wrong = np.zeros(count, bool)
+    _poll(samples, room, train.astype(np.uint32), judged.astype(np.uint32), key, wrong)
+    return wrong
+
+
+@inlined
+def _draw(key: int, index: int) -> int:
+    """The `index`th of the 63-bit numbers that `key` stands for (SplitMix64)."""
+    bits = np.uint64(key) + np.uint64(index + 1) * np.uint64(0x9E3779B97F4A7C15)
+    bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return np.int64((bits ^ (bits >> np.uint64(31))) >> np.uint64(1))  # type: ignore[return-value]
+
+
+@inlined
+def _below(number: int, limit: int) -> int:
+    return ((number >> 31) * limit) >> 32
+
+
+@inlined
+def _best_cut(
+    samples: Samples, room: _Room, members: np.ndarray, column: int, size: int, squares: int
+) -> tuple[float, float]:
+    """The purity (0 if the column is constant) and threshold of the best cut. `squares` is of `room.totals`."""
+    rank, order, values = samples.rank[column], samples.order[column], samples.values[column]
+    for member in members:  # marking the ranks and reading them back sorts without comparing
+        room.marks[rank[member] >> 6] |= 1 << (rank[member] & 63)
+    best, threshold, previous = 0.0, 0.0, np.inf
+    left_size, left_squares, right_squares = 0, 0, squares
+    for word in range(len(room.marks)):
+        bits, room.marks[word] = room.marks[word], 0
+        while bits:
+            place = np.uintp(word * 64 + trailing_zeros(bits))
+            bits &= bits - 1
+            if values[place] > previous:
+                right_size = size - left_size
+                purity = (left_squares * right_size + right_squares * left_size) / (left_size * right_size)
+                if purity > best:
+                    best, threshold = purity, (previous + values[place]) / 2
+            label, copies, previous = samples.labels[order[place]], room.copies[order[place]], values[place]
+            left = room.left[label]
+            left_squares += copies * (copies + 2 * left)
+            right_squares += copies * (copies - 2 * (room.totals[label] - left))
+            room.left[label], left_size = left + copies, left_size + copies
+    for label in range(len(room.left)):
+        room.left[label] = 0
+    return best, threshold
+
+
+@inlined
+def _split(samples: Samples, room: _Room, members: np.ndarray, key: int) -> tuple[int, float, int]:
+    """A node's column (-1 for a leaf), its threshold, and its commonest class."""
+    for member in members:
+        room.totals[samples.labels[member]] += room.copies[member]
+    size, squares, commonest = 0, 0, 0
+    for label, total in enumerate(room.totals):
+        size, squares = size + total, squares + total * total
+        commonest = label if total > room.totals[commonest] else commonest
+    columns, chosen, best, threshold = room.columns, -1, 0.0, 0.0
+    for index in range(len(columns)):
+        columns[index] = index
+    for index in range(len(columns) if squares < size * size else 0):
+        if index >= int(np.sqrt(len(columns))) and chosen >= 0:
+            break
+        pick = index + _below(_draw(key, 2 + index), len(columns) - index)
+        column, columns[pick] = columns[pick], columns[index]
+        purity, cut = _best_cut(samples, room, members, column, size, squares)
+        if purity > best:
+            chosen, best, threshold = column, purity, cut
+    for label in range(len(room.totals)):
+        room.totals[label] = 0
+    return chosen, threshold, commonest
+
+
+@inlined
+def _partition(samples: Samples, members: np.ndarray, column: int, threshold: float) -> int:
+    """Move those below the threshold to the front, and count them."""
+    count = 0
+    for index in range(len(members)):
+        member = members[index]
+        members[index], members[count] = members[count], member
+        count += samples.values[column, samples.rank[column, member]] <= threshold
+    return count
+
+
+@inlined
+def _push(stack: np.ndarray, depth: int, start: int, stop: int, first: int, last: int, key: int) -> int:
+    """Add a node, unless no judged sample reaches it."""
+    node = stack[depth]
+    node[0], node[1], node[2], node[3], node[4] = start, stop, first, last, key
+    return depth + (first < last)
+
+
+@inlined
+def _bootstrap(room: _Room, train: np.ndarray, key: int) -> int:
+    for sample in train:
+        room.copies[sample] = 0
+    for index in range(len(train)):
+        room.copies[train[_below(_draw(key, index), len(train))]] += 1
+    count = 0
+    for sample in train:
+        room.members[count] = sample
+        count += room.copies[sample] > 0
+    return count
+
+
+@inlined
+def _vote(samples: Samples, room: _Room, count: int, judged: np.ndarray, key: int) -> None:
+    """Grow one tree on the first `count` members, and add its vote to each judged sample."""
+    depth = _push(room.stack, 0, 0, count, 0, len(judged), key)
+    while depth:
+        depth -= 1
+        start, stop, first, last, key = room.stack[depth]
+        column, threshold, commonest = _split(samples, room, room.members[start:stop], key)
+        if column < 0:
+            for sample in judged[first:last]:
+                room.votes[sample, commonest] += 1
+        else:
+            cut = start + _partition(samples, room.members[start:stop], column, threshold)
+            middle = first + _partition(samples, judged[first:last], column, threshold)
+            depth = _push(room.stack, depth, start, cut, first, middle, _draw(key, 0))
+            depth = _push(room.stack, depth, cut, stop, middle, last, _draw(key, 1))
+
+
+@inlined
+def _settle(samples: Samples, room: _Room, judged: np.ndarray, trees_left: int, wrong: np.ndarray) -> int:
+    """Keep at the front, and count, the samples whose verdict the other trees could still change."""
+    unsettled = 0
+    for sample in judged:
+        truth, rival = samples.labels[sample], -1
+        for label, votes in enumerate(room.votes[sample]):
+            if label != truth:
+                rival = max(rival, np.int64(votes) - (label > truth))  # of equals, the lower class wins
+        lead = np.int64(room.votes[sample, truth]) - rival
+        wrong[sample] = lead <= 0
+        judged[unsettled] = sample
+        unsettled += -trees_left < lead <= trees_left
+    return unsettled
+
+
+@entry
+def _poll(
+    samples: Samples, room: _Room, train: np.ndarray, judged: np.ndarray, key: int, wrong: np.ndarray
+) -> None:
+    unsettled = len(judged)
+    for tree in range(TREES):
+        if unsettled == 0:
+            break
+        count = _bootstrap(room, train, _draw(key, 2 * tree))
+        _vote(samples, room, count, judged[:unsettled], _draw(key, 2 * tree + 1))
+        if 2 * (tree + 1) >= TREES:
+            unsettled = _settle(samples, room, judged[:unsettled], TREES - 1 - tree, wrong)
