@@ -25,7 +25,6 @@ MOST_RIVALS = 40  # of a sample: half are the nearest lines, half stand in for a
 NEGLIGIBLE = 1e-3  # of the true line's evidence
 _LEAST_ERROR = 5e-5  # even exact PMUs meet a model that is this far off
 _PAIRS_A_BLOCK = 60_000
-PARAMS = dict(load=0.1, cap=0.002, drop=0.6, common=0.5, inflate=2.0)
 
 
 @dataclass(frozen=True)
@@ -34,13 +33,13 @@ class _Errors:
 
     noise: float  # of a phasor's change, in each of its two parts
     gain: float  # of a channel
-    impedance: float  # of a line
+    impedance: float  # of a stretch of about four lines, whose errors partly cancel
     load: float  # of the voltage drop that loads cause
 
     @classmethod
     def under(cls, conditions: Conditions) -> "_Errors":
         gain = np.hypot(conditions.gain_error, np.radians(conditions.angle_error_degrees)) / np.sqrt(6)
-        spreads = conditions.noise / np.sqrt(FRAMES), gain, conditions.impedance_error / np.sqrt(3)
+        spreads = conditions.noise / np.sqrt(FRAMES), gain, conditions.impedance_error / np.sqrt(3 * 4)
         return cls(*np.maximum(spreads, _LEAST_ERROR), conditions.load_spread / 2)
 
 
@@ -73,9 +72,8 @@ def _evidence(terms: np.ndarray) -> np.ndarray:
     dd, ds = dd - dm**2 / mm - da**2 / aa, ds - dm * sm / mm - da * sa / aa
     ss = np.maximum(ss - sm**2 / mm - sa**2 / aa, 1e-6)
     # The exponent is halved, because the sample's own readings are as noisy as the rival's.
-    k = 2 * PARAMS["inflate"]
-    reach, vertex = np.sqrt(ss / k), -ds / ss
-    height = np.exp(-np.maximum(dd + ds * vertex, 0) / k)
+    reach, vertex = np.sqrt(ss / 4), -ds / ss
+    height = np.exp(-np.maximum(dd + ds * vertex, 0) / 4)
     return height * (erf(reach * (1 - vertex)) + erf(reach * vertex)) / reach
 
 
@@ -158,15 +156,12 @@ class _Model:
         before = self._volts[faults.line, :1] / self._base[faults.line, None, None]
         both = (self._before != 0) & (before != 0)
         # Loads between the PMU and the fault are known only roughly; PMU errors cap what that costs.
-        unknown = np.minimum(
-            errors.load * PARAMS["load"] * 10 * np.abs(self._before - before) * both,
-            PARAMS["cap"] * errors.gain / 0.002,
-        )
+        unknown = np.minimum(errors.load * np.abs(self._before - before) * both, errors.gain)
         spread = (
             np.hypot(errors.noise * np.abs(self._before + true), unknown * np.abs(true)) + _LEAST_ERROR / 5
         )
         # The lines between them may be longer or shorter than the model's, which moves one direction.
-        drop = (true - sag) * both * errors.impedance * PARAMS["drop"] / spread
+        drop = (true - sag) * both * errors.impedance / spread
         size = np.sqrt(_product(drop, drop))[..., None] + 1e-12
         direction, kept = drop / size, 1 / np.sqrt(1 + size**2)
 
@@ -217,7 +212,7 @@ class _Model:
         terms = _terms(
             *(vector / spread for vector in (rival[:, 0] - seen, rival[:, 1] - rival[:, 0], *common))
         )
-        terms[7] += 1 / (errors.gain**2 + (PARAMS["common"] * errors.impedance) ** 2)
+        terms[7] += 1 / (errors.gain**2 + errors.impedance**2)
         terms[9] += 1 / errors.gain**2
         return terms
 

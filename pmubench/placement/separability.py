@@ -22,6 +22,7 @@ from pmubench.workers import in_threads
 SAMPLES = 3000
 MOST_CANDIDATES = 160
 _EXCHANGE_ROUNDS = 2
+_ALIKE = 1e-4  # scores this close, as at the two ends of a switch, are left to the tie rule
 _SAMPLES_A_LINE = 8  # at least, when looking for lines that cannot be told apart
 _CONFUSED = 0.3  # share of two lines' faults that goes to the other of the two
 _COLUMNS_A_BLOCK = 8
@@ -56,6 +57,12 @@ class Separability(Score):
         blocks = np.split(columns, range(_COLUMNS_A_BLOCK, len(columns), _COLUMNS_A_BLOCK))
         return (np.concatenate(in_threads(correct, blocks)) + np.sum(~contested)) / len(contested)
 
+    def best(self, kept: Buses, options: Sequence[str], above: float = -np.inf) -> tuple[str, float] | None:
+        values = self.values(kept, options)
+        index = int(np.argmax(values > values.max() - _ALIKE))
+        score = self((*kept, options[index]))  # with the rivals that `values` leaves out
+        return (options[index], score) if score > above + _ALIKE else None
+
     def _summed(self, buses: Buses) -> np.ndarray:
         columns = [self._columns[bus] for bus in buses[1:]]
         return self._rivals.base + self._rivals.terms[:, :, columns].sum(axis=2, keepdims=True)
@@ -80,13 +87,12 @@ def separability(problem: PlacementProblem, budget: int | None, rng: np.random.G
         if unchanged >= len(slots):
             break
         kept = step.buses[:slot] + step.buses[slot + 1 :]
-        options = [step.buses[slot], *reach.ranked(kept, set(problem.candidates) - set(step.buses))]
-        values = score.values(kept, options)
-        best = int(np.argmax(values > values.max() - 1e-5))
-        unchanged = 1 if best else unchanged + 1
-        if best:
-            swaps.append(Swap(len(step.buses), options[0], options[best], values[best] - values[0]))
-            step = Step((*kept[:slot], options[best], *kept[slot:]), values[best])
+        options = reach.ranked(kept, set(problem.candidates) - set(step.buses))
+        better = score.best(kept, options, above=step.score) if options else None
+        unchanged = 1 if better else unchanged + 1
+        if better:
+            swaps.append(Swap(len(step.buses), step.buses[slot], better[0], better[1] - step.score))
+            step = Step((*kept[:slot], better[0], *kept[slot:]), better[1])
     return replace(placement, buses=step.buses, steps=(*placement.steps[:-1], step), swaps=tuple(swaps))
 
 
