@@ -8,7 +8,7 @@ import numpy as np
 
 from pmubench.progress import bar
 from pmubench.svm.race import Trial
-from pmubench.svm.score import CrossValidation, Distances
+from pmubench.svm.score import CrossValidation
 from pmubench.workers import in_threads
 
 _MOST_COLUMNS = 60  # past this, a table of distances costs less than working them out for each pair
@@ -32,7 +32,7 @@ def grid_search(
 
     Settings within `standard_errors` of the fewest errors, whose standard error is their root, count as equal.
     """
-    points = Distances(validation, features) if features.shape[1] > _MOST_COLUMNS else features
+    points = validation.distances(features) if features.shape[1] > _MOST_COLUMNS else features
     settings = list(product(Cs, gammas))
     fewest, suspects = [validation.samples], np.zeros(validation.samples)
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from pmubench.svm.compiling import compiled, inlined, summing
 
+LANES = 32  # rows are padded to a multiple of this, so that no loop ends in a scalar tail
 GROUP = 6  # columns that one pass over a row takes
 
 _TAYLOR = tuple(1 / math.factorial(power) for power in range(11, -1, -1))
@@ -20,6 +21,12 @@ class Space(NamedTuple):
     columns: np.ndarray  # (a multiple of GROUP, samples); no rows if there is a table
     table: np.ndarray  # (samples, samples) squared distances, or (0, 0)
     gamma: float
+
+
+def aligned(shape: tuple[int, ...], dtype: type) -> np.ndarray:
+    """An array of zeros that starts on a cache line, so that no vector load straddles two."""
+    spare: np.ndarray = np.zeros(math.prod(shape) + LANES, dtype)
+    return spare[-spare.ctypes.data % 64 // spare.itemsize :][: math.prod(shape)].reshape(shape)
 
 
 @inlined

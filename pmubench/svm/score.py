@@ -2,9 +2,11 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import dataclass
 from numbers import Real
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from pmubench.errors import InputError
 from pmubench.svm.kernel import GROUP, Space
@@ -13,6 +15,13 @@ from pmubench.svm.smo import LARGEST_PAIR, room_for
 from pmubench.svm.votes import Layout, judge, untrained
 
 Folds = Sequence[tuple[np.ndarray, np.ndarray]]
+
+
+@dataclass(frozen=True, eq=False)
+class Distances:
+    """Stands in for features with so many columns that a table is the cheaper form."""
+
+    table: np.ndarray  # (samples, samples) squared distances, sorted by class
 
 
 class CrossValidation:
@@ -47,7 +56,7 @@ class CrossValidation:
 
     def trial(
         self,
-        features: "np.ndarray | Distances",
+        features: np.ndarray | Distances,
         C: float,
         gamma: float,
         most_errors: int | None = None,
@@ -80,26 +89,23 @@ class CrossValidation:
         )
         return Trial(wrong[self._position], models=int(np.isfinite(machines.bias).sum()))
 
+    def distances(self, features: np.ndarray) -> Distances:
+        columns = self._columns(features)
+        columns -= columns.mean(axis=1, keepdims=True)
+        with threadpool_limits(1):  # the number of threads would change the round-off
+            table = columns.T @ columns
+        lengths = table.diagonal().copy()
+        table *= -2
+        table += lengths
+        table += lengths[:, None]
+        return Distances(np.maximum(table, 0, out=table))
+
     def _columns(self, features: np.ndarray) -> np.ndarray:
         if features.ndim != 2 or len(features) != self.samples or not np.isfinite(features).all():
             raise InputError(f"The SVM needs a row of finite numbers for each of its {self.samples} labels.")
         columns = np.zeros((GROUP * math.ceil(features.shape[1] / GROUP), self.samples))
         columns[: features.shape[1]] = features[self._by_class].T
         return columns
-
-
-class Distances:
-    """Stands in for features with so many columns that a table of all their distances is the cheaper form."""
-
-    def __init__(self, validation: CrossValidation, features: np.ndarray) -> None:
-        columns = validation._columns(features)
-        columns -= columns.mean(axis=1, keepdims=True)
-        table = columns.T @ columns
-        lengths = table.diagonal().copy()
-        table *= -2
-        table += lengths
-        table += lengths[:, None]
-        self.table = np.maximum(table, 0, out=table)  # (samples, samples), sorted by class
 
 
 def check_setting(name: str, value: object) -> None:

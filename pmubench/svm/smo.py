@@ -1,8 +1,8 @@
 """One two-class SVM by sequential minimal optimisation.
 
 The choice of working pair (second order, the last of equals), the single-precision kernel cache and the
-stopping rule are LIBSVM's. The path is therefore scikit-learn's, and a sample nearer to the boundary than the
-tolerance still falls on the same side. A warm start or a change of order would give that up.
+stopping rule are LIBSVM's, so a short solve follows scikit-learn's step for step. A long one, whose path
+round-off decides in any case, is cut short by Newton steps.
 """
 
 from typing import NamedTuple
@@ -10,17 +10,18 @@ from typing import NamedTuple
 import numpy as np
 
 from pmubench.svm.compiling import compiled, inlined
-from pmubench.svm.kernel import Space, kernel_row
+from pmubench.svm.kernel import LANES, Space, aligned, kernel_row
+from pmubench.svm.newton import MOST_FREE, System, empty_system, newton_step, subtract
 
 TOLERANCE = 1e-3  # scikit-learn's default
 
-_LANES = 32  # rows are padded to a multiple of this, so that no loop ends in a scalar tail
 _INDEX = (1 << 15) - 1  # the low bits of a value, which are replaced by its index
 _MOST_ITERATIONS = 10_000_000
+_PATIENCE = 400  # iterations before the first Newton step
 _FLATTEST = 1e-12
 _BARRED = 1e300
 
-LARGEST_PAIR = _INDEX + 1 - _LANES
+LARGEST_PAIR = _INDEX + 1 - LANES
 
 
 class Pair(NamedTuple):
@@ -28,6 +29,7 @@ class Pair(NamedTuple):
 
     members: np.ndarray  # (room,) the samples
     slots: np.ndarray  # (room,) where in `cache` a member's row starts, or -1
+    free: np.ndarray  # (room,) scratch: the members whose weight is at neither limit
     weights: np.ndarray  # (room,) label times Lagrange multiplier
     shortfall: np.ndarray  # (room,) label minus the decision value without its bias
     no_rise: np.ndarray  # (room,) _BARRED where the weight is at its upper limit, else 0
@@ -35,19 +37,14 @@ class Pair(NamedTuple):
     row: np.ndarray  # (room,) scratch
     columns: np.ndarray  # (columns, room) the members' own
     cache: np.ndarray  # (room * room,) float32 kernel rows, in the order of first use
+    system: System
 
 
 def room_for(size: int, column_count: int) -> Pair:
-    room = (size // _LANES + 1) * _LANES
-    indices, vectors = np.empty((2, room), np.int64), _aligned(5 * room, np.float64).reshape(5, room)
-    columns = _aligned(column_count * room, np.float64).reshape(column_count, room)
-    return Pair._make([*indices, *vectors, columns, _aligned(room * room, np.float32)])
-
-
-def _aligned(size: int, dtype: type) -> np.ndarray:
-    """An empty array that starts on a cache line, so that no vector load straddles two."""
-    spare: np.ndarray = np.empty(size + _LANES, dtype)
-    return spare[-spare.ctypes.data % 64 // spare.itemsize :][:size]
+    room = (size // LANES + 1) * LANES
+    indices, vectors = np.empty((3, room), np.int64), aligned((5, room), np.float64)
+    columns, cache = aligned((column_count, room), np.float64), aligned((room * room,), np.float32)
+    return Pair._make([*indices, *vectors, columns, cache, empty_system()])
 
 
 @inlined
@@ -108,25 +105,59 @@ def _move(
 
 
 @inlined
+def _list_free(pair: Pair, size: int) -> int:
+    count = 0
+    for t in range(size):
+        pair.free[count] = t
+        count += pair.no_rise[t] + pair.no_fall[t] == 0.0
+    return count
+
+
+@inlined
+def _leap(pair: Pair, free: np.ndarray, positives: int, padded: int, C: float) -> None:
+    """Take a Newton step on the `free` members. Each has moved before, so its kernel row is in the cache."""
+    matrix, _, weights, floors = pair.system
+    for k, member in enumerate(free):
+        for t in range(k + 1):
+            matrix[k, t] = pair.cache[pair.slots[member] + free[t]]
+        matrix[len(free) + 1, k] = pair.shortfall[member] - pair.shortfall[free[0]]
+        weights[k], floors[k] = pair.weights[member], 0.0 if member < positives else -C
+    newton_step(pair.system, len(free), C)
+    for k, member in enumerate(free):
+        row = pair.cache[pair.slots[member] : pair.slots[member] + padded]
+        subtract(pair.shortfall, weights[k] - pair.weights[member], row)
+        pair.weights[member] = weights[k]
+        pair.no_rise[member] = _BARRED if weights[k] == floors[k] + C else 0.0
+        pair.no_fall[member] = _BARRED if weights[k] == floors[k] else 0.0
+
+
+@inlined
 def _bias(pair: Pair, size: int, highest: float) -> float:
     """The mean shortfall of the free support vectors; without any, the middle of the feasible range."""
-    total, count, lowest = 0.0, 0, np.inf
-    for t in range(size):
+    count, total, lowest = _list_free(pair, size), 0.0, np.inf
+    for member in pair.free[:count]:
+        total += pair.shortfall[member]
+    for t in range(0 if count else size):
         lowest = min(lowest, pair.shortfall[t] + pair.no_fall[t])
-        if pair.no_rise[t] == 0.0 and pair.no_fall[t] == 0.0:
-            total += pair.shortfall[t]
-            count += 1
     return total / count if count else (highest + lowest) / 2
 
 
 @compiled
 def solve(space: Space, pair: Pair, positives: int, size: int, C: float, tolerance: float) -> float:
     """Train on `pair.members[:size]`, leaving `pair.weights`, and return the bias."""
-    padded = -(-size // _LANES) * _LANES
+    padded = -(-size // LANES) * LANES
     _start(space, pair, positives, size, padded)
     weights, shortfall, no_rise, no_fall = pair.weights, pair.shortfall, pair.no_rise, pair.no_fall
-    i, free_slot = positives - 1, np.int64(0)
-    for _ in range(_MOST_ITERATIONS):
+    i, free_slot, leap_at = positives - 1, np.int64(0), _PATIENCE
+    for iteration in range(_MOST_ITERATIONS):
+        if iteration == leap_at:
+            count = _list_free(pair, size)
+            if 2 < count <= MOST_FREE:
+                _leap(pair, pair.free[:count], positives, padded, C)
+                i = _move(0.0, pair.cache[:padded], pair.cache, shortfall, no_rise)
+            leap_at += (
+                50 + count * count // 100
+            )  # so that the leaps cost about what the iterations between do
         if pair.slots[i] < 0:
             free_slot = _store_row(space, pair, i, free_slot, padded)
         row_i = pair.cache[pair.slots[i] : pair.slots[i] + padded]
