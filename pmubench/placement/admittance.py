@@ -19,9 +19,9 @@ class Coupling(Score):
 
     name = "minus the largest singular value of Y_au Y_uu^-1"
 
-    def __init__(self, problem: PlacementProblem) -> None:
+    def __init__(self, problem: PlacementProblem, loads: bool = True) -> None:
         network = problem.feeder.network
-        self._admittance = network.unloaded_admittance.tocsr()
+        self._admittance = (network.admittance if loads else network.unloaded_admittance).tocsr()
         _, island = connected_components(self._admittance != 0, directed=False)
         phases = {bus: network.phase_nodes(bus) for bus in (*problem.required, *problem.candidates)}
         fed = phases[problem.feeder.substation]
@@ -75,5 +75,8 @@ def _adjoint(matrices: np.ndarray) -> np.ndarray:
     return matrices.conj().swapaxes(-1, -2)
 
 
-def admittance(problem: PlacementProblem, budget: int, rng: np.random.Generator) -> Placement:
-    return fsnr(problem, Coupling(problem), budget, refine=False)
+def admittance(
+    problem: PlacementProblem, budget: int, rng: np.random.Generator, *, loads: bool = True
+) -> Placement:
+    """With `loads`, Y is OpenDSS's system matrix, which holds the loads and DERs as admittances."""
+    return fsnr(problem, Coupling(problem, loads), budget, refine=False)
