@@ -74,7 +74,11 @@ def test_a_dask_cluster_with_its_own_disk_survives_a_killed_worker(
     plan, star, few, mortal, tmp_path, monkeypatch
 ):
     distributed = pytest.importorskip("distributed")
-    local = {"host": "127.0.0.1", "dashboard_address": None, "scheduler_kwargs": {"dashboard": False}}
+    local = {
+        "host": "127.0.0.1",
+        "dashboard_address": "127.0.0.1:0",
+        "scheduler_kwargs": {"dashboard": False},
+    }
     cache = {"PMUBENCH_CACHE": str(tmp_path / "their cache")}
     with distributed.LocalCluster(
         n_workers=2, threads_per_worker=1, env=cache, local_directory=tmp_path, **local

@@ -122,6 +122,12 @@ def test_an_edit_that_makes_a_method_worse_fails_the_baseline(tmp_path):
     assert "location.accuracy" in message
 
 
+def test_a_feeder_in_another_folder_does_not_hide_the_projects_settings(tmp_path, star_file):
+    suite(project(tmp_path), "--pmu-feeder", star_file, "--pmu-method", "mine:ends", "--pmu-save-baseline")
+    (saved,) = json.loads((tmp_path / "pmubench-baseline.json").read_text())["runs"]
+    assert (saved["locator"], len(saved["buses"])) == ("mine:Nearest", 3)
+
+
 def test_a_mistyped_method_gets_a_message_without_a_traceback(tmp_path):
     done, _ = suite(project(tmp_path), "--pmu-method", "fsnr-smv")
     assert done.returncode == 2

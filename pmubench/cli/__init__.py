@@ -14,6 +14,7 @@ from pmubench.errors import InputError
 
 COMMANDS = (
     "run",
+    "reproduce",
     "place",
     "simulate",
     "train",

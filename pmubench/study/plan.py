@@ -92,18 +92,23 @@ class Study(BaseModel):
 
 
 def _read(file: Path) -> dict[str, Any]:
-    """The file's settings, with its paths taken from its own folder."""
     settings = read_settings(file, Study).model_dump(exclude_unset=True)
     for key in ("feeders", "methods", "locators", "conditions"):
         if not all(isinstance(name, str) for name in settings.get(key, ())):
             raise InputError(f'{file}: {key} must be a list of names in quotes, such as ["a", "b"].')
+    return with_paths_from(file.parent, settings)
+
+
+def with_paths_from(folder: Path, settings: dict[str, Any]) -> dict[str, Any]:
+    """The settings of a file in `folder`, where its feeder and conditions files start."""
+    moved = dict(settings)
     for key, built_in in (("feeders", BUNDLED), ("conditions", ("field", "ideal"))):
-        if key in settings:
-            settings[key] = [
-                name if name.strip().lower() in built_in else str(file.parent / name.replace("\\", "/"))
-                for name in settings[key]
+        if names := settings.get(key):
+            moved[key] = [
+                name if name.strip().lower() in built_in else str(folder / name.replace("\\", "/"))
+                for name in ([names] if isinstance(names, str) else names)
             ]
-    return settings
+    return moved
 
 
 def _named_apart(given: Iterable[Named]) -> list[Named]:

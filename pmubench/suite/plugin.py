@@ -24,7 +24,7 @@ SINGLE = {
     "faults": "training, validation and test faults together",
     "substation": "the substation bus, if the guess is wrong",
     "study": "a study's TOML file; other options replace its settings",
-    "baseline": f"the baseline file (default: {DEFAULT_BASELINE} in the root folder)",
+    "baseline": f"the baseline file (default: {DEFAULT_BASELINE})",
     "minimum_drop": "points of accuracy below which a drop is no regression (default: 1)",
     "report": "write results.json and the reports to this folder",
 }

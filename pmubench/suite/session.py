@@ -1,7 +1,9 @@
 """One pytest run's options, trials, baseline and report."""
 
-from collections.abc import Mapping, Sequence
+import tomllib
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -9,9 +11,10 @@ import pytest
 
 from pmubench.errors import InputError
 from pmubench.report import write_report
+from pmubench.settings import read_text
 from pmubench.study.baseline import MINIMUM_DROP, save_baseline
 from pmubench.study.cells import Cell
-from pmubench.study.plan import Study
+from pmubench.study.plan import Study, with_paths_from
 from pmubench.study.results import write_results
 from pmubench.study.runner import assemble
 from pmubench.study.summary import summary
@@ -97,9 +100,11 @@ class Session:
         names = [*REPEATABLE, "budget", "faults", "substation"]
         typed = {plural.get(name, name): self._value(name) for name in names}
         for key in ("require", "forbid", "seeds"):
-            typed[key] = " ".join(typed[key] or ()).replace(",", " ").split()
+            typed[key] = " ".join(map(str, typed[key] or ())).replace(",", " ").split()
         if not (file or typed["methods"] or typed["locators"]):
             raise InputError("Name what to check: --pmu-method mine:place, or --pmu-locator mine:Locator.")
+        in_settings = {plural.get(name, name) for name in names if not self.config.getoption(f"pmu_{name}")}
+        typed |= with_paths_from(self._project[0], {key: typed[key] for key in in_settings})
         return Study.of(file, **typed | {"feeders": typed["feeders"] or (None if file else ["ieee34"])})
 
     @cached_property
@@ -115,20 +120,38 @@ class Session:
             raise InputError(
                 f"The minimum drop is in points from 0 to 100, such as 1 or 0.5, not {points!r}."
             )
-        return Gate(named or self.config.rootpath / DEFAULT_BASELINE, named is not None, bool(saving), drop)
+        return Gate(named or self._project[0] / DEFAULT_BASELINE, named is not None, bool(saving), drop)
+
+    @cached_property
+    def _project(self) -> tuple[Path, Callable[[str], Any]]:
+        """The project's folder, and its settings by name.
+
+        pytest finds its configuration before it knows our options, so it takes the path in
+        `--pmu-feeder ../Master.dss` for a test's and looks there. The user means their own project's.
+        """
+        invoked = self.config.invocation_params
+        misled = any(
+            option.startswith("--pmu-") and "=" not in option and (invoked.dir / value).exists()
+            for option, value in pairwise(map(str, invoked.args))
+        )
+        at_home = self.config.inipath is not None and invoked.dir.is_relative_to(self.config.rootpath)
+        if misled and not at_home and not self.config.getoption("inifilename"):
+            for folder in (invoked.dir, *invoked.dir.parents):
+                if (file := folder / "pyproject.toml").is_file():
+                    table = tomllib.loads(read_text(file)).get("tool", {}).get("pytest", {})
+                    return folder, table.get("ini_options", table).get
+            return invoked.dir, lambda name: None
+        return self.config.rootpath if self.config.inipath else invoked.dir, self.config.getini
 
     def _value(self, name: str) -> Any:
         """The option, or else the setting."""
-        return self.config.getoption(f"pmu_{name}") or self.config.getini(f"pmu_{name}") or None
+        return self.config.getoption(f"pmu_{name}") or self._project[1](f"pmu_{name}") or None
 
     def _path(self, name: str) -> Path | None:
-        """An option starts from the working folder, and a setting from the root folder."""
-        start = (
-            self.config.invocation_params.dir
-            if self.config.getoption(f"pmu_{name}")
-            else self.config.rootpath
-        )
-        return (typed := self._value(name)) and start / typed
+        """An option starts from the working folder, and a setting from the project's."""
+        typed = self.config.getoption(f"pmu_{name}")
+        start = self.config.invocation_params.dir if typed else self._project[0]
+        return (value := self._value(name)) and start / value
 
 
 def _options(study: Study, cell: Cell) -> list[str]:
