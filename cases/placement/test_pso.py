@@ -13,7 +13,7 @@ def problem(ieee34):
 
 
 def test_a_short_flight_fills_the_budget_reports_its_true_score_and_says_it_was_cut_short(problem):
-    placement = pb.place(problem, "pso-svm", budget=4, particles=3, max_iter=1)
+    placement = pb.place(problem, "pso-svm", budget=4, particles=2, max_iter=1)
     assert placement.buses[:2] == ("800", "848")
     assert len(placement.buses) == 4
     assert "max_iter" in placement.note

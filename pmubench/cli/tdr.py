@@ -12,7 +12,7 @@ from pmubench.errors import InputError
 
 def tdr(
     feeder: Annotated[
-        Path | None, Argument(metavar="[FEEDER.toml]", help="Your own tree. Default: the paper's feeder.")
+        Path | None, Argument(metavar="FEEDER.toml", help="Your own tree. Default: the paper's feeder.")
     ] = None,
     seeds: shared.Seeds = None,
     out: shared.Out = shared.DEFAULT_OUT,

@@ -8,7 +8,7 @@ from pmubench.reflectometry.waveforms import Faults
 from pmubench.seeds import stream
 
 TRAINING, TEST = slice(0, 4500), slice(4500, 5700)
-_OHMS = (0.1, 100.0)
+_LEAST_OHMS, _MOST_OHMS = 0.1, 100.0
 _SAMPLE_OHMS = 10.0
 
 
@@ -20,7 +20,7 @@ def draw_faults(tree: Tree, seed: int) -> Faults:
         kind=rng.permutation(np.resize(FAULT_TYPES, count)),
         section=rng.choice(len(km), count, p=km / km.sum()),
         position=rng.random(count),
-        r_fault=np.exp(rng.uniform(*np.log(_OHMS), count)),
+        r_fault=np.exp(rng.uniform(np.log(_LEAST_OHMS), np.log(_MOST_OHMS), count)),
         r_ground=np.zeros(count),
     )
 

@@ -51,9 +51,8 @@ class Network:
         waves = {section.far: _wave(section, file.hertz, s) for section in tree.sections}
         beyond, entering = _inwards(tree, waves, s)
         source = 1 / file.injection.ohms
-        endless = sum(
-            1 / waves[section.far].surge for section in tree.sections if section.near == file.substation
-        )
+        first = [waves[section.far] for section in tree.sections if section.near == file.substation]
+        endless = np.sum([1 / wave.surge for wave in first], axis=0)
         # Substation volts per source volt: were the first lines endless, and as they are.
         self.incident: np.ndarray = source / (source + endless)
         self.healthy: np.ndarray = source / (source + beyond[file.substation])

@@ -33,7 +33,7 @@ class Duel(_Record):
     @property
     def summary(self) -> str:
         if self.p_value >= 0.05:
-            verdict = "The swarm and the grid search do not differ in accuracy"
+            verdict = "The swarm and the grid search do not differ significantly"
         elif self.only_pso_right > self.only_grid_right:
             verdict = "The swarm beats the grid search"
         else:
