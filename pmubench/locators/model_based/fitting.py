@@ -1,8 +1,9 @@
 """Fits position and resistances of every plausible (line, type) to a record, and weighs each by its evidence.
 
 Records and responses arrive whitened, so the misfit is a plain sum of squares. A line's response to fault
-currents i at position x is B [i, x i], with real and imaginary parts interleaved: 12 coefficients. The fit
-needs only B'B and B'y, so its cost does not depend on the number of PMUs.
+currents i at position x is B [i, x i], with real and imaginary parts interleaved: 12 coefficients. With
+B = QR the fit needs only R and Q'y, so its cost does not depend on the number of PMUs. The normal equations
+would not do: on an ungrounded feeder B's columns nearly cancel.
 """
 
 import math
@@ -26,7 +27,7 @@ LINE, TYPE, MISFIT, POSITION, R_FAULT, LOG_GROUND, SLOPE, CURVATURE, LOG_VOLUME 
 
 
 class Lines(NamedTuple):
-    basis: np.ndarray  # (lines, 12, dimensions) B', whitened
+    basis: np.ndarray  # (lines, 12, dimensions) B', whitened; `weigh` overwrites it
     volts: np.ndarray  # (lines, 2, ABC) and
     ohms: np.ndarray  # (lines, 3, ABC, ABC) of the Thevenin equivalent, as polynomials in x
     possible: np.ndarray  # (lines, types)
@@ -62,8 +63,9 @@ def _dot(first: np.ndarray, second: np.ndarray) -> float:
 
 
 @_compiled
-def _cholesky(matrix: np.ndarray, size: int) -> None:
-    """Overwrite the leading lower triangle with its factor. A dependent row gets a tiny pivot."""
+def _cholesky_solve(matrix: np.ndarray, vector: np.ndarray, size: int) -> float:
+    """Overwrite the leading `size` entries with the lower factor and the solution. Returns b' A^-1 b."""
+    explained = 0.0
     for i in range(size):
         least = 1e-14 * matrix[i, i] + 1e-300
         for j in range(i + 1):
@@ -71,25 +73,10 @@ def _cholesky(matrix: np.ndarray, size: int) -> None:
             for k in range(j):
                 total -= matrix[i, k] * matrix[j, k]
             matrix[i, j] = total / matrix[j, j] if j < i else math.sqrt(max(total, least))
-
-
-@_compiled
-def _forward(factor: np.ndarray, vector: np.ndarray, size: int) -> float:
-    """Overwrite b with L^-1 b, and return b' A^-1 b."""
-    explained = 0.0
-    for i in range(size):
         for k in range(i):
-            vector[i] -= factor[i, k] * vector[k]
-        vector[i] /= factor[i, i]
+            vector[i] -= matrix[i, k] * vector[k]
+        vector[i] /= matrix[i, i]
         explained += vector[i] ** 2
-    return explained
-
-
-@_compiled
-def _cholesky_solve(matrix: np.ndarray, vector: np.ndarray, size: int) -> float:
-    """Overwrite the leading `size` entries with the factor and the solution. Returns b' A^-1 b."""
-    _cholesky(matrix, size)
-    explained = _forward(matrix, vector, size)
     for i in range(size - 1, -1, -1):
         for k in range(i + 1, size):
             vector[i] -= matrix[k, i] * vector[k]
@@ -156,19 +143,21 @@ def _coefficients(
 @_compiled
 def _first_guess(
     projection: np.ndarray,
-    gram: np.ndarray,
+    triangle: np.ndarray,
     volts: np.ndarray,
     ohms: np.ndarray,
     phases: np.ndarray,
+    midpoint: np.ndarray,
     normal: np.ndarray,
     amperes: np.ndarray,
 ) -> tuple[float, float]:
     """r_fault and r_ground from Ohm's law, for the currents that fit best at the midpoint."""
     for i in range(6):
-        amperes[i] = (projection[i] + projection[6 + i] / 2) * phases[i // 2]
+        for k in range(12):
+            midpoint[i, k] = (triangle[k, i] + triangle[k, 6 + i] / 2) * phases[i // 2]
+        amperes[i] = _dot(midpoint[i], projection)
         for j in range(i + 1):
-            both = gram[i, j] + (gram[i, 6 + j] + gram[6 + i, j]) / 2 + gram[6 + i, 6 + j] / 4
-            normal[i, j] = both if phases[i // 2] and phases[j // 2] else i == j
+            normal[i, j] = _dot(midpoint[i], midpoint[j])
     _cholesky_solve(normal, amperes, 6)
     count, total, star, power, squares = 0, 0j, 0j, 0.0, 1e-300
     for p in range(3):
@@ -191,9 +180,9 @@ def _first_guess(
 
 @_compiled
 def _fit(
-    energy: float,
+    floor: float,
     projection: np.ndarray,
-    gram: np.ndarray,
+    triangle: np.ndarray,
     volts: np.ndarray,
     ohms: np.ndarray,
     phases: np.ndarray,
@@ -203,34 +192,29 @@ def _fit(
     fit: np.ndarray,
 ) -> None:
     """Gauss-Newton over (r_fault, log r_ground, x), kept within r_fault >= 0 and 0 <= x <= 1."""
-    admittance, complex_terms, terms, weighted, normal, step = work
+    admittance, complex_terms, terms, images, normal, step = work
     count = int(phases[0]) + int(phases[1]) + int(phases[2])
     free_ground = grounded and count > 1  # on one phase the two resistances are in series
-    r_fault, r_ground = _first_guess(projection, gram, volts, ohms, phases, normal, step)
+    r_fault, r_ground = _first_guess(projection, triangle, volts, ohms, phases, images, normal, step)
     x, log_ground = 0.5, math.log(min(max(r_ground, 1.0), 20 + 3 * r_fault)) if free_ground else _GROUND_MEAN
     fit[MISFIT] = math.inf
     for _ in range(_MOST_STEPS):
         r_ground = math.exp(log_ground) if free_ground else 0.0
         _admittance(ohms, phases, x, r_fault, 1 / r_ground if grounded else 0.0, admittance)
         _coefficients(volts, ohms, admittance, x, r_ground, complex_terms)
-        for row in range(4):
-            for i in range(12):
+        for i in range(12):
+            for row in range(4):
                 total = 0.0
                 for j in range(12):
-                    total += gram[i, j] * terms[row, j]
-                weighted[row, i] = total
+                    total += triangle[i, j] * terms[row, j]
+                images[row, i] = total
+            images[0, i] = projection[i] - images[0, i]
         off_prior = (log_ground - _GROUND_MEAN) / _GROUND_SPREAD
-        misfit = energy + off_prior**2
-        for i in range(12):
-            misfit += terms[0, i] * (weighted[0, i] - 2 * projection[i])
+        misfit = floor + off_prior**2 + _dot(images[0], images[0])
         for row in range(3):
-            step[row] = 0
-            for i in range(12):
-                step[row] += terms[1 + row, i] * (projection[i] - weighted[0, i])
+            step[row] = _dot(images[1 + row], images[0])
             for column in range(row + 1):
-                normal[row, column] = 0
-                for i in range(12):
-                    normal[row, column] += terms[1 + row, i] * weighted[1 + column, i]
+                normal[row, column] = _dot(images[1 + row], images[1 + column])
         normal[0, 0] += 1 / (r_fault + _OHMS_FLOOR) ** 2
         normal[1, 1] += 1 / _GROUND_SPREAD**2
         normal[2, 2] += 1e-6
@@ -279,19 +263,24 @@ def _along_line(x: float, slope: float, curvature: float) -> tuple[float, float]
 
 
 @_compiled
-def _grams(lines: Lines) -> tuple[np.ndarray, np.ndarray]:
-    """Each line's B'B, and its Cholesky factor."""
-    grams = np.zeros((len(lines.basis), 12, 12))
-    for line in range(len(grams)):
-        for i in range(12):
-            for j in range(i + 1):
-                grams[line, i, j] = grams[line, j, i] = _dot(lines.basis[line, i], lines.basis[line, j])
-    factors = grams.copy()
-    for line in range(len(grams)):
-        for i in range(12):
-            factors[line, i, i] *= 1 + 1e-13
-        _cholesky(factors[line], 12)
-    return grams, factors
+def _orthonormalise(basis: np.ndarray, triangle: np.ndarray) -> None:
+    """Overwrite B' with Q' and add R to `triangle`: Gram-Schmidt, twice over. A dependent row becomes zero."""
+    for i in range(len(basis)):
+        row = basis[i]
+        whole = _dot(row, row)
+        if whole == 0:
+            continue
+        for _ in range(2):
+            for j in range(i):
+                overlap = _dot(basis[j], row)
+                triangle[j, i] += overlap
+                for k in range(len(row)):
+                    row[k] -= overlap * basis[j, k]
+        left = _dot(row, row)
+        triangle[i, i] = math.sqrt(left)
+        scale = 1 / triangle[i, i] if left > 1e-24 * whole else 0.0
+        for k in range(len(row)):
+            row[k] *= scale
 
 
 @_compiled
@@ -321,20 +310,26 @@ def _tally(fits: np.ndarray, least: float, dimensions: int, answers: Answers, ro
 def weigh(records: np.ndarray, scales: np.ndarray, lines: Lines, answers: Answers, rows: np.ndarray) -> None:
     """Fill `rows` of the answers. `records` are (records, dimensions), each multiplied by its complex scale."""
     count, dimensions = len(lines.basis), records.shape[1]
-    grams, factors = _grams(lines)
-    projections, floors, reduced = np.empty((count, 12)), np.empty(count), np.empty(12)
+    triangles, open_lines = np.zeros((count, 12, 12)), np.zeros(count, np.bool_)
+    for line in range(count):
+        for kind in range(len(lines.phases)):
+            open_lines[line] |= lines.possible[line, kind]
+        if open_lines[line]:
+            _orthonormalise(lines.basis[line], triangles[line])
+    projections, floors = np.empty((count, 12)), np.full(count, np.inf)
     fits = np.empty((lines.possible.size, _COLUMNS))
     volts, terms = np.empty((2, 3), np.complex128), np.empty((4, 6), np.complex128)
     admittance = np.empty((3, 3), np.complex128)
-    work = (admittance, terms, terms.view(np.float64), np.empty((4, 12)), np.empty((6, 6)), np.empty(6))
+    work = (admittance, terms, terms.view(np.float64), np.empty((6, 12)), np.empty((6, 6)), np.empty(6))
     for index, record in enumerate(records):
         # With its 12 coefficients free a line fits at least as well, which rules most out unfitted.
         energy, first = _dot(record, record), 0
         for line in range(count):
-            for i in range(12):
-                reduced[i] = projections[line, i] = _dot(lines.basis[line, i], record)
-            floors[line] = energy - _forward(factors[line], reduced, 12)
-            first = line if floors[line] < floors[first] else first
+            if open_lines[line]:
+                for i in range(12):
+                    projections[line, i] = _dot(lines.basis[line, i], record)
+                floors[line] = energy - _dot(projections[line], projections[line])
+                first = line if floors[line] < floors[first] else first
         least, give_up, fitted = math.inf, math.inf, 0
         for turn in range(count):
             line = (first + turn) % count
@@ -345,9 +340,9 @@ def weigh(records: np.ndarray, scales: np.ndarray, lines: Lines, answers: Answer
                             volts[power, phase] = lines.volts[line, power, phase] * scales[index]
                     fit, source = fits[fitted], (volts, lines.ohms[line], lines.phases[kind])
                     _fit(
-                        energy,
+                        floors[line],
                         projections[line],
-                        grams[line],
+                        triangles[line],
                         *source,
                         lines.grounded[kind],
                         give_up,

@@ -21,7 +21,7 @@ _KEY_WHITENING = 0.3  # exponent: lifts the weak directions that tell where a fa
 _SEVERITY_WEIGHT = 0.3
 _LINEAR, _QUADRATIC, _CROSSED, _CONTEXT = 5, 4, 3, 24  # principal components among the regressors
 _REACH = 5.0  # standard deviations, beyond which the regression is not extrapolated
-_LEAST_ERROR = 1e-6  # of a record's size; keeps the fit's sums of squares within double precision
+_LEAST_ERROR = 1e-5  # of a record's size; a narrower Gaussian leaves valleys that the fit cannot follow
 _LLOYD_ROUNDS = 6
 
 
