@@ -101,6 +101,12 @@ def test_a_hundred_runs_fit_in_a_file_that_can_be_committed(tmp_path):
     assert 4 * max(map(len, contents(tmp_path).values())) < 1.5e6  # two feeders under both conditions
 
 
+def test_a_file_from_which_a_run_was_taken_out_is_ranked_afresh(tmp_path):
+    write_results(RESULTS.model_copy(update={"runs": RESULTS.runs[1:]}), tmp_path / "results.json")
+    write_report(tmp_path / "results.json", tmp_path)
+    assert "With the buses that poor chose" in (tmp_path / "report.md").read_text(encoding="utf-8")
+
+
 class TestTheUsersFiles:
     def test_those_of_other_names_stay_and_the_earlier_reports_go(self, tmp_path):
         write_files({"report.md": b"1", "figures/old.svg": b"1", "tables/edited.tex": b"1"}, tmp_path)
@@ -142,9 +148,8 @@ class TestTheUsersFiles:
         ("[1, 2]", "is not a results file"),
         ('{"format": 99}', "Upgrade"),
         ('{"benchmarks": [{"name": "x"}]}', "--benchmark-json"),
-        (RESULTS.model_copy(update={"runs": RESULTS.runs[:1]}).model_dump_json(), "not among its runs"),
     ],
-    ids=["missing", "truncated", "foreign", "newer", "benchmark", "run deleted"],
+    ids=["missing", "truncated", "foreign", "newer", "benchmark"],
 )
 def test_a_bad_file_is_named_and_the_earlier_report_is_kept(results, tmp_path, capsys, content, message):
     out, bad = tmp_path / "out", tmp_path / "bad.json"

@@ -36,11 +36,11 @@ def add_answer(document: Document, contests: Sequence[Contest]) -> None:
                 "PMUs",
                 "Right line",
                 "95% interval",
-                "Tied",
+                "Methods tied with it",
                 "Run",
             ),
             map(_summary_row, contests),
-            "Measured. Tied counts the methods that are not significantly worse.",
+            "Measured.",
         )
     if contests:
         named = {contest.ranking.conditions: contest.conditions for contest in contests}

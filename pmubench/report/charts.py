@@ -59,6 +59,11 @@ class FeederMap:
     accuracy: Sequence[float | None]  # a line each; None where it met no test fault
     groups: Sequence[Sequence[str]]  # of lines that cannot be told apart, numbered from 1
 
+    @property
+    def is_small(self) -> bool:
+        """Whether there is room to name every bus."""
+        return len(self.drawing.lines) <= 16
+
 
 Chart = Curves | Intervals | Matrix | FeederMap
 

@@ -11,7 +11,7 @@ from pmubench.report.charts import Chart
 Cell = str | int | float | None
 
 _LONG_CELL = 32  # characters; a column with a longer cell may wrap
-_NUMERIC = re.compile(r"([-+]?\d|under \d|at (least|most) \d|exactly \d|not run$|$)")
+_NUMERIC = re.compile(r"((under|at least|at most|exactly) )?-?\d((?!, )[^(])*(\(scaled\))?|not run|")
 
 
 @dataclass(frozen=True)
@@ -54,7 +54,7 @@ class Table:
             if any(len(cell) > _LONG_CELL for cell in cells):
                 kinds.append("prose")
             else:
-                numeric = all(_NUMERIC.match(cell) and ", " not in cell for cell in cells)
+                numeric = all(map(_NUMERIC.fullmatch, cells))
                 kinds.append("number" if numeric and index else "name")
         return tuple(kinds)
 

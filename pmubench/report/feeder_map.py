@@ -29,7 +29,6 @@ _UNTESTED = ("no test fault", "#999999", 1.0)
 _HALO = "#d9d2e9"
 _WIDTH = 9.0  # inches
 _TALLEST = 8.0
-_MOST_NAMED_BUSES = 20  # a feeder this small has every bus named
 _MOST_DOTTED_BUSES = 200
 _MOST_NAMED_PMUS = 40
 _DIRECTIONS = np.array([(1, 1), (-1, 1), (1, -1), (-1, -1), (0, 1.3), (0, -1.3), (1.3, 0), (-1.3, 0)])
@@ -38,7 +37,7 @@ _DIRECTIONS = np.array([(1, 1), (-1, 1), (1, -1), (-1, -1), (0, 1.3), (0, -1.3),
 def feeder_map(chart: FeederMap) -> Figure:
     at = positions(chart.drawing, list(chart.pmus))
     segments = {line.name: (at[line.bus1], at[line.bus2]) for line in chart.drawing.lines}
-    figure, axes, points_per_unit = _canvas(np.array(list(at.values())))
+    figure, axes, points_per_unit = _canvas(np.array(list(at.values())), chart.is_small)
     keys = _draw_lines(axes, chart, segments, at) | _draw_pmus(axes, chart, at)
     labels = _Labels(axes, points_per_unit, list(segments.values()), [at[bus] for bus in chart.pmus])
     for bus in chart.pmus[:_MOST_NAMED_PMUS]:
@@ -47,19 +46,19 @@ def feeder_map(chart: FeederMap) -> Figure:
         if drawn := [segments[name] for name in group if name in segments]:
             middle = np.mean(drawn[len(drawn) // 2], axis=0)
             labels.add(f"G{number}", tuple(middle), size=8, color="#54278f", style="italic")
-    if len(at) <= _MOST_NAMED_BUSES:
+    if chart.is_small:
         for bus in sorted(at.keys() - set(chart.pmus)):
             labels.add(shortened(bus), at[bus], size=8, color="#555555")
     legend(figure, list(keys.values()), list(keys), 3 if figure.get_figwidth() < 8 else 5)
     return figure
 
 
-def _canvas(points: np.ndarray) -> tuple[Figure, Axes, float]:
+def _canvas(points: np.ndarray, small: bool) -> tuple[Figure, Axes, float]:
     """A figure in the feeder's own proportions, and the typographic points in one of its units."""
     low, high = points.min(axis=0), points.max(axis=0)
     span = np.maximum(high - low, 1e-9 * max((high - low).max(), 1))
     margin, key = np.array([0.8, 0.4]), 0.8  # inches, for labels and for the legend
-    largest = np.array([_WIDTH, _TALLEST]) * (0.7 if len(points) <= _MOST_NAMED_BUSES else 1)
+    largest = np.array([_WIDTH, _TALLEST]) * (0.7 if small else 1)
     inches_per_unit = ((largest - 2 * margin) / span).min()
     size = np.maximum(span * inches_per_unit + 2 * margin, (6.0, 1.0))
     figure = Figure((size[0], size[1] + key), layout="constrained")

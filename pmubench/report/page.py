@@ -22,5 +22,4 @@ def page(document: Document, pictures: Mapping[str, bytes]) -> str:
 
 def _is_wide(figure: Figure) -> bool:
     """Whether it needs the page's whole width, and so scrolls sideways on a narrow screen."""
-    chart = figure.chart
-    return isinstance(chart, FeederMap) or (isinstance(chart, Matrix) and not chart.is_small)
+    return isinstance(figure.chart, FeederMap | Matrix) and not figure.chart.is_small

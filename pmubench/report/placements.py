@@ -1,7 +1,6 @@
 """A contest's best placement up close: its map, its curves and its mistakes."""
 
 from collections import defaultdict
-from collections.abc import Sequence
 
 from pmubench.report.charts import (
     MOST_CLASSES,
@@ -18,7 +17,7 @@ from pmubench.report.layout import has_geography
 from pmubench.report.stress import add_noise_curves, add_stress_tables
 from pmubench.report.wording import counted, interval, percent, series
 from pmubench.simulation.faults import FAULT_TYPES
-from pmubench.study.records import Confusion, Run
+from pmubench.study.records import UNANSWERED, Confusion, Run
 from pmubench.study.results import Drawing
 
 _MOST_MISTAKES = 10
@@ -30,16 +29,17 @@ _ACCURACIES = {"validation_location": "faulted line", "validation_fault_type": "
 def add_placement(document: Document, contest: Contest) -> None:
     run = contest.best
     document.heading(f"In detail: {contest.title}")
-    document.paragraph(
-        f"{run.method} put PMUs at {series(run.buses, 60)}. {run.placement.note} {_faults(run)}"
-    )
+    document.paragraph(f"{run.method} put PMUs at {series(run.buses, 60)}. {_faults(run)}")
+    document.paragraph(run.placement.note)
     if contest.drawing:
         _add_map(document, contest, contest.drawing)
     _add_count_curves(document, contest)
     add_noise_curves(document, contest)
     _add_training_curves(document, contest)
     add_stress_tables(document, contest)
-    _add_confusions(document, contest)
+    if contest.drawing:
+        _add_mistakes(document, contest, contest.drawing)
+        _add_confusions(document, contest, contest.drawing)
     with document.folded("Accuracy by fault type and resistance, and the steps of the search"):
         for by, rates in (("fault type", run.by_type), ("resistance", run.by_resistance)):
             document.table(
@@ -82,7 +82,7 @@ def _add_map(document: Document, contest: Contest, drawing: Drawing) -> None:
     label = {line.name: index for index, line in enumerate(drawing.lines)}
     rows = []
     for number, group in enumerate(groups[:MOST_NUMBERED_GROUPS], 1):
-        good, met = (sum(counts[label[name]] for name in group) for counts in (right, total))
+        good, met = (sum(counts[label[name]] for name in group if name in label) for counts in (right, total))
         rows.append((f"G{number}", series(group, 8), f"{met:,}", percent(good / met if met else None)))
     cut = f" The largest {len(rows)} of {len(groups):,} groups." if len(groups) > len(rows) else ""
     header = ("Group", "Lines", "Test faults", "Right line")
@@ -99,7 +99,7 @@ def _add_map(document: Document, contest: Contest, drawing: Drawing) -> None:
 
 
 def _add_count_curves(document: Document, contest: Contest) -> None:
-    """One chart for each quantity, since the methods do not all maximise the same one."""
+    """The methods maximise different quantities. The best two get a chart, as does each accuracy."""
     by_quantity: dict[str, list[Series]] = defaultdict(list)
     for run in contest.firsts:
         placed = run.placement
@@ -112,7 +112,7 @@ def _add_count_curves(document: Document, contest: Contest) -> None:
             curve = Series(run.method, list(scores), list(scores.values()))
             by_quantity[placed.score_name or f"score of {run.method}"].append(curve)
     accuracies = [quantity for quantity in by_quantity if "accuracy" in quantity]
-    for quantity in accuracies or list(by_quantity)[:1]:
+    for quantity in dict.fromkeys([*list(by_quantity)[:2], *accuracies]):
         curves, label = by_quantity[quantity][:MOST_SERIES], quantity[0].upper() + quantity[1:]
         is_share = "accuracy" in quantity and all(0 <= y <= 1 for curve in curves for y in curve.y)
         document.figure(
@@ -141,41 +141,37 @@ def _add_training_curves(document: Document, contest: Contest) -> None:
             document.figure(f"{contest.name} training {title}", caption, chart, contest.origin(run))
 
 
-def _add_confusions(document: Document, contest: Contest) -> None:
-    run, origin = contest.best, contest.origin(contest.best)
-    lines = [f"#{label + 1}" for label in range(run.location.confusion.classes)]
-    if contest.drawing:
-        lines = [line.name for line in contest.drawing.lines]
-    counts = _counts(run.location.confusion)
+def _add_mistakes(document: Document, contest: Contest, drawing: Drawing) -> None:
+    run, counts = contest.best, _counts(contest.best.location.confusion)
     errors = run.location.total - run.location.right
     mistakes = sorted((pair for pair in counts if pair[0] != pair[1]), key=lambda pair: (-counts[pair], pair))
+    lines = {UNANSWERED: "no answer"}
+    lines |= {label: f"{line.name} ({line.bus1} to {line.bus2})" for label, line in enumerate(drawing.lines)}
     document.table(
         f"{contest.name} mistakes",
         f"The most frequent mistakes with the buses of {run.method}",
         ("Fault on", "Put on", "Faults", "Share of the mistakes"),
         [
-            (
-                lines[true],
-                _answer(lines, said),
-                f"{counts[true, said]:,}",
-                percent(counts[true, said] / errors),
-            )
+            (lines[true], lines[said], f"{counts[true, said]:,}", percent(counts[true, said] / errors))
             for true, said in mistakes[:_MOST_MISTAKES]
         ],
-        f"{origin} {counted(errors, 'mistake')} in {counted(run.location.total, 'test fault')}.",
+        f"{contest.origin(run)} {counted(errors, 'mistake')} in {counted(run.location.total, 'test fault')}.",
     )
-    cut = (
-        f" Of {len(lines):,} lines, those in the most frequent mistakes." if len(lines) > MOST_CLASSES else ""
-    )
+
+
+def _add_confusions(document: Document, contest: Contest, drawing: Drawing) -> None:
+    run, origin = contest.best, contest.origin(contest.best)
+    lines, counts = [line.name for line in drawing.lines], _counts(run.location.confusion)
     document.sheet(
         f"{contest.name} confusion",
         (
-            {"true": lines[true], "predicted": _answer(lines, said), "faults": count}
+            {"true": lines[true], "predicted": None if said == UNANSWERED else lines[said], "faults": count}
             for (true, said), count in counts.items()
         ),
     )
+    cut = f" Of {len(lines):,} lines, those in the most frequent mistakes."
     for what, chart, note in (
-        ("lines", confusion_matrix(lines, counts), origin + cut),
+        ("lines", confusion_matrix(lines, counts), origin + (cut if len(lines) > MOST_CLASSES else "")),
         ("fault types", confusion_matrix(FAULT_TYPES, _counts(run.fault_type.confusion)), origin),
     ):
         title = f"Confusion of {what} with the buses of {run.method}"
@@ -184,10 +180,6 @@ def _add_confusions(document: Document, contest: Contest) -> None:
 
 def _counts(confusion: Confusion) -> dict[tuple[int, int], int]:
     return dict(zip(zip(confusion.true, confusion.predicted, strict=True), confusion.count, strict=True))
-
-
-def _answer(lines: Sequence[str], label: int) -> str:
-    return lines[label] if label >= 0 else "no answer"
 
 
 def _add_steps(document: Document, contest: Contest) -> None:

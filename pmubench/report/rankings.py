@@ -23,6 +23,11 @@ def add_rankings(document: Document, contests: Sequence[Contest], failures: Sequ
             "methods that beat it in a paired test at 5%, corrected for the number of pairs, so tied methods "
             "share a rank."
         )
+    if any(method.startswith("published-") for contest in contests for method in contest.runs):
+        document.paragraph(
+            "A method whose name starts with published is a set of buses printed in the FSNR paper. Its "
+            "accuracy here is our measurement with the locator named, not the paper's figure."
+        )
     for contest in contests:
         _add_ranking(document, contest)
     document.table(
@@ -155,7 +160,8 @@ def _names(run: Run) -> dict[str, Cell]:
 
 
 def _numbers(run: Run) -> dict[str, Cell]:
-    row = _names(run) | {
+    row = _names(run)
+    row |= {
         "pmus": len(run.buses),
         "buses": " ".join(run.buses),
         "test_faults": run.location.total,
@@ -172,9 +178,9 @@ def _stress_numbers(run: Run) -> list[dict[str, Cell]]:
         | {
             "kind": row.kind,
             "value": row.value,
-            "test_faults": row.location and row.location.total,
-            "location_accuracy": row.location and round(row.location.accuracy, 6),
-            "fault_type_accuracy": row.fault_type and round(row.fault_type.accuracy, 6),
+            "test_faults": row.location.total if row.location else None,
+            "location_accuracy": round(row.location.accuracy, 6) if row.location else None,
+            "fault_type_accuracy": round(row.fault_type.accuracy, 6) if row.fault_type else None,
         }
         for row in run.stress
     ]

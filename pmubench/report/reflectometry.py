@@ -93,7 +93,7 @@ def _add_tables(document: Document, study: Sequence[Reflectometry], origin: str)
     )
     if len(study) > 1:
         document.bullets(f"Seed {outcome.seed}. {outcome.duel.summary}" for outcome in study)
-    rows = []
+    rows: list[tuple[Cell, ...]] = []
     for outcome in study:
         errors = outcome.distance
         metres = (f"{error:,.0f}" for error in (errors.median_m, errors.p95_m, errors.worst_m))

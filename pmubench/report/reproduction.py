@@ -1,6 +1,7 @@
 """Each published claim beside our measurement, and the FSNR paper's tables and figures."""
 
 from collections.abc import Sequence
+from contextlib import nullcontext
 
 from pmubench.report.charts import Curves, Series, dense_confusion_matrix
 from pmubench.report.document import Document
@@ -10,6 +11,12 @@ _CONDITIONS = {
     "fsnr": "Measured under ideal conditions, the paper's own: exact measurements.",
     "pso-svm": "Measured on our model of the paper's two-branch feeder.",
 }
+_TITLES = {
+    "does not hold": "Claims that do not hold",
+    "holds": "Claims that hold",
+    "not run": "Claims that were not run",
+}
+_MOST_UNFOLDED = 12
 
 
 def add_reproduction(document: Document, reproduction: Reproduction, heading: str) -> None:
@@ -24,19 +31,23 @@ def add_reproduction(document: Document, reproduction: Reproduction, heading: st
 
 
 def _add_findings(document: Document, paper: str, findings: Sequence[Finding]) -> None:
-    """Those that were not run are folded away, and those that fail are explained."""
+    """Those that fail come first, with their causes. A long list of the others is folded away."""
 
-    def table(name: str, title: str, shown: list[Finding]) -> None:
+    def table(verdict: str) -> None:
         header = ("Source", "Claim", "Paper", "Accepted", "Measured", "Verdict")
-        document.table(f"{name} {paper}", title, header, map(_row, shown), _CONDITIONS[paper])
+        rows = [_row(finding) for finding in findings if finding.verdict == verdict]
+        long = verdict == "not run" or (verdict == "holds" and len(rows) > _MOST_UNFOLDED)
+        with document.folded(f"{_TITLES[verdict]}: {len(rows)}") if long else nullcontext():
+            document.table(f"{paper} {_TITLES[verdict]}", _TITLES[verdict], header, rows, _CONDITIONS[paper])
 
-    table("claims", "Paper against measured", [it for it in findings if it.verdict != "not run"])
-    if failed := [finding for finding in findings if finding.verdict == "does not hold"]:
-        document.paragraph("", "What does not hold.")
-        document.bullets(f"{finding} {finding.claim.known_gap or ''}".strip() for finding in failed)
-    waiting = [finding for finding in findings if finding.verdict == "not run"]
-    with document.folded(f"Claims that were not run: {len(waiting)}"):
-        table("claims not run", "Claims that were not run", waiting)
+    table("does not hold")
+    document.bullets(
+        " ".join(filter(None, (f"{it.claim.statement}.", it.detail, it.claim.known_gap)))
+        for it in findings
+        if it.verdict == "does not hold" and (it.detail or it.claim.known_gap)
+    )
+    table("holds")
+    table("not run")
     with document.folded("The reason for each tolerance, and details of the measurements"):
         document.table(
             f"tolerances {paper}",

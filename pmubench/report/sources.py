@@ -3,7 +3,6 @@
 import json
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -38,25 +37,14 @@ def _read(path: Path) -> Results | Timings:
     except (OSError, ValueError, RecursionError):
         content = None  # read_results says what is wrong
     if not (isinstance(content, dict) and "benchmarks" in content):
-        return _consistent(read_results(path), path)
+        # Ranked afresh, so that a file from which runs were taken out still gives a true report.
+        return read_results(path).model_copy(update={"rankings": []})
     try:
         return from_pytest_benchmark(content)
     except (ValueError, KeyError, TypeError, AttributeError) as error:
         raise InputError(
             f"{path} is not as pytest-benchmark writes it. Make it again with pytest --benchmark-json FILE."
         ) from error
-
-
-def _consistent(results: Results, path: Path) -> Results:
-    cells = set(map(_cell, results.runs))
-    for ranking in results.rankings:
-        for standing, seed in product(ranking.standings, ranking.seeds):
-            if (ranking.feeder, ranking.locator, ranking.conditions, standing.method, seed) not in cells:
-                raise InputError(
-                    f"{path} ranks {standing.method} at seed {seed}, which is not among its runs. "
-                    'Empty its "rankings", and the runs that it has are ranked afresh.'
-                )
-    return results
 
 
 def joined(sources: Iterable[Source]) -> Results | None:

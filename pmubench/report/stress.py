@@ -45,8 +45,8 @@ def add_stress_tables(document: Document, contest: Contest) -> None:
     document.table(
         f"{contest.name} stress",
         f"Stress table for the buses of {run.method}",
-        ("Change", "Right line", "95% interval", "Points gained", "Right type", "Not answered", "Note"),
-        [_row(row, usual and usual.accuracy) for row in run.stress],
+        ("Change", "Right line", "95% interval", "Difference (points)", "Right type", "Not answered", "Note"),
+        [_row(row, usual.accuracy if usual else None) for row in run.stress],
         f"{contest.origin(run)} Each row changes one thing, without retraining{sample}.",
     )
     if len(stressed) > 1:
@@ -69,7 +69,7 @@ def _row(row: Stress, usual: float | None) -> tuple[str, ...]:
         percent(row.location.accuracy),
         interval(row.location.interval),
         "" if usual is None or row.kind == "unchanged" else points(row.location.accuracy - usual),
-        percent(row.fault_type and row.fault_type.accuracy),
+        percent(row.fault_type.accuracy if row.fault_type else None),
         percent(row.unanswered / row.location.total),
         note.strip(),
     )

@@ -23,7 +23,7 @@ _LATEX = str.maketrans(
     }
 )
 _MOST_ROWS_ON_A_PAGE = 30
-_CHARACTERS_ON_A_LINE = 105
+_CHARACTERS_ON_A_LINE = 92
 
 
 def as_csv(header: Sequence[str], rows: Iterable[Iterable[Cell]]) -> str:
@@ -47,7 +47,7 @@ def as_latex(table: Table) -> str:
     caption = rf"\caption{{{latex_text(f'{table.title}. {table.note}'.strip())}}}\label{{tab:{table.name}}}"
     columns, top = _columns(table), [r"\toprule", head, r"\midrule"]
     if len(table.rows) > _MOST_ROWS_ON_A_PAGE:
-        start = [rf"{{\scriptsize\begin{{longtable}}{{{columns}}}", caption + r" \\"]
+        start = [rf"{{\scriptsize\tabcolsep=3pt\begin{{longtable}}{{{columns}}}", caption + r" \\"]
         lines = [
             *start,
             *top,
@@ -74,6 +74,6 @@ def _columns(table: Table) -> str:
     """Columns of prose share the width that the others leave."""
     widths = [max(map(len, column)) + 3 for column in zip(table.header, *table.rows, strict=True)]
     fixed = sum(width for width, kind in zip(widths, table.kinds, strict=True) if kind != "prose")
-    share = max(0.25, (1 - fixed / _CHARACTERS_ON_A_LINE) / max(1, table.kinds.count("prose")) - 0.04)
+    share = max(0.2, (1 - fixed / _CHARACTERS_ON_A_LINE) / max(1, table.kinds.count("prose")) - 0.04)
     letters = {"name": "l", "number": "r", "prose": rf"p{{{share:.2f}\linewidth}}"}
     return "".join(letters[kind] for kind in table.kinds)
