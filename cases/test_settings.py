@@ -22,7 +22,15 @@ class Settings(BaseModel):
     spans: list[Span] = []
 
 
-CLEAN = 'noise = 0.002\nC = [0.5, 1.5]\ntaps = "settled"\ntitle = "Été 1,5; A"\nquick = true\n[[spans]]\nlength_km = 2.5\n'
+CLEAN = """\
+noise = 0.002
+C = [0.5, 1.5]
+taps = "settled"
+title = "Été 1,5; A"
+quick = true
+[[spans]]
+length_km = 2.5
+"""
 EXPECTED = Settings(
     noise=0.002, C=(0.5, 1.5), taps="settled", title="Été 1,5; A", quick=True, spans=[Span(length_km=2.5)]
 )

@@ -64,7 +64,7 @@ def test_a_folder_is_never_replaced(tmp_path):
 
 
 def test_a_wrong_kind_or_newer_format_is_named(stored):
-    with pytest.raises(InputError, match="is a pmubench events file. Give a pmubench model file"):
+    with pytest.raises(InputError, match=r"is a pmubench events file\. Give a pmubench model file"):
         read(stored, kind="model")
     with pytest.raises(InputError, match="format 2, and this pmubench reads up to 1"):
         read(stored, newest=1)

@@ -19,7 +19,8 @@ new regcontrol.boost transformer=boost winding=2 vreg=126 band=1 ptratio=60 maxt
 """
 HUNTING = """\
 new capacitor.bank bus1=fork kv=12.47 kvar=3000
-new capcontrol.bank capacitor=bank element=line.main terminal=2 type=voltage ptratio=60 on=121 off=122 deadtime=0
+new capcontrol.bank capacitor=bank element=line.main terminal=2 type=voltage ptratio=60 on=121
+~ off=122 deadtime=0
 """
 
 
@@ -62,13 +63,13 @@ def test_accented_names_survive_any_encoding(load, encoding):
     "text",
     [
         "NEW LINE.SPUR Fork TIP wire 1 units=KM",
-        "n object=line.spur bus1 = fork, bus2 = tip, linec=wire, len=(4 4 /), un=km ! comment",
-        "new line.spur bus1=fork\r\n~ bus2=tip // comment\rmore linecode=wire\n~length=1000 units=m\x00\n\x1a",
+        "n object=line.spur bus1 = fork, bus2 = tip, linec=wire, len=(4 4 /), un=km ! note",
+        "new line.spur bus1=fork\r\n~ bus2=tip // note\rmore linecode=wire\n~length=1000 units=m\x00\n\x1a",
         "/* new line.not bus1=a bus2=b\nnonsense */\n" + SPUR,
         SPUR.replace("length=1", "length=7") + "line.spur.length=1",
         SPUR.replace("length=1", "length=7") + "select line.spur\nlength=1",
         SPUR.replace("length=1", "length=7") + "batchedit line.^sp length=1",
-        "var @far=tip @km=0.5\nnew line.spur bus1=fork bus2=@far.1.2.3 linecode=wire length=(@km 2 *) units=km",
+        "var @far=tip @km=0.5\nnew line.spur bus1=fork bus2=@far.1.2.3 linecode=wire length=(@km 2 *)",
         "new line.spur bus1=fork bus2=tip linecode=wire length=3280.839895 units=ft",
         "new line.spur bus1=fork bus2=tip linecode=wire length=1",
     ],
@@ -195,7 +196,8 @@ def test_allowed_duplicates_stay_two_lines(load):
         ("frobnicate", "line 5: Unknown command"),
         ("set loadmlt=2", "line 5: Unknown option 'loadmlt'. Did you mean loadmult"),
         ("new line.main bus1=fork bus2=tip", "line 5: .*Duplicate"),
-        ("new line.spur bus1=fork bus2=tip length=0", "line 5: .*above zero"),
+        ("new line.spur bus1=fork bus2=tip length=-1", "line 5: .*above zero"),
+        ("new line.spur bus1=fork bus2=tip length=0", "line 5: .*spur"),
         ("new line.spur bus1=fork bus2=tip r1=0 x1=0 r0=0 x0=0\nnew load.a bus1=tip", "line 5: .*spur"),
         ("new load.a bus1=@where", "line 5: The variable @where is not set"),
         ("clear", "defines no circuit"),

@@ -65,7 +65,7 @@ def test_neutrals_and_phases_behind_an_open_conductor_cannot_be_faulted(load):
 @pytest.mark.parametrize(
     ("description", "is_switch"),
     [
-        ("switch=yes", True),
+        ("length=0 switch=yes", True),
         ("r1=1e-3 r0=1e-3 x1=0 x0=0 c1=0 c0=0", True),
         ("r1=1 r0=1 x1=1 x0=1 length=0.001", True),
         ("r1=0.001 r0=0.001 x1=0.01 x0=0.01 length=2 units=m", False),
@@ -122,7 +122,7 @@ def test_a_split_phase_secondary_is_left_out_unless_asked_for(load):
 
 def test_a_low_voltage_feeder_and_a_secondary_network_are_kept(load):
     def service(primary, low):
-        return f"new transformer.{low} buses=[{primary} {low}] conns=[delta wye] kvs=[12.47 0.4] kvas=[500 500]\n"
+        return f"new transformer.{low} buses=[{primary} {low}] conns=[delta wye] kvs=[12.47 0.4]\n"
 
     street = line("street", "a", "b", "length=0.1")
     alone = load(service("grid", "a") + street, head="new circuit.toy basekv=12.47 bus1=grid\n")

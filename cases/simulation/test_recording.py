@@ -1,4 +1,4 @@
-"""Recordings as PMUs stream them and people save them. The streams here are made without the product's writer."""
+"""Recordings as PMUs stream them and people save them."""
 
 import re
 from datetime import datetime, timedelta
@@ -65,10 +65,13 @@ def error(recording, truth):
     return np.nanmax(abs(got - expected) / np.maximum(abs(expected).max(axis=0), 1))
 
 
-@pytest.mark.parametrize("name", ["ieee34", "ieee123"])
+PUBLIC = ["ieee13/IEEE13Nodeckt.dss", "ieee37/ieee37.dss", "european-lv/Master.dss"]
+
+
+@pytest.mark.parametrize("name", ["ieee34", "ieee123", *PUBLIC])
 def test_every_noisy_fault_comes_back_from_its_recording(request, tmp_path, name):
-    feeder = request.getfixturevalue(name)
-    buses = feeder.candidates[::9]
+    feeder = pb.load_feeder(request.getfixturevalue("public_feeders") / name if name in PUBLIC else name)
+    buses = feeder.candidates[:: len(feeder.candidates) // 5]
     measured = draw_events(feeder, FIELD.changed(faults=400), 0, "test", buses).measure(buses)
     for record in range(len(measured)):
         write_recording(tmp_path / "event.csv", measured, feeder, record)
@@ -90,7 +93,7 @@ def test_a_drifting_reference_is_removed_at_any_rate(read, truth, rate, hertz, r
 
 def test_the_substations_own_swing_is_not_taken_for_drift(read, tmp_path):
     (tmp_path / "weak.dss").write_text(
-        "new circuit.weak bus1=s basekv=12.47 r1=1 x1=6 r0=1 x0=6\nnew line.l bus1=s bus2=e\nnew load.e bus1=e kw=500"
+        "new circuit.weak bus1=s basekv=12.47 r1=1 x1=6 r0=1 x0=6\nnew line.l s e\nnew load.e bus1=e kw=500"
     )
     weak = pb.load_feeder(tmp_path / "weak.dss")
     truth = pb.simulate(weak, [pb.Fault("l", "ABC", r_fault=5.0)]).measure(["e"])
@@ -124,6 +127,14 @@ def test_dropped_frames_change_nothing(read, truth):
     frames[198:203, :6] = 0
     kept = np.delete(np.arange(230), [*range(110, 180), 190, 205, 206])
     assert error(read(as_text(truth, seconds[kept], frames[kept])), truth) < 1e-5
+
+
+def test_an_exact_recording_shows_even_a_faint_fault(ieee34, tmp_path):
+    faint = pb.simulate(ieee34, [pb.Fault("l14", "AG", r_fault=1e6)]).measure(BUSES)
+    write_recording(tmp_path / "faint.csv", faint, ieee34)
+    recording = read_recording(tmp_path / "faint.csv", ieee34, BUSES)
+    assert recording.measurements.differences() == pytest.approx(faint.differences(), rel=1e-3, abs=1e-5)
+    assert "may be switching" in recording.notes[0]
 
 
 def test_a_quiet_recording_is_a_record_with_no_change(read, truth):

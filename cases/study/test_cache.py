@@ -101,7 +101,7 @@ def test_trimming_drops_the_least_recently_used(entry, empty_cache):
 
 @pytest.mark.parametrize("shared_bytes", [1e9, 0], ids=["all buses at once", "only the buses needed"])
 def test_cached_events_equal_freshly_drawn_ones(star, few, monkeypatch, shared_bytes):
-    monkeypatch.setattr(events, "_MOST_SHARED_BYTES", shared_bytes)
+    monkeypatch.setattr(events, "MOST_SHARED_BYTES", shared_bytes)
     fresh = draw_events(star, few, 0, "test", ["s1", "a2"])
     for _ in range(2):
         kept = events.cached_events(star, few, 0, "test", ["s1", "a2"])

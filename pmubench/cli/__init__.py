@@ -15,6 +15,7 @@ from pmubench.errors import InputError
 COMMANDS = (
     "run",
     "reproduce",
+    "inspect",
     "place",
     "simulate",
     "train",

@@ -135,12 +135,12 @@ def serve() -> None:
     from pmubench.feeder.trial import try_script
 
     while sys.stdin.buffer.peek(1):  # type: ignore[union-attr]
-        seconds, *request = pickle.load(sys.stdin.buffer)
+        seconds, statements, substation, secondaries = pickle.load(sys.stdin.buffer)
         # This watchdog is a C thread, so it fires even while the engine holds the interpreter.
         faulthandler.dump_traceback_later(seconds, exit=True)
         answer: object
         try:
-            answer = try_script(*request, announce=lambda index: os.write(2, b"\n%d\n" % index))
+            answer = try_script(statements, substation, secondaries, lambda n: os.write(2, b"\n%d\n" % n))
         except Exception as error:
             answer = error
         faulthandler.cancel_dump_traceback_later()

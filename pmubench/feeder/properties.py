@@ -39,7 +39,7 @@ class Properties:
     _uneven: set[str] = field(default_factory=set)  # shapes whose files give the hour of each point
 
     def text(self, kind: str, name: str, given: list[Parameter]) -> str:
-        words = []
+        words: list[str] = []
         for key, value in spelled_out(kind, given):
             if ".-" in value and key.startswith("bus"):
                 raise InputError(
@@ -71,9 +71,9 @@ class Properties:
     def _check(self, owner: str, key: str, number: float | None) -> None:
         if key in _COUNTS and (number is None or not 1 <= number <= _COUNTS[key]):
             raise InputError(f"{key} must be a whole number from 1 to {_COUNTS[key]:,}.")
-        if key in _POSITIVE and number is not None and number <= 0:
-            hint = " For a plain connection, write switch=yes." * (key == "length")
-            raise InputError(f"{key} must be above zero.{hint}")
+        # A later `switch=yes` replaces a length of zero.
+        if key in _POSITIVE and number is not None and (number < 0 or (number == 0 and key != "length")):
+            raise InputError(f"{key} must be above zero.")
         if key in ("npts", "numharm") and number:
             self._points[owner] = int(number)
         if key == "interval":

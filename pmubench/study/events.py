@@ -11,7 +11,7 @@ from pmubench.simulation import Conditions, Events, draw_events, fault_count
 from pmubench.simulation.events import pmu_buses, recorded_nodes
 from pmubench.study.cache import SIMULATION_CODE, cached_file, digest, trim
 
-_MOST_SHARED_BYTES = 600e6  # up to here, one simulation records every candidate and serves every placement
+MOST_SHARED_BYTES = 600e6  # up to here, one simulation records every candidate and serves every placement
 _MOST_KEPT_BYTES = 8 * 2**30
 
 
@@ -24,7 +24,7 @@ def cached_events(
     wanted = pmu_buses(feeder, feeder.candidates if buses is None else buses)
     recorded = pmu_buses(feeder, feeder.candidates)
     size = 16 * fault_count(feeder, conditions) * len(recorded_nodes(feeder, recorded))
-    if size > _MOST_SHARED_BYTES or not set(wanted) <= set(recorded):
+    if size > MOST_SHARED_BYTES or not set(wanted) <= set(recorded):
         recorded = wanted
 
     def simulate(scratch: object) -> Events:

@@ -5,10 +5,12 @@ from math import sqrt
 import numpy as np
 
 from pmubench.errors import InputError
+from pmubench.feeder import Feeder
 from pmubench.simulation.measurements import CURRENTS
 
-_VOLTAGE_RATIOS = (0.75, 1.25)
-_CURRENT_RATIOS = (0.01, 50)
+_MOST_VOLTAGE_SHARE = 0.25
+_LEAST_CURRENT_RATIO = 0.01
+_MOST_CURRENT_RATIO = 50
 _LEAST_MODEL_AMPERES = 1.0
 _MOST_DEGREES = 25
 _FACTORS = {
@@ -19,27 +21,30 @@ _FACTORS = {
 }
 
 
-def check_magnitudes(names: list[str], measured: np.ndarray, model: np.ndarray, feeder: str) -> None:
+def check_magnitudes(names: list[str], measured: np.ndarray, model: np.ndarray, feeder: Feeder) -> None:
     """Each is (channels,); `measured` has NaN where nothing was."""
     for channel, (name, got, expected) in enumerate(zip(names, abs(measured), abs(model), strict=True)):
         is_current = CURRENTS.start <= channel < CURRENTS.stop
-        if is_current or not expected or np.isnan(got) or _within(got / expected, _VOLTAGE_RATIOS):
+        if is_current or not expected or np.isnan(got) or abs(got / expected - 1) <= _MOST_VOLTAGE_SHARE:
             continue
         causes = _FACTORS | {1 / expected: "The values look like per-unit; head them (pu)."}
         factor = min(causes, key=lambda factor: abs(got / expected / factor - 1))
         cause = causes[factor] if abs(got / expected / factor - 1) < 0.12 else None
         raise InputError(
-            f"Before the fault, {name} is {got:,.5g} V, where the model of {feeder} has {expected:,.0f} V. "
+            f"Before the fault, {name} is {got:,.5g} V, where the model of {feeder.name} has "
+            f"{expected:,.0f} V. "
             + (
                 cause
                 or "Check its unit, and that the recording is this feeder's and starts before the fault."
             )
         )
     got, expected = abs(measured[CURRENTS]).max(), abs(model[CURRENTS]).max()
-    if expected > _LEAST_MODEL_AMPERES and not np.isnan(got) and not _within(got / expected, _CURRENT_RATIOS):
+    gross = max(expected, _gross_amperes(feeder))
+    too_low = expected > _LEAST_MODEL_AMPERES and got < _LEAST_CURRENT_RATIO * expected
+    if too_low or (gross > _LEAST_MODEL_AMPERES and got > _MOST_CURRENT_RATIO * gross):
         raise InputError(
-            f"Before the fault, the substation's current is {got:,.4g} A, where the model of {feeder} has "
-            f"{expected:,.0f} A. Check its unit (A or kA) and CT ratio, and that it is this feeder's."
+            f"Before the fault, the substation's current is {got:,.4g} A, where the model of {feeder.name} "
+            f"has {expected:,.0f} A. Check its unit (A or kA) and CT ratio, and that it is this feeder's."
         )
 
 
@@ -55,5 +60,9 @@ def check_angles(names: list[str], measured: np.ndarray, model: np.ndarray, feed
         )
 
 
-def _within(ratio: float, limits: tuple[float, float]) -> bool:
-    return limits[0] <= ratio <= limits[1]
+def _gross_amperes(feeder: Feeder) -> float:
+    """Loads and DERs added up without their signs, since in the snapshot they may happen to cancel."""
+    network = feeder.network
+    amperes = (network.admittance - network.unloaded_admittance) @ network.voltages
+    volts = network.base_volts[network.phase_nodes(feeder.substation).max()]
+    return float(abs(amperes * network.voltages).sum() / (3 * volts))

@@ -12,6 +12,7 @@ FEWEST_BEFORE = 3
 
 _NOISE_MULTIPLE = 8  # of a channel's median change from frame to frame
 _LEAST_STEP = 0.002  # of a channel's size; rounding in a file stays under it
+_LEAST_EXACT_STEP = 1e-8  # where no channel has any noise, as in a simulated file
 _LEAST_AMPERES = 1.0
 _RIVAL_SHARE = 0.25  # an earlier disturbance this large beside the largest is the fault's first stage
 _DRIFT_SECONDS = 1.0
@@ -36,9 +37,10 @@ def find_window(seconds: np.ndarray, frames: np.ndarray, base_volts: np.ndarray)
     held, age = _held(frames * np.exp(-1j * np.append(0, np.cumsum(turns)))[:, None])
     steps = abs(np.diff(held, axis=0)) / np.maximum(np.maximum(abs(held[1:]), abs(held[:-1])), floor)
     noise = np.array([_noise(step[fresh]) for step, fresh in zip(steps.T, age[1:].T == 0, strict=True)])
-    moved = steps > np.maximum(_NOISE_MULTIPLE * noise, _LEAST_STEP)
+    least = _LEAST_STEP if noise.max() > _LEAST_EXACT_STEP / 100 else _LEAST_EXACT_STEP
+    moved = steps > np.maximum(_NOISE_MULTIPLE * noise, least)
     runs = _runs(moved, age)
-    run = _fault_run(runs, abs(held), moved, base_volts)
+    run = _fault_run(runs, abs(held), moved, base_volts, least)
 
     start = len(frames) if run is None else run[0]
     calm = max((stop - 1 for first, stop in runs if first < start), default=0)
@@ -91,7 +93,7 @@ def _runs(moved: np.ndarray, age: np.ndarray) -> list[tuple[int, int]]:
 
 
 def _fault_run(
-    runs: list[tuple[int, int]], sizes: np.ndarray, moved: np.ndarray, base_volts: np.ndarray
+    runs: list[tuple[int, int]], sizes: np.ndarray, moved: np.ndarray, base_volts: np.ndarray, least: float
 ) -> tuple[int, int] | None:
     """The first run that raises the substation's current nearly as much as any does.
 
@@ -101,7 +103,7 @@ def _fault_run(
     rises, changes = np.zeros((2, len(runs)))
     for index, (first, stop) in enumerate(runs):
         change = sizes[first : stop + 1] - sizes[first - 1]
-        stirred = moved[first - 1 : stop - 1].any(axis=0)
+        stirred = moved[first - 1 : stop - 1].max(axis=0)
         rise = np.sort(
             (change[:, CURRENTS].max(axis=1) + change[:, CURRENTS].min(axis=1).clip(max=0)).clip(0)
         )
@@ -109,7 +111,7 @@ def _fault_run(
         lasting = rise[-2] if len(rise) > 1 and rise[-2] > 0.1 * rise[-1] else 0
         rises[index] = (rise[-1] if stirred[volts].any() else lasting) * stirred[CURRENTS].any()
         shift = np.sort(abs(change[:, volts] / base_volts[volts]).max(axis=1))
-        if len(shift) > 1 and shift[-2] > max(0.1 * shift[-1], _LEAST_STEP):
+        if len(shift) > 1 and shift[-2] > max(0.1 * shift[-1], least):
             changes[index] = min(shift[-2], 0.1)  # capped, so that a trip does not outweigh its fault
     for scores in (rises, changes):
         if scores.any():
@@ -141,7 +143,7 @@ def _plateau(before: np.ndarray, after: np.ndarray, floor: np.ndarray, typical: 
     scale = np.maximum(np.maximum(abs(after).max(axis=0), abs(before)), floor)
     after, before = after / scale, before / scale
     # A trip is further from the start than the fault is, so go by the current where it rises.
-    size = (abs(after[:, CURRENTS]) - abs(before[CURRENTS])).dot(scale[CURRENTS]) if before.any() else 0
+    size = (abs(after[:, CURRENTS]) - abs(before[CURRENTS])).dot(scale[CURRENTS])
     if np.max(size) <= _LEAST_STEP * scale[CURRENTS].max():
         size = np.linalg.norm(after - before, axis=1).clip(max=0.2)
     faulted = np.flatnonzero(size >= _RIVAL_SHARE * np.max(size))

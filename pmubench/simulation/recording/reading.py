@@ -71,7 +71,7 @@ def _interpret(table: Table, feeder: Feeder, buses: tuple[str, ...]) -> Recordin
         np.where(gone, np.nan, np.where(channels.present, part, 0)) for part in (before, during)
     )
     level = before.mean(axis=0)
-    check_magnitudes(channels.names, level, channels.model, feeder.name)
+    check_magnitudes(channels.names, level, channels.model, feeder)
     # The substation's angle depends least on the load, so it sets the reference wherever it can.
     anchors = slice(CURRENTS.stop, None) if buses[0] in dark else slice(CURRENTS.start)
     turn = np.exp(-1j * np.angle(np.nansum(level[anchors] * channels.model[anchors].conj())))
@@ -91,7 +91,7 @@ def _frames(table: Table, feeder: Feeder, channels: _Channels) -> np.ndarray:
     """(frames, channels), with NaN for whatever is missing and on absent phases."""
     known_buses = set(feeder.buses)
     found: dict[str, dict[str, tuple[Column, np.ndarray]]] = defaultdict(dict)
-    strangers = {}
+    strangers: dict[str, None] = {}
     for index, column in table.phasor_columns.items():
         bus = bus_named(column.bus, known_buses) or feeder.substation
         name = f"{bus}.{column.quantity}{column.phase}"

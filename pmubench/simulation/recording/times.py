@@ -88,7 +88,7 @@ def _from_numbers(table: Table, index: int) -> np.ndarray:
 
 
 def _check(table: Table, index: int, seconds: np.ndarray) -> None:
-    unread = np.flatnonzero(np.isnan(seconds))
+    unread = np.flatnonzero(np.isnan(seconds)).tolist()
     for frame in unread:
         if len(unread) <= len(seconds) // 2 and not any(map(str.isdigit, table.cells[index][frame])):
             continue
