@@ -52,6 +52,8 @@ class PlainOpenDSS:
 
     def cut(self, line):
         """Put two sections, with the line's impedance taken from its primitive admittance, in its place."""
+        if line == self._cut:
+            return
         self.restore()
         self.dss.Circuit.SetActiveElement(f"line.{line}")
         element = self.dss.CktElement
@@ -68,9 +70,10 @@ class PlainOpenDSS:
         joint = "joint." + ".".join(map(str, nodes[:count]))
         self.run(
             f"disable line.{line}\n"
-            f"new line.near_{line} bus1={bus1} bus2={joint} {matrices}\n"
-            f"new line.far_{line} bus1={joint} bus2={bus2} {matrices}\n"
-            f"new fault.legs_{line} bus1=joint\nnew fault.ground_{line} phases=1 bus1=star.1 bus2=star.0"
+            f"new line.near_{line} bus1={bus1} bus2={joint} {matrices} length=0.5\n"
+            f"new line.far_{line} bus1={joint} bus2={bus2} {matrices} length=0.5\n"
+            f"new fault.legs_{line} phases=1 bus1=joint.{nodes[0]}\n"
+            f"new fault.ground_{line} phases=1 bus1=star.1 bus2=star.0"
         )
         self._cut = line
 
@@ -82,11 +85,15 @@ class PlainOpenDSS:
             )
         self._cut = None
 
+    def clear_fault(self, line):
+        """Return to the pre-fault state: where a load model jumps, the solution depends on the start."""
+        self.cut(line)
+        self.solve(f"edit fault.legs_{line} r=1e12\nedit fault.ground_{line} r=1e12")
+
     def fault(self, fault):
         """Solve a fault. Faults on one line must follow one another, and cost only an edit each."""
         line = fault.line
-        if line != self._cut:
-            self.cut(line)
+        self.cut(line)
         nodes = [str("ABC".index(phase) + 1) for phase in fault.fault_type.removesuffix("G")]
         self.solve(
             f"edit line.near_{line} length={fault.position}\nedit line.far_{line} length={1 - fault.position}\n"

@@ -10,6 +10,7 @@ import numpy as np
 from numba import njit
 
 from pmubench.feeder.engine import Engine
+from pmubench.simulation.lines import Cuts
 
 TOLERANCE = 1e-8  # per unit, on every node
 
@@ -161,15 +162,21 @@ def _anderson(image: np.ndarray, residual: np.ndarray, history: np.ndarray, kept
 
 
 @_compiled
+def _shunt_amperes(cuts: Cuts, row: int, volts: np.ndarray, amperes: np.ndarray) -> None:
+    ports = cuts.ends[row].ravel()
+    for i in range(len(ports)):
+        amperes[i] = -cuts.idle[row, i]
+        for j in range(len(ports)):
+            amperes[i] += cuts.rest[row, i, j] * volts[ports[j]]
+
+
+@_compiled
 def solve_faults(
     engine: Buffers,
     inject: Any,
     solve: Any,
     per_unit: np.ndarray,
-    ends: np.ndarray,
-    position: np.ndarray,
-    fault: np.ndarray,
-    rest: np.ndarray,
+    cuts: Cuts,
     wanted: np.ndarray,
     depth: int,
     damping: float,
@@ -177,55 +184,54 @@ def solve_faults(
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Solve faults at the engine's present operating point, which is left as it was.
 
-    `ends`, `fault` and `rest` are as in `lines.py`. `depth` earlier steps accelerate the iteration; with
-    none, each step is shortened by `damping`. Returns the volts of the `wanted` entries, the fault's ABC
-    amperes, and the iterations taken, which are 0 where it did not converge.
+    `depth` earlier steps accelerate the iteration; with none, each step is shortened by `damping`. Returns
+    the volts of the `wanted` entries, the amperes drawn at each port, and which faults converged.
     """
-    size, conductors = len(engine.volts), ends.shape[2]
+    size, (count, _, conductors) = len(engine.volts), cuts.ends.shape
     before = engine.volts.copy()
     engine.amperes.fill(0)
     inject(engine.context)
     injected = engine.amperes.copy()
-    volts, residual = before.copy(), before.copy()
+    volts, residual, amperes = before.copy(), before.copy(), np.empty(3, np.complex128)
     columns, system = np.empty((3, size), np.complex128), np.empty((3, 6), np.complex128)
     history = np.empty((2, depth, size), np.complex128)
-    during = np.empty((len(position), len(wanted)), np.complex128)
-    amperes = np.empty((len(position), 3), np.complex128)
-    iterations = np.zeros(len(position), np.int64)
+    during, drawn = np.empty((count, len(wanted)), np.complex128), cuts.idle.copy()
+    converged = np.zeros(count, np.bool_)
 
-    for row in range(len(position)):
-        x, ports = position[row], ends[row].ravel()
-        _low_rank_update(engine, solve, ends[row], x, fault[row], columns, system)
+    for row in range(count):
+        x, ends = cuts.position[row], cuts.ends[row]
+        _low_rank_update(engine, solve, ends, x, cuts.fault[row], columns, system)
         _copy(volts, before)
-        _draw_fault(volts, ends[row], x, columns, system, amperes[row])
+        _draw_fault(volts, ends, x, columns, system, amperes)
         kept = np.int64(0)
         for iteration in range(most_iterations):
             # Solving for the change from the pre-fault state keeps round-off proportional to that change.
-            _copy(engine.volts, volts)
             for node in range(size):
-                engine.amperes[node] = -injected[node]
+                engine.volts[node], engine.amperes[node] = volts[node], -injected[node]
             inject(engine.context)
-            for i in range(2 * conductors):
-                for j in range(2 * conductors):
-                    engine.amperes[ports[i]] -= rest[row, i, j] * volts[ports[j]]
+            _shunt_amperes(cuts, row, volts, drawn[row])
+            for port, node in enumerate(ends.ravel()):
+                engine.amperes[node] -= drawn[row, port]
             solve(engine.context, 0)
             image = engine.volts
             image[0] = 0
             _add(image, 1 + 0j, before)
-            _draw_fault(image, ends[row], x, columns, system, amperes[row])
+            _draw_fault(image, ends, x, columns, system, amperes)
             unsettled = 0
             for node in range(size):
-                step = (image[node] - volts[node]) * per_unit[node]
-                residual[node] = step
-                unsettled += not step.real**2 + step.imag**2 < TOLERANCE**2
+                residual[node] = step = (image[node] - volts[node]) * per_unit[node]
+                unsettled += not step.real * step.real + step.imag * step.imag < TOLERANCE**2
             if unsettled == 0:
-                iterations[row] = iteration + 1
+                converged[row] = True
                 break
             if depth:
                 kept = _anderson(image, residual, history, kept, iteration == 0)
             for node in range(size):
                 volts[node] = image[node] + damping * (volts[node] - image[node])
+        for phase in range(3):
+            drawn[row, phase] += (1 - x) * amperes[phase]
+            drawn[row, conductors + phase] += x * amperes[phase]
         for column in range(len(wanted)):
             during[row, column] = engine.volts[wanted[column]]
     _copy(engine.volts, before)
-    return during, amperes, iterations
+    return during, drawn, converged

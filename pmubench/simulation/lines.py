@@ -1,6 +1,7 @@
 """A feeder's lines as padded arrays, and a fault on one as a small change of the admittance matrix."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -40,34 +41,46 @@ def star_admittance(faults: Faults) -> np.ndarray:
     return legs[:, None] * (np.eye(3) - legs[:, :, None] / star[:, None, None])
 
 
-def fault_admittances(
-    lines: LineArrays, faults: Faults, stretch: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
+class Cuts(NamedTuple):
     """What cutting each fault's line into two pi sections, and faulting the joint, adds to the network.
 
-    A current drawn at share x of a series impedance Z acts as 1 - x of it at bus1 and x at bus2, and
-    sees the voltage (1 - x) v1 + x v2 behind x (1 - x) Z. Returns, in siemens:
-
-    - (faults, ABC, ABC): the fault's admittance to that voltage;
-    - (faults, ends x conductors, ends x conductors): the tiny rest, from the shunt that moved to the joint.
+    A current drawn at share x of a series impedance Z acts as 1 - x of it at bus1 and x at bus2, and sees
+    the voltage (1 - x) v1 + x v2 behind x (1 - x) Z. Ports are the conductors at bus1, then at bus2.
     """
-    x = faults.position[:, None, None]
-    scale = stretch[faults.line][:, None, None]
-    behind = x * (1 - x) * scale * lines.impedance[faults.line]
-    half_shunt = scale * lines.shunt[faults.line] / 2
 
-    fault = np.zeros_like(behind)
-    fault[:, :3, :3] = star_admittance(faults)
+    ends: (
+        np.ndarray
+    )  # (faults, bus1/bus2, conductors) entries of the engine's vectors: node + 1, or 0 for ground
+    position: np.ndarray  # (faults,)
+    fault: np.ndarray  # (faults, ABC, ABC) siemens of the fault, to that voltage
+    rest: np.ndarray  # (faults, ports, ports) the tiny siemens from the shunt that moved to the joint
+    idle: (
+        np.ndarray
+    )  # (faults, ports) amperes that the cut draws with no fault, which are no part of the event
 
-    identity = np.eye(behind.shape[1])
-    passed = np.linalg.inv(identity + fault @ behind)
-    alone = passed @ fault
-    # The difference that the shunt makes, in a form that does not subtract two large numbers.
-    shunt = np.linalg.solve(identity + (fault + half_shunt) @ behind, half_shunt @ passed.mT)
-    rest = np.block(
-        [
-            [(1 - x) ** 2 * shunt - (1 - x) * half_shunt, x * (1 - x) * shunt],
-            [x * (1 - x) * shunt, x**2 * shunt - x * half_shunt],
-        ]
-    )
-    return np.ascontiguousarray(alone[:, :3, :3]), rest
+    @classmethod
+    def of(cls, lines: LineArrays, faults: Faults, stretch: np.ndarray, before: np.ndarray) -> "Cuts":
+        """`stretch` multiplies each line's length; `before` are the engine's pre-fault volts."""
+        x = faults.position[:, None, None]
+        scale = stretch[faults.line][:, None, None]
+        behind = x * (1 - x) * scale * lines.impedance[faults.line]
+        half_shunt = scale * lines.shunt[faults.line] / 2
+        fault = np.zeros_like(behind)
+        fault[:, :3, :3] = star_admittance(faults)
+
+        def at_ports(joint: np.ndarray) -> np.ndarray:
+            across = x * (1 - x) * joint
+            near, far = (share * (share * joint - half_shunt) for share in (1 - x, x))
+            return np.block([[near, across], [across, far]])
+
+        identity = np.eye(behind.shape[1])
+        passed = np.linalg.inv(identity + fault @ behind)
+        # The difference that the shunt makes, in a form that does not subtract two large numbers.
+        shunt = np.linalg.solve(identity + (fault + half_shunt) @ behind, half_shunt @ passed.mT)
+        unfaulted = np.linalg.solve(identity + half_shunt @ behind, half_shunt)
+        ends = lines.nodes[faults.line] + 1
+        idle = at_ports(unfaulted) @ before[ends].reshape(len(faults), -1, 1)
+        return cls(ends, faults.position, (passed @ fault)[:, :3, :3].copy(), at_ports(shunt), idle[..., 0])
+
+    def only(self, rows: np.ndarray) -> "Cuts":
+        return Cuts(*(column[rows] for column in self))

@@ -13,7 +13,7 @@ from pmubench.progress import bar
 from pmubench.simulation.events import Events, recorded_nodes
 from pmubench.simulation.faults import Faults
 from pmubench.simulation.iteration import engine_access, solve_faults
-from pmubench.simulation.lines import LineArrays, fault_admittances
+from pmubench.simulation.lines import Cuts, LineArrays
 from pmubench.simulation.points import Dials, Draw, OperatingPoint
 from pmubench.workers import in_threads
 
@@ -88,39 +88,27 @@ class _Network:
     def solve(
         self, dss: Engine, faults: Faults, stretch: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The events' columns before and during the faults at the engine's operating point, and which converged."""
-        feeder = self.feeder
-        feed = read_feed(dss, feeder.network.nodes, feeder.substation, feeder.network.outgoing)
+        """The events' columns before and during the faults, and which converged, at the engine's present point."""
+        network, substation = self.feeder.network, self.feeder.substation
+        feed = read_feed(dss, network.nodes, substation, network.outgoing)
         fed = np.unique(feed.indices)
-        ends = self.lines.nodes[faults.line]
-        ports = ends.reshape(len(faults), -1)
-        # The ends of the lines at the substation are among `fed`, so their volts come last.
         wanted = 1 + np.concatenate([self.recorded, fed])
-        fault, rest = fault_admittances(self.lines, faults, stretch)
-        access = engine_access(dss)
-        per_unit = np.append(0, 1 / feeder.network.base_volts)
+        buffers, *functions = engine_access(dss)
+        cuts = Cuts.of(self.lines, faults, stretch, buffers.volts)
+        per_unit = np.append(0, 1 / network.base_volts)
 
-        volts, amperes = np.empty((len(faults), len(wanted)), complex), np.empty((len(faults), 3), complex)
+        volts, drawn = np.empty((len(faults), len(wanted)), complex), np.empty_like(cuts.idle)
         solved = np.zeros(len(faults), bool)
         for attempt in _ATTEMPTS:
             if len(rows := np.flatnonzero(~solved)):
-                problem = ends[rows] + 1, faults.position[rows], fault[rows], rest[rows]
-                volts[rows], amperes[rows], iterations = solve_faults(
-                    *access, per_unit, *problem, wanted, *attempt
-                )
-                solved[rows] = iterations > 0
+                problem = buffers, *functions, per_unit, cuts.only(rows), wanted
+                volts[rows], drawn[rows], solved[rows] = solve_faults(*problem, *attempt)
 
-        volts = np.vstack([access[0].volts[wanted], volts])
-        recorded, near = np.split(volts, [len(self.recorded)], axis=1)
+        recorded, near = np.split(np.vstack([buffers.volts[wanted], volts]), [len(self.recorded)], axis=1)
         currents = near @ feed[:, fed].toarray().T
-        # A fault on a line at the substation draws its share straight through the PMU.
-        metered = (ports[:, :, None] == feeder.network.phase_nodes(feeder.substation)) & (
-            ports[:, :, None] >= 0
-        )
-        for row in np.flatnonzero(metered.any(axis=(1, 2))):
-            drawn = np.zeros(ends.shape[1:], complex)
-            drawn[:, :3] = np.outer([1 - faults.position[row], faults.position[row]], amperes[row])
-            at_ports = (ports[row, :, None] == fed) @ near[1 + row]
-            currents[1 + row] += (drawn.ravel() + rest[row] @ at_ports) @ metered[row]
+        # What a fault draws at the substation's end of a line passes straight through the PMU.
+        ports = cuts.ends.reshape(len(faults), -1, 1)
+        metered = (ports == 1 + network.phase_nodes(substation)) & (ports > 0)
+        currents[1:] += (drawn[..., None] * metered).sum(axis=1)
         table = np.hstack([currents, recorded])
         return table[0], table[1:], solved

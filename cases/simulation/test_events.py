@@ -1,0 +1,178 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import pmubench as pb
+from pmubench.simulation import FAULT_TYPES, FIELD, IDEAL, draw_events, fault_count, load_conditions, solver
+from pmubench.simulation.file import read_events, write_events
+from pmubench.workers import using_cores
+
+SMALL = FIELD.changed(faults=8000)
+
+
+@pytest.fixture(scope="module")
+def events(ieee34):
+    return draw_events(ieee34, SMALL, 0, "test")
+
+
+def test_no_fault_gives_no_difference(ieee34):
+    @given(st.sampled_from(["l1", "l5", "l27", "l32"]), st.sampled_from(FAULT_TYPES), st.floats(0, 1))
+    def check(line, fault_type, position):
+        quiet = pb.simulate(ieee34, [pb.Fault(line, fault_type, position, r_fault=1e14)])
+        for phasors in (quiet.voltages("848"), quiet.substation_currents()):
+            assert phasors[0, 1] == pytest.approx(phasors[0, 0], rel=1e-6)
+
+    check()
+
+
+def test_two_lines_agree_at_the_bus_they_share(ieee34):
+    both = pb.simulate(ieee34, [pb.Fault("l3", "BCG", 1, 0, 0), pb.Fault("l5", "BCG", 0, 0, 0)])
+    assert both.voltages("848")[0] == pytest.approx(both.voltages("848")[1], abs=0.01)
+    assert np.abs(both.voltages("808")[0, 1, 1:]).max() < 0.01
+
+
+def test_an_absent_phase_reads_zero(ieee34):
+    volts = pb.simulate(ieee34, [pb.Fault("L3", "ag")]).voltages("810")
+    assert (volts != 0).tolist() == [[[False, True, False]] * 2]
+
+
+def test_no_faults_give_empty_events(ieee34):
+    assert pb.simulate(ieee34, []).voltages("848").shape == (0, 2, 3)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (("l8", "BG"), "phase A only.*Choose from: AG"),
+        (("l99", "AG"), "Unknown faultable line 'l99'.*l1"),
+        (("l1", "XG"), "Unknown fault type.*ABCG"),
+        (("l1", "AG", 1.5), "from 0 .* to 1"),
+        (("l1", "AG", 0.5, -1), "r_fault.*0 or more"),
+        (("l1", "AG", 0.5, 1, float("nan")), "r_ground"),
+        (("l1", "AG", 0.5, 1, 1, 24), "0 to 23"),
+    ],
+)
+def test_an_impossible_fault_says_what_would_work(ieee34, arguments, message):
+    with pytest.raises(pb.InputError, match=message):
+        pb.simulate(ieee34, [pb.Fault(*arguments)])
+
+
+def test_an_unknown_bus_says_which_are_known(events):
+    with pytest.raises(pb.InputError, match=r"Unknown bus '847'.*848"):
+        events.voltages("847")
+
+
+def test_cores_and_recorded_buses_change_no_bit(ieee34, events):
+    with using_cores(1):
+        alone = draw_events(ieee34, SMALL, 0, "test", buses=["848"])
+    assert np.array_equal(alone.measure(["848"]).during, events.measure(["848"]).during)
+
+
+def test_a_pmu_gives_the_same_frames_in_every_placement(events):
+    assert np.array_equal(
+        events.measure(["850", "848"]).during[..., -3:], events.measure(["848"]).during[..., -3:]
+    )
+
+
+def test_parts_share_no_operating_point_or_channel_error(ieee34, events):
+    other = draw_events(ieee34, SMALL, 0, "validation")
+    assert np.abs(events.before[:, None, 0] - other.before[:, 0]).min() > 1e-4
+    gains = [
+        part.measure([], SMALL.changed(noise=0)).phasors[:, 0, 0] / part.voltages("800")[:, 0, 0]
+        for part in (events, other)
+    ]
+    assert abs(np.corrcoef(np.abs(gains))[0, 1]) < 0.1
+
+
+def test_field_errors_are_as_stated(events):
+    exact = events.voltages("848")[:, :, None]
+    measured = events.measure(["848"])
+    ratios = np.stack([measured.before, measured.during], axis=1)[..., -3:] / exact
+    fixed = ratios.mean(axis=(1, 2), keepdims=True)
+    assert np.sqrt(np.mean(np.abs(ratios - fixed) ** 2) * 30 / 29) == pytest.approx(0.001, rel=0.02)
+    quiet = events.measure(["848"], SMALL.changed(noise=0)).phasors[..., -3:] / exact[:, :, 0]
+    assert np.abs(np.abs(quiet) - 1).max() == pytest.approx(0.003, rel=0.01)
+    assert np.abs(np.angle(quiet, deg=True)).max() == pytest.approx(0.25, rel=0.01)
+    assert quiet[:, 0] == pytest.approx(quiet[:, 1])
+
+
+def test_taps_settle_only_where_the_conditions_say(ieee34, events):
+    def ratios(part):
+        return np.abs(part.voltages("814r")[:, 0, 0] / part.voltages("814")[:, 0, 0])
+
+    assert np.ptp(ratios(events)) > 0.02
+    assert np.ptp(ratios(draw_events(ieee34, SMALL.changed(taps="held"), 0, "test"))) < 0.001
+
+
+def test_the_bundled_feeders_have_the_papers_sizes(ieee34, ieee123):
+    assert [fault_count(feeder, IDEAL) for feeder in (ieee34, ieee123)] == [60_000, 80_000]
+
+
+def test_a_fault_that_does_not_converge_is_retried(ieee34, events, monkeypatch):
+    monkeypatch.setattr(solver, "_ATTEMPTS", ((6, 0.0, 2), *solver._ATTEMPTS[1:]))
+    retried = draw_events(ieee34, SMALL, 0, "test")
+    assert len(retried.unsolved) == 0
+    assert np.median(np.abs(retried.voltages("848") - events.voltages("848"))) < 1e-3
+
+
+def test_a_fault_that_never_converges_is_counted_and_not_stored(ieee34, events, monkeypatch):
+    monkeypatch.setattr(solver, "_ATTEMPTS", ((6, 0.0, 5),))
+    partial = draw_events(ieee34, SMALL, 0, "test")
+    assert 0 < len(partial.unsolved) == len(events) - len(partial) < len(events)
+    assert np.array_equal(
+        partial.during, events.during[np.isin(events.faults.position, partial.faults.position)]
+    )
+    monkeypatch.setattr(solver, "_ATTEMPTS", ((6, 0.0, 1),))
+    with pytest.raises(pb.InputError, match="1 of 1 faults did not converge"):
+        pb.simulate(ieee34, [pb.Fault("l3", "AG")])
+
+
+def test_the_solver_factorises_once_an_operating_point(ieee34, monkeypatch):
+    settle, calls = solver.settle, []
+    monkeypatch.setattr(solver, "settle", lambda *given, **named: calls.append(settle(*given, **named)))
+    pb.simulate(
+        ieee34,
+        [pb.Fault("l3", "AG", position, hour=hour) for hour in (1, 2) for position in np.linspace(0, 1, 50)],
+    )
+    assert len(calls) == 3  # the snapshot, whose taps are held, and the two hours
+
+
+def test_events_come_back_whole_from_their_file(events, tmp_path):
+    write_events(tmp_path / "events.h5", [events])
+    read = read_events(tmp_path / "events.h5")["test"]
+    assert read.conditions == events.conditions
+    assert np.array_equal(read.measure(["848"]).during, events.measure(["848"]).during)
+    assert all(
+        np.array_equal(column, read.faults.columns()[name])
+        for name, column in events.faults.columns().items()
+    )
+
+
+def test_a_flipped_byte_in_an_events_file_is_noticed(events, tmp_path):
+    path = tmp_path / "events.h5"
+    write_events(path, [events])
+    content = bytearray(path.read_bytes())
+    content[content.index(events.during[5].tobytes())] ^= 0xFF
+    path.write_bytes(content)
+    with pytest.raises(pb.InputError, match=r"events\.h5"):
+        read_events(path)
+
+
+def test_a_conditions_file_changes_only_what_it_names(tmp_path):
+    (tmp_path / "noisy.toml").write_text('base = "ideal"\nnoise = 0.01\n')
+    assert load_conditions(tmp_path / "noisy.toml") == IDEAL.changed(name="noisy", noise=0.01)
+
+
+def test_changed_figures_cannot_pass_for_built_in_conditions(tmp_path):
+    (tmp_path / "field.toml").write_text("noise = 0\n")
+    assert load_conditions(tmp_path / "field.toml").name == "field (changed)"
+
+
+@pytest.mark.parametrize(
+    ("text", "message"), [("nois = 1", "nois"), ("load_level = [1, 0.5]", "lowest"), ("noise = 3", "noise")]
+)
+def test_a_bad_conditions_file_names_the_cause(tmp_path, text, message):
+    (tmp_path / "bad.toml").write_text(text)
+    with pytest.raises(pb.InputError, match=message):
+        load_conditions(tmp_path / "bad.toml")
