@@ -1,6 +1,7 @@
 """The feeder as a graph: neighbouring buses, and distances between points on lines."""
 
 from functools import lru_cache
+from itertools import chain
 
 import networkx as nx
 import numpy as np
@@ -56,6 +57,20 @@ def neighbours(feeder: Feeder, bus: str, count: int = 4) -> tuple[tuple[str, ...
         return tuple(found[:count])
 
     return walk(-1), walk(+1)
+
+
+def nearest_lines(feeder: Feeder, count: int) -> np.ndarray:
+    """(lines, count or fewer) labels: each line itself, then the others in breadth-first order from it."""
+    graph, labels = _levels(feeder)[0], {name: label for label, name in enumerate(feeder.lines)}
+    nearest = np.empty((len(labels), min(count, len(labels))), np.int64)
+    for label, line in enumerate(feeder.line_models.values()):
+        found = {label: None}
+        for bus in chain.from_iterable(nx.bfs_layers(graph, line.bus1)):
+            found |= {labels[name]: None for edge in graph[bus].values() for name in edge["lines"]}
+            if len(found) >= count:
+                break
+        nearest[label] = list(found)[:count]
+    return nearest
 
 
 def line_hops(feeder: Feeder, first: ArrayLike, second: ArrayLike) -> np.ndarray:

@@ -14,14 +14,14 @@ import numpy as np
 from scipy.special import erf
 
 from pmubench.feeder import GROUND, Feeder
-from pmubench.feeder.topology import line_hops
+from pmubench.feeder.topology import nearest_lines
 from pmubench.simulation import Conditions, Faults
 from pmubench.simulation.faults import FAULTED_PHASES, GROUNDED
 from pmubench.simulation.linear import LinearModel, channel_nodes
 from pmubench.simulation.measurements import CURRENTS, FRAMES
 from pmubench.workers import in_threads
 
-MOST_RIVALS = 40  # of a sample: half are the nearest lines, half stand in for all the others
+_NEAREST, _FAR = 24, 20  # a sample keeps its nearest lines as rivals, and about this many for all the others
 NEGLIGIBLE = 1e-3  # of the true line's evidence
 _LEAST_ERROR = 5e-5  # even exact PMUs meet a model that is this far off
 _PAIRS_A_BLOCK = 60_000
@@ -78,11 +78,21 @@ def _evidence(terms: np.ndarray) -> np.ndarray:
 
 
 def find_rivals(
-    feeder: Feeder, conditions: Conditions, samples: Faults, buses: Sequence[str], rng: np.random.Generator
+    feeder: Feeder,
+    conditions: Conditions,
+    samples: Faults,
+    buses: Sequence[str],
+    rng: np.random.Generator,
+    among: np.ndarray | None = None,
 ) -> Rivals:
-    """The rivals that the substation alone leaves open, with the terms of a PMU at each of `buses`."""
-    model = _Model(feeder, _Errors.under(conditions), samples, buses)
-    step = max(1, _PAIRS_A_BLOCK // len(feeder.lines))
+    """The rivals that the substation alone leaves open, with the terms of a PMU at each of `buses`.
+
+    `among`, (lines, any number) of labels, limits the rivals of each line's faults; by default all compete.
+    """
+    if among is None:
+        among = np.broadcast_to(np.arange(len(feeder.lines)), (len(feeder.lines),) * 2)
+    model = _Model(feeder, _Errors.under(conditions), samples, buses, among)
+    step = max(1, _PAIRS_A_BLOCK // among.shape[1])
     blocks = np.split(np.arange(len(samples)), range(step, len(samples), step))
     found = in_threads(lambda job: model.open_pairs(*job), zip(blocks, rng.spawn(len(blocks)), strict=True))
     sample, line, weight, base = (np.concatenate(column, axis=-1) for column in zip(*found, strict=True))
@@ -100,8 +110,11 @@ def find_rivals(
 class _Model:
     """Readings are changes in per unit of each channel's nominal voltage; their last axis is ABC."""
 
-    def __init__(self, feeder: Feeder, errors: _Errors, samples: Faults, buses: Sequence[str]) -> None:
-        self._feeder, self._errors, self._samples = feeder, errors, samples
+    def __init__(
+        self, feeder: Feeder, errors: _Errors, samples: Faults, buses: Sequence[str], among: np.ndarray
+    ) -> None:
+        self._errors, self._samples, self._among = errors, samples, among
+        self._nearest = nearest_lines(feeder, _NEAREST)
         model, pmus = LinearModel(feeder), (feeder.substation, *buses)
         sources, nodes = model.sources(), channel_nodes(feeder, pmus)
         nominal = np.where(nodes == GROUND, np.inf, np.abs(feeder.network.voltages[nodes]) + 1e-9)
@@ -124,23 +137,17 @@ class _Model:
     def open_pairs(self, block: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, ...]:
         """The sample, line, weight and base terms of these samples' pairs that have any evidence."""
         samples = self._samples
-        row, line = np.nonzero(self._carries[:, samples.fault_type[block]].T)
-        sample = block[row]
+        among = self._among[samples.line[block]]
+        row, column = np.nonzero(self._carries[among, samples.fault_type[block, None]])
+        sample, line = block[row], among[row, column]
         own = line == samples.line[sample]
         base = self._base_terms(sample, line, np.flatnonzero(own), row)
         evidence = _evidence(base)
         kept = np.flatnonzero(evidence > NEGLIGIBLE * evidence[own][row])
-        counts = np.bincount(row[kept])
-        weight = np.ones(len(kept))
-        if counts.max() > MOST_RIVALS:
-            half, starts = MOST_RIVALS // 2, np.repeat(counts.cumsum() - counts, counts)
-            hops = line_hops(self._feeder, samples.line[sample[kept]], line[kept])
-            kept = kept[np.lexsort((hops, row[kept]))]
-            far = np.arange(len(kept)) - starts >= half
-            weight[far] = np.maximum(1, (counts[row[kept[far]]] - half) / half)
-            drawn = rng.random(len(kept)) * weight < 1
-            kept, weight = kept[drawn], weight[drawn]
-        return sample[kept], line[kept], weight, base[:, kept]
+        far = (self._nearest[samples.line[sample[kept]]] != line[kept, None]).all(axis=1)
+        weight = np.where(far, np.bincount(row[kept], far)[row[kept]] / _FAR, 1).clip(min=1)
+        drawn = rng.random(len(kept)) * weight < 1
+        return sample[kept[drawn]], line[kept[drawn]], weight[drawn], base[:, kept[drawn]]
 
     def pmu_terms(self, sample: np.ndarray, line: np.ndarray) -> np.ndarray:
         """(10, pairs, buses)"""

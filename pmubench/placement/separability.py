@@ -7,6 +7,7 @@ import networkx as nx
 import numpy as np
 
 from pmubench.feeder import Feeder
+from pmubench.feeder.topology import nearest_lines
 from pmubench.placement.methods import chooses_count
 from pmubench.placement.problem import PlacementProblem
 from pmubench.placement.reach import Reach
@@ -24,6 +25,7 @@ MOST_CANDIDATES = 160
 _EXCHANGE_ROUNDS = 2
 _ALIKE = 1e-4  # scores this close, as at the two ends of a switch, are left to the tie rule
 _SAMPLES_A_LINE = 8  # at least, when looking for lines that cannot be told apart
+_COMPARED_LINES = 60  # nearest to each, when looking for them
 _CONFUSED = 0.3  # share of two lines' faults that goes to the other of the two
 _COLUMNS_A_BLOCK = 8
 
@@ -119,8 +121,9 @@ def indistinguishable_lines(feeder: Feeder, buses: Sequence[str], conditions: Co
     samples = random_faults(
         pairs[(counts.cumsum() - counts)[line] + rng.integers(counts[line])], conditions, rng
     )
-    rivals = find_rivals(feeder, conditions, samples, pmu_buses(feeder, buses)[1:], rng)
-    shares = rivals.shares(rivals.base + rivals.terms.sum(axis=2, keepdims=True))[:, 0] / rivals.weight
+    among = nearest_lines(feeder, _COMPARED_LINES)
+    rivals = find_rivals(feeder, conditions, samples, pmu_buses(feeder, buses)[1:], rng, among)
+    shares = rivals.shares(rivals.base + rivals.terms.sum(axis=2, keepdims=True))[:, 0]
 
     right = np.bincount(line, shares[rivals.own])
     ends = np.sort([line[rivals.sample], rivals.line], axis=0)[:, ~rivals.own]
