@@ -5,6 +5,8 @@ from tabulate import tabulate
 from pmubench.study.records import Target
 from pmubench.study.results import Ranking, Results, Standing
 
+_MOST_TIES_NAMED = 2
+
 
 def summary(results: Results) -> str:
     parts = [_table(ranking) for ranking in results.rankings]
@@ -42,4 +44,7 @@ def _table(ranking: Ranking) -> str:
 def _row(standing: Standing) -> list[object]:
     low, high = standing.interval
     figures = f"{standing.accuracy:.2%}", f"{low:.2%} to {high:.2%}"
-    return [standing.rank, standing.method, *figures, " ".join(standing.ties), " ".join(standing.buses)]
+    ties = (
+        " ".join(standing.ties) if len(standing.ties) <= _MOST_TIES_NAMED else f"{len(standing.ties)} others"
+    )
+    return [standing.rank, standing.method, *figures, ties, " ".join(standing.buses)]
