@@ -1,5 +1,6 @@
 """Fixtures and options shared by cases/ and benchmark/."""
 
+import os
 from pathlib import Path
 
 import pytest
@@ -17,8 +18,9 @@ def pytest_addoption(parser):
     parser.addoption(
         "--public-feeders",
         type=Path,
+        default=os.environ.get("PUBLIC_FEEDERS"),
         metavar="DIR",
-        help="folder of public OpenDSS feeders to check against; those cases skip without it",
+        help="folder of public OpenDSS feeders (default: $PUBLIC_FEEDERS); their cases skip without it",
     )
 
 

@@ -17,16 +17,18 @@ def shown() -> Iterator[None]:
     from rich import progress
     from rich.console import Console
 
+    console = Console(stderr=True)
     display = progress.Progress(
         progress.TextColumn("{task.description}", markup=False),
         progress.BarColumn(),
         progress.TaskProgressColumn(),
         progress.TimeRemainingColumn(elapsed_when_finished=True),
-        console=Console(stderr=True),
+        console=console,
         redirect_stdout=False,
         speed_estimate_period=300,
         refresh_per_second=2,
         transient=True,
+        disable=not console.is_terminal,  # a log gets one line for each bar instead
     )
     token = _display.set(display)
     try:

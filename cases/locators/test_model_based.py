@@ -1,4 +1,4 @@
-"""The model-based locator's behaviour. Its accuracy at real size is in cases/paper/test_beyond_the_paper.py."""
+"""The model-based locator's behaviour. cases/paper/test_beyond_the_paper.py holds its accuracy."""
 
 from dataclasses import replace
 

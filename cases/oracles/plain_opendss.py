@@ -96,7 +96,8 @@ class PlainOpenDSS:
         self.cut(line)
         nodes = [str("ABC".index(phase) + 1) for phase in fault.fault_type.removesuffix("G")]
         self.solve(
-            f"edit line.near_{line} length={fault.position}\nedit line.far_{line} length={1 - fault.position}\n"
+            f"edit line.near_{line} length={fault.position}\n"
+            f"edit line.far_{line} length={1 - fault.position}\n"
             f"edit fault.legs_{line} phases={len(nodes)} bus1=joint.{'.'.join(nodes)} "
             f"bus2=star{'.1' * len(nodes)} r={fault.r_fault}\n"
             f"edit fault.ground_{line} r={fault.r_ground if fault.fault_type.endswith('G') else 1e12}"

@@ -31,7 +31,7 @@ class Training:
     train: Examples
     validation: Examples
     seed: int
-    scratch: Path | None = None  # a folder for this training alone that outlives an interruption
+    scratch: Path | None = None  # this training's own folder, which outlives an interruption
 
 
 class Verdict(IntEnum):
@@ -46,7 +46,7 @@ class Predictions:
 
     line_probabilities: np.ndarray  # (records, lines) in the order of `Feeder.lines`; each row sums to 1
     fault_type: np.ndarray  # (records,) index into FAULT_TYPES
-    positions: np.ndarray | None = field(default=None, repr=False)  # (records, lines): 0 to 1, if on that line
+    positions: np.ndarray | None = field(default=None, repr=False)  # (records, lines) 0 to 1 on each
     r_fault: np.ndarray | None = field(default=None, repr=False)  # (records,) ohms
     r_ground: np.ndarray | None = field(default=None, repr=False)  # (records,) ohms; NaN where not separable
     verdicts: np.ndarray | None = field(default=None, repr=False)  # (records,) Verdict; None: all LOCATED

@@ -51,13 +51,13 @@ class PlacementProblem:
 
     @cached_property
     def folds(self) -> list[tuple[np.ndarray, np.ndarray]]:
-        """(train, test) indices of five folds: each (line, type)'s samples are shuffled, then dealt in turn."""
+        """Five (train, test) index pairs. Each (line, type)'s samples are shuffled, then dealt in turn."""
         shuffle = stream(self.seed, "folds").random(len(self.labels))
         fold = np.argsort(np.lexsort((shuffle, self.fault_types, self.labels))) % FOLDS
         return [(np.flatnonzero(fold != test), np.flatnonzero(fold == test)) for test in range(FOLDS)]
 
     def features(self, buses: Sequence[str]) -> np.ndarray:
-        """(samples, columns), each of unit length: the substation's 12, named or not, then 6 for each other bus."""
+        """(samples, columns) of unit length: the substation's 12, named or not, then 6 for each bus."""
         return np.hstack([self.block(bus) for bus in pmu_buses(self.feeder, buses)])
 
     def block(self, bus: str) -> np.ndarray:

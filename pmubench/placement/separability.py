@@ -1,4 +1,4 @@
-"""`separability`: the buses that best tell faults on different lines apart, with no classifier in the loop."""
+"""`separability`: the buses that best tell faults on different lines apart, with no classifier."""
 
 from collections.abc import Sequence
 from dataclasses import replace

@@ -52,7 +52,7 @@ def fault_count(feeder: Feeder, conditions: Conditions) -> int:
 
 
 def placement_repeats(feeder: Feeder) -> int:
-    """Placement samples for each (line, type): one every 1, 2, 3 or 4 hours, the most that stays within 5,000."""
+    """Placement samples a (line, type): one every 1, 2, 3 or 4 hours, the most that fit in 5,000."""
     pairs = len(possible_pairs(feeder))
     return next((repeats for repeats in (24, 12, 8) if repeats * pairs <= 5000), 6)
 

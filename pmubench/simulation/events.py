@@ -33,7 +33,7 @@ class Events:
     feeder: Feeder
     conditions: Conditions
     seed: int
-    part: str  # "train", "validation", "test", "placement" or "given"; with the seed it names the random streams
+    part: str  # "train", "validation", "test", "placement" or "given"
     buses: tuple[str, ...] = field(repr=False)
     faults: Faults = field(repr=False)
     point: np.ndarray = field(repr=False)  # (faults,) row of `before`
@@ -96,7 +96,7 @@ class Events:
 def _with_errors(
     phasors: np.ndarray, errors: Conditions, rng: np.random.Generator, dtype: np.dtype
 ) -> np.ndarray:
-    """(faults, before/during, ABC) to (faults, before/during, frames, ABC). Each fault has its own channel errors."""
+    """Adds an axis of frames before ABC. Each fault draws its own channel errors."""
     gain, angle = rng.uniform(-1, 1, (2, len(phasors), 1, 3))
     turn = np.exp(1j * np.radians(errors.angle_error_degrees) * angle)
     seen = (phasors * (1 + errors.gain_error * gain) * turn).astype(dtype)[:, :, None]

@@ -20,7 +20,7 @@ def channel_nodes(feeder: Feeder, buses: Sequence[str]) -> np.ndarray:
 
 
 class LinearModel:
-    """Quantities along a line are polynomials in the position x; axis 1 holds their coefficients, lowest first."""
+    """Quantities along a line are polynomials in the position: axis 1 holds the powers 0, 1, ..."""
 
     def __init__(self, feeder: Feeder) -> None:
         self.feeder = feeder
@@ -30,13 +30,13 @@ class LinearModel:
         self._series = lines.impedance[:, :3, :3]
 
     def transfer(self, rows: np.ndarray) -> np.ndarray:
-        """(nodes + 1, rows): how each row's combination of volts follows an ampere into each node or GROUND."""
+        """(nodes + 1, rows): each row's combination of volts, for an ampere into a node or GROUND."""
         return np.vstack(
             [self._factors.solve(np.ascontiguousarray(rows.T, complex), "T"), np.zeros(len(rows))]
         )
 
     def responses(self, buses: Sequence[str]) -> np.ndarray:
-        """(lines, 2, ABC, channels): the change of these PMUs' channels for each ampere that a fault draws."""
+        """(lines, 2, ABC, channels): the change of these PMUs' channels per ampere that a fault draws."""
         network = self.feeder.network
         nodes = channel_nodes(self.feeder, buses)
         rows = (np.arange(len(network.nodes)) == nodes[:, None]).astype(complex)

@@ -88,7 +88,7 @@ class _Network:
     def solve(
         self, dss: Engine, faults: Faults, stretch: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The events' columns before and during the faults, and which converged, at the engine's present point."""
+        """At the engine's present point: the columns before and during the faults, and which converged."""
         network, substation = self.feeder.network, self.feeder.substation
         feed = read_feed(dss, network.nodes, substation, network.outgoing)
         fed = np.unique(feed.indices)

@@ -264,7 +264,7 @@ def _along_line(x: float, slope: float, curvature: float) -> tuple[float, float]
 
 @_compiled
 def _orthonormalise(basis: np.ndarray, triangle: np.ndarray) -> None:
-    """Overwrite B' with Q' and add R to `triangle`: Gram-Schmidt, twice over. A dependent row becomes zero."""
+    """B' becomes Q' and a zero `triangle` R, by Gram-Schmidt twice. A dependent row becomes zero."""
     for i in range(len(basis)):
         row = basis[i]
         whole = _dot(row, row)
@@ -308,7 +308,7 @@ def _tally(fits: np.ndarray, least: float, dimensions: int, answers: Answers, ro
 
 @_compiled
 def weigh(records: np.ndarray, scales: np.ndarray, lines: Lines, answers: Answers, rows: np.ndarray) -> None:
-    """Fill `rows` of the answers. `records` are (records, dimensions), each multiplied by its complex scale."""
+    """Fill `rows` of the answers. Each of the `records` has been multiplied by its complex scale."""
     count, dimensions = len(lines.basis), records.shape[1]
     triangles, open_lines = np.zeros((count, 12, 12)), np.zeros(count, np.bool_)
     for line in range(count):

@@ -13,7 +13,7 @@ from pmubench.errors import InputError, listed
 from pmubench.feeder import Feeder
 from pmubench.locators.interface import SHORTLIST_COVERAGE, Examples, Predictions, Training, Verdict
 from pmubench.locators.model_based.fitting import Answers, Lines, weigh
-from pmubench.locators.model_based.residuals import Residuals, Shapes, Table, real
+from pmubench.locators.model_based.residuals import Residuals, Table, real
 from pmubench.locators.model_based.signature import Channels, Signatures
 from pmubench.seeds import stream
 from pmubench.simulation import FAULT_TYPES, Faults, Measurements, possible_pairs
@@ -123,7 +123,7 @@ class ModelBased:
         return change
 
     def _weigh(self, seen: Signatures) -> tuple[Answers, np.ndarray]:
-        """Each record's evidence, and the share of its change that neither the best fit nor noise explains."""
+        """Each record's evidence, and the share of its change that the best fit and noise leave."""
         count = len(seen.change)
         answers, unexplained = Answers.blank(count, len(self._possible), _RULED_OUT), np.full(count, np.inf)
         present = np.isfinite(seen.change) & ~seen.quiet[:, None]
@@ -139,7 +139,7 @@ class ModelBased:
         self, seen: Signatures, residuals: Residuals, answers: Answers, rows: np.ndarray
     ) -> np.ndarray:
         """Fill `rows` of the answers, for records that have the same channels."""
-        shapes: Shapes = residuals.shapes(seen)
+        shapes = residuals.shapes(seen)
         weights = self._weights[residuals.present]
         responses = self._responses[..., residuals.present] * weights
         basis = np.stack([real(responses), real(1j * responses)], axis=3).reshape(len(responses), 12, -1)

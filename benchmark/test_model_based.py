@@ -1,0 +1,72 @@
+"""The model-based locator beside the CNN, and the separability placement."""
+
+import pytest
+
+import pmubench as pb
+from benchmark.test_cnn import paper_training
+from pmubench.locators.cnn import CNN
+from pmubench.locators.cnn.recipes import RECIPES
+from pmubench.locators.model_based import ModelBased
+from pmubench.simulation import FIELD
+from pmubench.study.paper.printed import FEEDERS
+
+SAMPLE = 3000  # faults in the CNN's timed epoch
+BOTH = ["ieee34", pytest.param("ieee123", marks=pytest.mark.full)]
+
+
+@pytest.fixture(scope="module", params=BOTH)
+def trained(request):
+    """The training set, and both locators on a sample of it, which also warms them up."""
+    feeder = pb.load_feeder(request.param)
+    sample = paper_training(feeder, FIELD.changed(faults=round(SAMPLE / 0.7)))
+    ModelBased().fit(sample)
+    return paper_training(feeder, FIELD), sample, {}
+
+
+def test_training(versus, trained):
+    training, sample, locators = trained
+    faults = len(training.train.faults)
+    epochs = RECIPES["fast"].default_epochs(faults)
+    locators["ours"], locators["cnn"] = versus(
+        work=f"Model-based locator, training, {FEEDERS[training.feeder.name]}",
+        ours=lambda: ModelBased().fit(training),
+        baseline=lambda: CNN(epochs=1, device="cpu").fit(sample),
+        baseline_name="the CNN's fast recipe",
+        baseline_scale=epochs * faults / SAMPLE,
+        target=10,
+        note=f"The CNN is scaled from one epoch on {SAMPLE:,} faults to {epochs} on {faults:,}.",
+    )
+    check = training.validation
+    assert (locators["ours"].predict(check.measurements[:500]).line == check.faults.line[:500]).mean() > 0.85
+
+
+def test_locating(versus, trained):
+    training, sample, locators = trained
+    ours = locators.get("ours") or ModelBased().fit(training)
+    cnn = locators.get("cnn") or CNN(epochs=1, device="cpu").fit(sample)
+    records, faults = training.validation.measurements, training.validation.faults
+    found, _ = versus(
+        work=f"Model-based locator, {len(faults):,} faults in a batch, {FEEDERS[training.feeder.name]}",
+        ours=lambda: ours.predict(records[:]),
+        baseline=lambda: cnn.predict(records[:]),
+        baseline_name="the CNN",
+        target=10,
+    )
+    assert (found.line == faults.line).mean() > 0.9
+
+
+@pytest.mark.parametrize(
+    ("feeder", "budget", "seconds"),
+    [("ieee123", 9, 10), pytest.param("ieee8500", 12, 300, marks=pytest.mark.full)],
+)
+def test_separability(versus, request, feeder, budget, seconds):
+    source = (
+        feeder if feeder in FEEDERS else request.getfixturevalue("public_feeders") / feeder / "Master.dss"
+    )
+    problem = pb.placement_problem(pb.load_feeder(source), "field")
+    placement, _ = versus(
+        work=f"separability, {feeder.replace('ieee', 'IEEE ')}, {budget} PMUs",
+        ours=lambda: pb.place(problem, "separability", budget),
+        limit=seconds,
+    )
+    assert len(placement.buses) == budget

@@ -1,0 +1,71 @@
+"""pmubench's own locator and placement at real size, on held-out faults. None of this is the paper's CNN."""
+
+import pytest
+
+import pmubench as pb
+from pmubench.study.cells import run
+from pmubench.study.statistics import paired
+
+FULL = pytest.mark.full
+PAPER_METHODS = ("fsnr-svm", "fs-svm", "fsnr-rf", "fsnr-correlation", "admittance")
+# line, macro recall for line, top-3, type
+LEAST = {
+    ("ieee34", "ideal"): (0.99, 0.985, 0.995, 0.997),
+    ("ieee123", "ideal"): (0.98, 0.90, 0.995, 0.9986),
+    ("ieee34", "field"): (0.95, 0.94, 0.995, 0.99),
+    ("ieee123", "field"): (0.91, 0.81, 0.995, 0.94),
+}
+
+
+def located(feeder, method, conditions="field", seed=0):
+    return run(pb.load_feeder(feeder), method, "model-based", conditions, seed)
+
+
+def assert_beats(ours, other):
+    right = ([found.pairing.correct("line", found.location.total)] for found in (ours, other))
+    assert ours.location.accuracy > other.location.accuracy
+    assert paired(*right).p_value < 0.05
+
+
+@pytest.mark.parametrize("seed", [0, pytest.param(1, marks=FULL), pytest.param(2, marks=FULL)])
+@pytest.mark.parametrize(("feeder", "conditions"), LEAST)
+def test_model_based_accuracy_on_the_papers_buses(feeder, conditions, seed):
+    found = located(feeder, "published-fsnr-svm", conditions, seed)
+    measured = found.location.accuracy, found.location.recall, found.crew.top_3, found.fault_type.accuracy
+    assert all(value >= least for value, least in zip(measured, LEAST[feeder, conditions], strict=True)), (
+        measured
+    )
+
+
+@pytest.mark.parametrize("feeder", ["ieee34", "ieee123"])
+def test_the_shortlist_holds_the_fault_as_often_as_it_says(feeder):
+    assert 0.93 <= located(feeder, "published-fsnr-svm").crew.shortlist_coverage <= 0.97
+
+
+@FULL
+@pytest.mark.parametrize("name", ["ieee34", "ieee123"])
+def test_a_lost_pmu_costs_at_most_5_points_more_than_never_having_it(name):
+    feeder, buses = pb.load_feeder(name), located(name, "published-fsnr-svm").buses
+    rows = pb.evaluate(feeder, buses, stress=True).stress
+    lost = {row.value: row.location.accuracy for row in rows if row.kind == "lost PMU"}
+    for bus in buses[1:]:
+        retrained = pb.evaluate(feeder, [other for other in buses if other != bus])
+        assert lost[bus] >= retrained.location.accuracy - 0.05, bus
+
+
+def test_separability_beats_the_papers_printed_buses_on_ieee34():
+    assert_beats(located("ieee34", "separability"), located("ieee34", "published-fsnr-svm"))
+
+
+@FULL
+@pytest.mark.parametrize("method", PAPER_METHODS)
+@pytest.mark.parametrize("feeder", ["ieee34", "ieee123"])
+def test_separability_beats_the_papers_methods_under_field(feeder, method):
+    assert_beats(located(feeder, "separability"), located(feeder, method))
+
+
+@pytest.mark.parametrize("master", ["ieee13/IEEE13Nodeckt.dss", "ieee37/ieee37.dss"])
+def test_the_defaults_work_on_feeders_that_were_not_tuned_to(public_feeders, master):
+    found = located(public_feeders / master, "separability")
+    assert found.location.accuracy > 0.9
+    assert found.crew.top_3 > 0.99
