@@ -1,4 +1,4 @@
-"""Symmetrical components and the fault differences of the FSNR paper's equations 1 to 3."""
+"""Symmetrical components, and the FSNR paper's fault differences and correlation score."""
 
 import numpy as np
 
@@ -36,12 +36,12 @@ def unit_columns(matrix: np.ndarray, size: float) -> np.ndarray:
 
 
 def magnitude_profiles(matrix: np.ndarray) -> np.ndarray:
-    """Equations 5 to 7: (faults, 6 a block) to (blocks, 3 x faults), each row centred and of unit length.
+    """Equations 6 and 7: unit columns, 6 a block, to (blocks, 3 x faults), centred and of unit length.
 
     The product of two rows is their correlation, equation 8. A constant block has none: its row is zero.
     """
-    squares = unit_columns(matrix, size=0.0) ** 2
-    magnitudes = np.sqrt(squares[:, 0::2] + squares[:, 1::2]).T.reshape(-1, 3 * len(matrix))
+    squares = matrix.T**2
+    magnitudes = np.sqrt(squares[0::2] + squares[1::2]).reshape(-1, 3 * len(matrix))
     centred = magnitudes - magnitudes.mean(axis=1, keepdims=True)
     return unit_columns(centred.T, size=1 / np.sqrt(len(matrix))).T
 
@@ -53,5 +53,5 @@ def correlation_distances(first: np.ndarray, second: np.ndarray) -> np.ndarray:
 
 def correlation_score(matrix: np.ndarray) -> float:
     """Equation 9: the sum of the correlation distances between the six-column blocks of `matrix`."""
-    profiles = magnitude_profiles(matrix)
+    profiles = magnitude_profiles(unit_columns(matrix, size=0.0))
     return float(np.triu(correlation_distances(profiles, profiles), 1).sum())

@@ -28,7 +28,7 @@ class Registry:
         return given.strip() if ":" in str(given) else known(self.kind, given, self._targets())
 
     def load(self, given: str | Callable[..., Any]) -> Callable[..., Any]:
-        """The callable behind a built-in name, an entry point's name or "module:name"; a callable as it is."""
+        """The callable behind a built-in name, an entry point's name or "module:name", or itself."""
         if callable(given):
             return given
         name = self.name(given)

@@ -12,6 +12,6 @@ def check_size(problem: PlacementProblem, method: str) -> None:
     samples, lines = problem.sample_count, len(problem.feeder.lines)
     if samples > MOST_SAMPLES or lines > MOST_LINES:
         raise Declined(
-            f"{problem.feeder.name} is too large for {method}: it has {lines:,} lines and {samples:,} placement "
+            f"{problem.feeder.name} is too large for {method}: it has {lines:,} lines and {samples:,} "
             f"samples, and the limits are {MOST_LINES:,} and {MOST_SAMPLES:,}. Use the method separability."
         )

@@ -77,8 +77,8 @@ def check_budget(problem: "PlacementProblem", budget: object) -> int:
     most = fewest + len(problem.candidates)
     if isinstance(budget, bool) or not isinstance(budget, Integral) or not fewest <= int(budget) <= most:
         raise InputError(
-            f"A budget of {budget!r} is impossible on {problem.feeder.name}. Give a whole number from {fewest} "
-            f"(the required buses: {listed(problem.required)}) to {most} (every allowed bus)."
+            f"A budget of {budget!r} is impossible on {problem.feeder.name}. Give a whole number "
+            f"from {fewest} (the required buses: {listed(problem.required)}) to {most} (every allowed bus)."
         )
     return int(budget)
 
@@ -126,5 +126,6 @@ def check_call(name: str, choose: Callable[..., Any], options: dict[str, Any]) -
     except TypeError as error:
         accepted = listed(list(signature.parameters)[3:]) or "none"
         raise InputError(
-            f"Cannot call {name}: {error}. A method takes (problem, budget, rng); this one's options: {accepted}."
+            f"Cannot call {name}: {error}. A method takes (problem, budget, rng); "
+            f"this one's options: {accepted}."
         ) from error

@@ -9,7 +9,7 @@ from pmubench.feeder.topology import bus_graph
 
 
 class Reach:
-    """A PMU sees best along its path to the substation, so its reach is the part of it that no other covers."""
+    """A PMU sees best along its path to the substation, and its reach is the part that no other covers."""
 
     def __init__(self, feeder: Feeder) -> None:
         graph = bus_graph(feeder)
@@ -20,7 +20,7 @@ class Reach:
         self._phases = {bus: int((feeder.network.phase_nodes(bus) != GROUND).sum()) for bus in feeder.buses}
 
     def ranked(self, held: Iterable[str], options: Iterable[str]) -> list[str]:
-        """`options` by (lines between the bus and the paths of the PMUs `held`) x its phases, then by name."""
+        """`options` by (lines from the bus to the paths of the PMUs `held`) x its phases, then by name."""
         lines = {self._substation: 0}
         for bus in held:
             while bus not in lines:

@@ -102,7 +102,7 @@ def fsnr(problem: "PlacementProblem", score: Score, budget: int | None, refine: 
 
 
 def flattens_at(scores: Sequence[float]) -> int:
-    """The index of the first score that the next LOOK_AHEAD, or as many as there are, do not raise by FLAT."""
+    """The index of the first score that the next LOOK_AHEAD, or all that are left, do not raise by FLAT."""
     return next(
         index
         for index, score in enumerate(scores)

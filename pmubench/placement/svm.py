@@ -20,7 +20,7 @@ from pmubench.svm.score import CrossValidation, check_setting
 # C stops at 30,000 to bound the cost: beyond it the solver crawls on near-duplicate samples.
 C_GRID = (30.0, 1000.0, 30000.0)
 # gamma is one of these times samples / columns, as unit columns put samples about 2 columns / samples apart.
-SHARPNESS_GRID = (0.5, 2.0, 8.0, 32.0, 128.0)
+SHARPNESS_GRID = (0.5, 2.0, 8.0, 32.0)
 _USUAL_COUNT = 6  # of PMUs, for scaling gamma when there is no budget
 
 
@@ -36,7 +36,7 @@ class SvmAccuracy(Accuracy):
 def tuned(
     problem: PlacementProblem, budget: int | None, C: float | None = None, gamma: float | None = None
 ) -> tuple[float, float]:
-    """C and gamma for `budget` PMUs. Whichever is not given comes from a grid search with every allowed bus."""
+    """C and gamma for `budget` PMUs. Whichever is not given comes from a grid search on all allowed buses."""
     for name, value in (("C", C), ("gamma", gamma)):
         if value is not None:
             check_setting(name, value)

@@ -1,7 +1,7 @@
 """A random forest that grows only the branches that the samples being judged go down.
 
 It is scikit-learn's default: 100 full trees on bootstrap samples, split by Gini impurity on the best of
-sqrt(columns) columns. Each node draws from a key made of its path, so a branch is the same whatever else grew.
+sqrt(columns) columns. A node draws from a key made of its path, so it is the same whatever else grew.
 """
 
 from typing import NamedTuple
@@ -51,7 +51,7 @@ def misclassified(samples: Samples, train: np.ndarray, judged: np.ndarray, key: 
         marks=np.zeros(count // 64 + 1, np.int64),
         columns=np.empty(columns, np.int64),
         stack=np.empty((len(judged) + 1, 5), np.int64),
-        votes=np.zeros((count, classes), np.uint8),
+        votes=np.zeros((count, classes), np.int8),
     )
     wrong = np.zeros(count, bool)
     _poll(samples, room, train.astype(np.uint32), judged.astype(np.uint32), key, wrong)
@@ -76,7 +76,7 @@ def _below(number: int, limit: int) -> int:
 def _best_cut(
     samples: Samples, room: _Room, members: np.ndarray, column: int, size: int, squares: int
 ) -> tuple[float, float]:
-    """The purity (0 if the column is constant) and threshold of the best cut. `squares` is of `room.totals`."""
+    """The best cut's purity (0 on a constant column) and threshold. `squares` is of `room.totals`."""
     rank, order, values = samples.rank[column], samples.order[column], samples.values[column]
     for member in members:  # marking the ranks and reading them back sorts without comparing
         room.marks[rank[member] >> 6] |= 1 << (rank[member] & 63)
@@ -85,7 +85,7 @@ def _best_cut(
     for word in range(len(room.marks)):
         bits, room.marks[word] = room.marks[word], 0
         while bits:
-            place = np.uintp(word * 64 + trailing_zeros(bits))
+            place = np.uintp(word * 64 + trailing_zeros(bits))  # type: ignore[call-arg]
             bits &= bits - 1
             if values[place] > previous:
                 right_size = size - left_size
@@ -185,8 +185,8 @@ def _settle(samples: Samples, room: _Room, judged: np.ndarray, trees_left: int, 
         truth, rival = samples.labels[sample], -1
         for label, votes in enumerate(room.votes[sample]):
             if label != truth:
-                rival = max(rival, np.int64(votes) - (label > truth))  # of equals, the lower class wins
-        lead = np.int64(room.votes[sample, truth]) - rival
+                rival = max(rival, votes - (label > truth))  # of equals, the lower class wins
+        lead = room.votes[sample, truth] - rival
         wrong[sample] = lead <= 0
         judged[unsettled] = sample
         unsettled += -trees_left < lead <= trees_left

@@ -30,7 +30,7 @@ def grid_search(
 ) -> Tuned:
     """The most accurate setting; of equals, the earliest C and then the earliest gamma, as `GridSearchCV`.
 
-    Settings within `standard_errors` of the fewest errors, whose standard error is their root, count as equal.
+    Settings within `standard_errors` of the fewest errors count as equal; a count's error is its root.
     """
     points = validation.distances(features) if features.shape[1] > _MOST_COLUMNS else features
     settings = list(product(Cs, gammas))

@@ -1,8 +1,8 @@
 """A proof, far cheaper than training, that a sample is on the right side of a two-class machine.
 
 If the convex hulls of two classes are 2h apart in the kernel's feature space, the hard-margin machine on any
-fold has |w| <= 1/h and no multiplier above 1/(2h^2). If that is at most C it is the soft-margin machine too, and
-its decision value, at least 1 on a training sample, keeps its sign within a distance h of that sample.
+fold has |w| <= 1/h and no multiplier above 1/(2h^2). If that is at most C it is the soft-margin machine too,
+and its decision value, at least 1 on a training sample, keeps its sign within a distance h of that sample.
 
 Noise-free faults form tight clusters, one a fault type, so h is bounded from one sample of each cluster.
 """

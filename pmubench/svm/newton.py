@@ -1,8 +1,8 @@
 """A Newton step on the free support vectors, among which a two-at-a-time solver can zigzag for long.
 
 The step d solves K d + b = shortfall with sum(d) = 0. Where it would take a weight past its limit, it stops
-there, fixes that weight and goes on with the others. The system is held as one symmetric matrix, of which only
-the lower triangle counts: a row for each weight, one for the constraint, and one that ends up as the step.
+there, fixes that weight and goes on with the others. The system is held as one symmetric matrix, of which
+only the lower triangle counts: a row for each weight, one for the constraint, and one that becomes the step.
 """
 
 from typing import NamedTuple
@@ -68,7 +68,7 @@ def _advance(system: System, count: int, C: float) -> int:
 
 @inlined
 def newton_step(system: System, count: int, C: float) -> None:
-    """Improve `system.weights[:count]`, given their kernel in the first rows and their shortfall in the last."""
+    """Improve `system.weights[:count]`, given their kernel in the matrix and their shortfall as last row."""
     matrix = system.matrix
     for t in range(count):
         matrix[t, t] += _RIDGE

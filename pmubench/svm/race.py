@@ -32,12 +32,11 @@ def race(
     entries: Sequence[Entry],
     attempt: Callable[[Entry, int], Trial],
     most_errors: int,
-    order: Sequence[int] | None = None,
 ) -> tuple[int, Trial] | None:
     """The index and trial of the entry with the fewest errors, the earliest of equals.
 
     `attempt(entry, most)` may stop once it has proven more than `most` errors. An entry is dropped only when
-    it cannot win, so the `order` of the attempts and the number of threads change nothing but the time.
+    it cannot win, so the number of threads changes nothing but the time.
     Returns None if every entry has more than `most_errors`.
     """
     lock = Lock()
@@ -52,5 +51,5 @@ def race(
             if (trial.errors, index) < record:
                 record, winner = (trial.errors, index), (index, trial)
 
-    in_threads(run, range(len(entries)) if order is None else order)
+    in_threads(run, range(len(entries)))
     return winner

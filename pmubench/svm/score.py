@@ -64,8 +64,8 @@ class CrossValidation:
     ) -> Trial:
         """Classify the rows of `features`, stopping as soon as more than `most_errors` are proven wrong.
 
-        The trial is complete if its `errors` are at most `most_errors`. `suspects` (samples,) is larger for the
-        samples to visit first, such as `wrong` of a similar trial; it changes only the time.
+        The trial is complete if its `errors` are at most `most_errors`. `suspects` (samples,) is larger for
+        the samples to visit first, such as `wrong` of a similar trial; it changes only the time.
         """
         check_setting("C", C)
         check_setting("gamma", gamma)

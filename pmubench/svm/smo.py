@@ -1,8 +1,8 @@
 """One two-class SVM by sequential minimal optimisation.
 
 The choice of working pair (second order, the last of equals), the single-precision kernel cache and the
-stopping rule are LIBSVM's, so a short solve follows scikit-learn's step for step. A long one, whose path
-round-off decides in any case, is cut short by Newton steps.
+stopping rule are LIBSVM's, so a short solve follows scikit-learn's step for step. A long one is cut short by
+Newton steps, and ends within the same tolerance.
 """
 
 from typing import NamedTuple
@@ -81,12 +81,12 @@ def _partner(
 
     An argmax does not vectorise. A maximum of the values' bits, ending in the index, does.
     """
-    best, gap = 0, 0
+    best = gap = np.int64(0)
     for t in range(len(row)):
         slope = np.float64(max(highest - shortfall[t] - no_fall[t], 0.0))
         gain = np.float64(slope * slope / max(1.0 - row[t], _FLATTEST / 2))
         best, gap = max(best, (gain.view(np.int64) & ~_INDEX) | t), max(gap, slope.view(np.int64))
-    return best & _INDEX, np.int64(gap).view(np.float64)
+    return int(best & _INDEX), np.int64(gap).view(np.float64)
 
 
 @inlined
@@ -94,14 +94,14 @@ def _move(
     step: float, rising: np.ndarray, falling: np.ndarray, shortfall: np.ndarray, no_rise: np.ndarray
 ) -> int:
     """Update the shortfalls from two members' kernel rows. Returns the member that now most needs to rise."""
-    top = -(2**63)
+    top = np.int64(-(2**63))
     for t in range(len(rising)):
         value = shortfall[t] - step * (np.float64(rising[t]) - np.float64(falling[t]))
         shortfall[t] = value
         bits = np.float64(value - no_rise[t]).view(np.int64)
         ordered = bits ^ ((bits >> 63) & (2**63 - 1))  # the bits of negative floats count backwards
         top = max(top, (ordered & ~_INDEX) | t)
-    return top & _INDEX
+    return int(top & _INDEX)
 
 
 @inlined

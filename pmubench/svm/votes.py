@@ -184,7 +184,7 @@ def judge(
     most: int,
     wrong: np.ndarray,
 ) -> None:
-    """Mark the misclassified samples in `wrong`, visiting them in `order` until there are more than `most`."""
+    """Mark the misclassified samples in `wrong`, visiting them in `order` until more than `most` are."""
     errors = 0
     for sample in order:
         if errors > most:
