@@ -106,6 +106,7 @@ def test_place_says_when_a_target_is_out_of_reach(command, star_file):
         ("simulate STAR --out STAR", "input file"),
         ("simulate STAR --faults 5000000 --out all.csv", "--buses"),
         ("train STAR", "--buses"),
+        ("train STAR --buses a2 --seed 1 --seed 2", "one --seed"),
         ("train STAR --buses a2 --locator sklearn.svm:SVC", "state()"),
         ("locate missing.h5 recording.csv", "no model file"),
         ("compare STAR STAR", "not a results"),

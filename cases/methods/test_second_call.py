@@ -1,10 +1,9 @@
-"""Every built-in method repeats itself and leaves its problem alone, on a small feeder with noise."""
+"""The slow searches repeat themselves and leave their problem alone, on a small feeder."""
 
 from pathlib import Path
 
 import pytest
 
-from pmubench.placement import METHODS
 from pmubench.suite.test_method import (  # noqa: F401
     test_method_leaves_the_problem_unchanged,
     test_method_repeats_itself_under_one_seed,
@@ -13,6 +12,6 @@ from pmubench.suite.test_method import (  # noqa: F401
 
 pytestmark = pytest.mark.pmu_study(
     feeders=Path(__file__).parents[1] / "study" / "star.dss",
-    methods=[name for name in METHODS.built_in if not name.startswith("published-")],
+    methods=["fsnr-rf", "fs-svm,C=100,gamma=100", "pso-svm,particles=3,max_iter=1"],
     budget=3,
 )

@@ -5,7 +5,7 @@ import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, redirect_stdout
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, TypeVar
 
 from typer import Argument, Option
 
@@ -14,6 +14,8 @@ from pmubench.errors import InputError
 if TYPE_CHECKING:
     from pmubench.simulation import Conditions
     from pmubench.study.results import Results
+
+Value = TypeVar("Value")
 
 DEFAULT_OUT = Path("pmubench-out")
 
@@ -46,8 +48,17 @@ Buses = Annotated[list[str] | None, Option(metavar="BUSES", help="The PMUs' buse
 MoreBuses = Annotated[
     list[str] | None, Argument(hidden=True, metavar="")
 ]  # `--buses 848 850` leaves 850 here
-ConditionsName = Annotated[str | None, Option(metavar="NAME", help="field (default), ideal, or a TOML file.")]
-Seed = Annotated[int | None, Option(metavar="N", min=0, help="Fixes every result. Default: 0.")]
+# Lists, so that a second value is refused by `only` and does not silently replace the first.
+OneLocator = Annotated[
+    list[str] | None,
+    Option(metavar="NAME", help="model-based (default), or another with options: cnn,epochs=5."),
+]
+OneConditions = Annotated[
+    list[str] | None, Option(metavar="NAME", help="field (default), ideal, or a TOML file.")
+]
+OneSeed = Annotated[
+    list[int] | None, Option(metavar="N", min=0, max=2**32 - 1, help="Fixes every result. Default: 0.")
+]
 Require = Annotated[list[str] | None, Option(metavar="BUSES", help="Buses that must have a PMU.")]
 Forbid = Annotated[list[str] | None, Option(metavar="BUSES", help="Buses that must not have one.")]
 Target = Annotated[
@@ -107,10 +118,18 @@ def output_file(out: Path, name: str, source: str) -> Path:
     return file
 
 
-def drawn_conditions(name: str | None, faults: int | None) -> "Conditions":
+def only(option: str, values: Sequence[Value] | None, default: Value) -> Value:
+    if values and len(set(values)) > 1:
+        raise InputError(f"This command writes one file, so it takes one --{option}. Run it once for each.")
+    return values[0] if values else default
+
+
+def drawn_conditions(names: Sequence[str] | None, faults: int | None) -> "Conditions":
     from pmubench.study.plan import Study
 
-    return Study.of(feeders=[""], conditions=name, faults=faults).drawn_conditions()[0]
+    return Study.of(
+        feeders=[""], conditions=only("conditions", names, "field"), faults=faults
+    ).drawn_conditions()[0]
 
 
 def bus_list(typed: Sequence[str] | None) -> list[str]:

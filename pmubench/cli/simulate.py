@@ -22,8 +22,8 @@ def simulate(
     feeder: shared.FeederName,
     more_buses: shared.MoreBuses = None,
     buses: shared.Buses = None,
-    conditions: shared.ConditionsName = None,
-    seed: shared.Seed = None,
+    conditions: shared.OneConditions = None,
+    seed: shared.OneSeed = None,
     faults: shared.FaultCount = None,
     line: Annotated[
         str | None, Option(metavar="NAME", help="Write a recording of one fault on this line.")
@@ -62,9 +62,9 @@ def simulate(
         loaded = load_feeder(feeder, substation, secondaries=secondaries)
         pmus = shared.bus_list([*(buses or ()), *(more_buses or ())]) or list(loaded.candidates)
         if fault:
-            counts = _write_recording(file, loaded, pmus, drawn, seed or 0, fault, rate)
+            counts = _write_recording(file, loaded, pmus, drawn, shared.only("seed", seed, 0), fault, rate)
         else:
-            counts = _write_set(file, loaded, pmus, drawn, seed or 0)
+            counts = _write_set(file, loaded, pmus, drawn, shared.only("seed", seed, 0))
     if json:
         shared.print_json({"file": file, "feeder": loaded.name, "conditions": drawn.name, **counts})
         return

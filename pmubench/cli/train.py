@@ -20,11 +20,9 @@ def train(
     ],
     more_buses: shared.MoreBuses = None,
     buses: shared.Buses = None,
-    locator: Annotated[
-        str, Option(metavar="NAME", help="A locator or module:name, with options: cnn,epochs=5.")
-    ] = "model-based",
-    conditions: shared.ConditionsName = None,
-    seed: shared.Seed = None,
+    locator: shared.OneLocator = None,
+    conditions: shared.OneConditions = None,
+    seed: shared.OneSeed = None,
     faults: shared.FaultCount = None,
     substation: shared.Substation = None,
     secondaries: shared.Secondaries = False,
@@ -36,7 +34,7 @@ def train(
     from h5py import is_hdf5
 
     from pmubench.feeder import load_feeder
-    from pmubench.locators import LOCATORS, build_locator
+    from pmubench.locators import DEFAULT_LOCATOR, LOCATORS, build_locator
     from pmubench.locators.model import require_storable, write_model
     from pmubench.simulation import PARTS
     from pmubench.study.choices import choose
@@ -48,10 +46,10 @@ def train(
     if not (pmus := shared.bus_list([*(buses or ()), *(more_buses or ())])):
         raise InputError("Name the PMUs' buses, as in --buses 848,850,854. `pmubench place` chooses them.")
     with shared.working(jobs):
-        choice = choose(LOCATORS, locator)
+        choice = choose(LOCATORS, shared.only("locator", locator, DEFAULT_LOCATOR))
         require_storable(choice.name, build_locator(choice.load(LOCATORS), **choice.options))
         if source.lower().endswith(".h5") or is_hdf5(source):
-            if secondaries or any(option is not None for option in (conditions, seed, faults, substation)):
+            if secondaries or any((conditions, seed, faults, substation)):
                 raise InputError(
                     "An events file has its own conditions, seed, faults and substation. "
                     "Give those options to `pmubench simulate`."
@@ -60,7 +58,10 @@ def train(
         else:
             feeder = load_feeder(source, substation, secondaries=secondaries)
             drawn, ordered = shared.drawn_conditions(conditions, faults), in_feeder_order(feeder, pmus)
-            parts = {part: cached_events(feeder, drawn, seed or 0, part, ordered) for part in PARTS}
+            parts = {
+                part: cached_events(feeder, drawn, shared.only("seed", seed, 0), part, ordered)
+                for part in PARTS
+            }
         model = train_on(choice, parts["train"], parts["validation"])
         write_model(file, model)
         tested = assess(model, choice, parts)

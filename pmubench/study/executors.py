@@ -23,6 +23,7 @@ from pmubench.workers import using_cores
 
 CELL_CODE = (*PLACEMENT_CODE, "locators/", "study/")
 
+_IDLE_SECONDS = 60  # after which a local worker ends, so that a killed run leaves none behind
 _NOT_USERS = (sysconfig.get_path("stdlib"), f"{Path(__file__).parents[1]}{os.sep}")
 _Outcomes = Iterator[tuple[int, Run | Failure]]
 
@@ -66,7 +67,9 @@ def _on_local_workers(cells: Mapping[int, Cell], workers: int, cores: int) -> _O
     while waiting:
         alone = deaths >= 2
         batch = dict([next(iter(waiting.items()))]) if alone else dict(waiting)
-        pool = ProcessPoolExecutor(min(workers, len(batch)), initializer=_print_to_stderr, env=limits)
+        pool = ProcessPoolExecutor(
+            min(workers, len(batch)), timeout=_IDLE_SECONDS, initializer=_print_to_stderr, env=limits
+        )
         try:
             for index, outcome in _submitted(pool, batch, cores):
                 del waiting[index]
