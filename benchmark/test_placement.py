@@ -230,7 +230,8 @@ def test_admittance_selector(versus, ieee123):
 def test_svm_selector_growth(versus, candidates, hours, budget):
     whole = ready("ieee123")
     events = whole.events
-    rows = np.flatnonzero(events.point % (6 // hours) == 0)
+    # Six samples of each (line, type), one for each hour: keep the first few.
+    rows = np.sort(np.lexsort((whole.fault_types, whole.labels)).reshape(-1, 6)[:, :hours], axis=None)
     fewer = replace(events, faults=events.faults[rows], point=events.point[rows], during=events.during[rows])
     problem = replace(whole, candidates=whole.candidates[:: 132 // candidates], draw=lambda *_: fewer)
     problem.features(problem.candidates)
@@ -270,5 +271,5 @@ def test_first_use_compilation(versus, tmp_path):
             [sys.executable, "-c", code], env=environment, capture_output=True, check=True
         ).stdout
 
-    first, later = versus("First use of the SVM score, which compiles it", start, start, "a later use")
-    assert float(first) == float(later) == 1
+    printed, _ = versus("First use of the SVM score in a new process, which compiles it", start)
+    assert float(printed) == 1

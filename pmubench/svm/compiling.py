@@ -1,4 +1,8 @@
-"""How the classifiers' hot loops are compiled. Only an `entry` can be called from Python."""
+"""How the classifiers' hot loops are compiled. Only an `entry` can be called from Python.
+
+numba recompiles an entry only when its own file changes. After editing a function that an entry in another
+file calls, delete the `__pycache__` folders.
+"""
 
 from typing import Any
 

@@ -35,12 +35,12 @@ def find_clusters(
 ) -> None:
     """Make the sample farthest from every centre a centre, until its class is covered; then set its `radius`.
 
-    A class that would need more than a third of its samples keeps the radius that it came with.
+    A class that would need more than half of its samples keeps the radius that it came with.
     """
     for label in range(len(radius)):
         start, stop = starts[label], starts[label + 1]
         row, covered, farthest = zeros[0, start:stop], zeros[1, start:stop], 0
-        for _ in range(len(row) // 3):
+        for _ in range((len(row) + 1) // 2):
             centres[start + farthest] = True
             kernel_row(space, start + farthest, samples[start:], space.columns, start, row)
             least = np.inf
