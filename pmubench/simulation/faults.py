@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass, fields
-from numbers import Real
+from numbers import Integral, Real
 
 import numpy as np
 
@@ -41,7 +41,7 @@ class Fault:
         for key, ohms in (("r_fault", self.r_fault), ("r_ground", self.r_ground)):
             if not (isinstance(ohms, Real) and 0 <= ohms < math.inf):
                 raise InputError(f"{key} must be a finite number of ohms, 0 or more, not {ohms!r}.")
-        if self.hour is not None and self.hour not in range(24):
+        if self.hour is not None and not (isinstance(self.hour, Integral) and 0 <= self.hour < 24):
             raise InputError(f"The hour must be a whole number from 0 to 23, not {self.hour!r}.")
 
 
