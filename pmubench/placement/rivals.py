@@ -40,7 +40,8 @@ class _Errors:
     def under(cls, conditions: Conditions) -> "_Errors":
         gain = np.hypot(conditions.gain_error, np.radians(conditions.angle_error_degrees)) / np.sqrt(6)
         spreads = conditions.noise / np.sqrt(FRAMES), gain, conditions.impedance_error / np.sqrt(3 * 4)
-        return cls(*np.maximum(spreads, _LEAST_ERROR), conditions.load_spread / 2)
+        noise, gain, impedance = np.maximum(spreads, _LEAST_ERROR)
+        return cls(noise, gain, impedance, conditions.load_spread / 2)
 
 
 @dataclass(frozen=True, eq=False)

@@ -203,7 +203,7 @@ def solve_faults(
         _low_rank_update(engine, solve, ends, x, cuts.fault[row], columns, system)
         _copy(volts, before)
         _draw_fault(volts, ends, x, columns, system, amperes)
-        kept = np.int64(0)
+        kept = 0
         for iteration in range(most_iterations):
             # Solving for the change from the pre-fault state keeps round-off proportional to that change.
             for node in range(size):

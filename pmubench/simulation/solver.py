@@ -93,7 +93,7 @@ class _Network:
         feed = read_feed(dss, network.nodes, substation, network.outgoing)
         fed = np.unique(feed.indices)
         wanted = 1 + np.concatenate([self.recorded, fed])
-        buffers, *functions = engine_access(dss)
+        buffers, inject, factorised = engine_access(dss)
         cuts = Cuts.of(self.lines, faults, stretch, buffers.volts)
         per_unit = np.append(0, 1 / network.base_volts)
 
@@ -101,7 +101,7 @@ class _Network:
         solved = np.zeros(len(faults), bool)
         for attempt in _ATTEMPTS:
             if len(rows := np.flatnonzero(~solved)):
-                problem = buffers, *functions, per_unit, cuts.only(rows), wanted
+                problem = buffers, inject, factorised, per_unit, cuts.only(rows), wanted
                 volts[rows], drawn[rows], solved[rows] = solve_faults(*problem, *attempt)
 
         recorded, near = np.split(np.vstack([buffers.volts[wanted], volts]), [len(self.recorded)], axis=1)

@@ -44,9 +44,8 @@ class ModelBased:
         if not np.isfinite(seen.change).all():
             raise InputError("The training records have missing values. Train on complete records.")
         columns = seen.change, seen.context, seen.change - self._modelled(faults)
-        self._learn(
-            Table(*(column.astype(np.complex64) for column in columns), seen.noise, faults.fault_type)
-        )
+        change, context, residual = (column.astype(np.complex64) for column in columns)
+        self._learn(Table(change, context, residual, seen.noise, faults.fault_type))
         with threadpool_limits(1):
             everything = self._residuals_for(np.ones(seen.change.shape[1], bool))
             self._centres = everything.choose_centres(stream(training.seed, "model-based"))
