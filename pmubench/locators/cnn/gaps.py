@@ -31,7 +31,7 @@ class Gaps(nn.Module):
         self.covariance = torch.view_as_real(centred.mH @ centred / len(rows))
 
     def filled(self, measurements: Measurements) -> Measurements:
-        """The same records if nothing is missing. Otherwise each has one frame before the fault and one during."""
+        """Unchanged if nothing is missing. Otherwise each record has one frame before and one during."""
         missing = ~np.isfinite(measurements.phasors).reshape(len(measurements), -1)
         if not missing.any():
             return measurements
@@ -42,7 +42,9 @@ class Gaps(nn.Module):
         patterns, pattern_of = np.unique(missing, axis=0, return_inverse=True)
         for number, lost in enumerate(torch.from_numpy(patterns)):
             records, kept = torch.from_numpy(pattern_of == number), ~lost
-            weights = torch.linalg.solve(correlation[kept][:, kept], (gain[:, None] * covariance)[kept][:, lost])
+            weights = torch.linalg.solve(
+                correlation[kept][:, kept], (gain[:, None] * covariance)[kept][:, lost]
+            )
             estimates = mean[lost] + ((rows[records] - mean) * gain)[:, kept] @ weights
             rows[records[:, None] & lost] = estimates.flatten()
         phasors = rows.numpy().reshape(len(rows), 2, 1, -1)

@@ -6,19 +6,20 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from pmubench.locators.cnn.network import input_length
 from pmubench.simulation import Faults, Measurements
 from pmubench.simulation.measurements import FRAMES
 
 ROUND_OFF = 1e-9  # a spread this small beside a quantity's size carries nothing
-FITTED_RECORDS = 24_000  # training faults come in random order, so the first ones are a fair sample
+FITTED_RECORDS = 60_000  # training faults come in random order, so the first ones are a fair sample
 
 
 class Inputs(nn.Module, ABC):
     """A fixed transform: fitted once to training faults, held in buffers, and untouched by gradients."""
 
-    @abstractmethod
-    def __init__(self, pmus: int) -> None:
+    def __init__(self, pmus: int, lines: int) -> None:
         super().__init__()
+        self.length = input_length(pmus)
 
     @abstractmethod
     def read(self, measurements: Measurements) -> Tensor:
@@ -26,11 +27,6 @@ class Inputs(nn.Module, ABC):
 
     @abstractmethod
     def fit(self, records: Tensor, faults: Faults) -> None: ...
-
-
-def input_length(pmus: int) -> int:
-    """Six values a PMU, and six for the substation's currents."""
-    return 6 * (pmus + 1)
 
 
 def reciprocal(spread: Tensor, size: Tensor | float = 1) -> Tensor:
@@ -44,10 +40,10 @@ class Frames(Inputs):
     mean: Tensor
     gain: Tensor
 
-    def __init__(self, pmus: int) -> None:
-        super().__init__(pmus)
-        self.register_buffer("mean", torch.zeros(input_length(pmus)))
-        self.register_buffer("gain", torch.zeros(input_length(pmus)))
+    def __init__(self, pmus: int, lines: int) -> None:
+        super().__init__(pmus, lines)
+        self.register_buffer("mean", torch.zeros(self.length))
+        self.register_buffer("gain", torch.zeros(self.length))
 
     def read(self, measurements: Measurements) -> Tensor:
         halves = (measurements.before, measurements.during)

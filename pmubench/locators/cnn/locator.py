@@ -12,8 +12,7 @@ from pmubench.errors import InputError, known, listed
 from pmubench.feeder import Feeder
 from pmubench.locators.cnn.device import find_device, processor
 from pmubench.locators.cnn.gaps import Gaps
-from pmubench.locators.cnn.inputs import input_length
-from pmubench.locators.cnn.network import Network
+from pmubench.locators.cnn.network import Network, input_length
 from pmubench.locators.cnn.recipes import RECIPES
 from pmubench.locators.cnn.training import Labelled, Trainer, logits
 from pmubench.locators.interface import Examples, Predictions, Training
@@ -25,12 +24,14 @@ MOST_PMUS = 128
 
 
 class CNN:
-    """`recipe` is "fast" or "paper", `epochs` replaces the recipe's, and `device` is "auto", "cpu" or "cuda"."""
+    """`recipe` is "fast" or "paper"; `epochs` replaces its count; `device` is "auto", "cpu" or "cuda"."""
 
     def __init__(self, *, recipe: str = "fast", epochs: int | None = None, device: str = "auto") -> None:
         whole = isinstance(epochs, Integral) and not isinstance(epochs, bool)
         if epochs is not None and not (whole and 1 <= epochs <= MOST_EPOCHS):
-            raise InputError(f"The CNN's epochs must be a whole number from 1 to {MOST_EPOCHS}, not {epochs!r}.")
+            raise InputError(
+                f"The CNN's epochs must be a whole number from 1 to {MOST_EPOCHS}, not {epochs!r}."
+            )
         self.recipe = known("CNN recipe", recipe, RECIPES)
         self.epochs = epochs
         self.device = find_device(device)
@@ -42,6 +43,7 @@ class CNN:
         _check(training)
         with processor(self.device, recipe.bfloat16) as on:
             self._build(training.feeder, measurements.buses, training.seed)
+            recipe.prepare(self._network)
             train, validation = self._labelled(training.train), self._labelled(training.validation)
             self._inputs.fit(train.records, training.train.faults)
             self._gaps.fit(measurements)
@@ -89,22 +91,30 @@ class CNN:
     def _build(self, feeder: Feeder, buses: tuple[str, ...], seed: int) -> None:
         self._buses = buses
         self._bus_numbers = np.array([feeder.buses.index(bus) for bus in buses])
-        self._inputs = RECIPES[self.recipe].inputs(len(buses))
+        self._inputs = RECIPES[self.recipe].inputs(len(buses), len(feeder.lines))
         self._gaps = Gaps(len(buses))
-        self._network = Network(input_length(len(buses)), len(feeder.lines))
-        self._network.initialise(int(stream(seed, "cnn", "weights").integers(2**62)))
+        weights_seed = int(stream(seed, "cnn", "weights").integers(2**62))
+        self._network = Network(input_length(len(buses)), len(feeder.lines), weights_seed)
         self._parts = nn.ModuleDict({"inputs": self._inputs, "gaps": self._gaps, "network": self._network})
 
     def _labelled(self, examples: Examples) -> Labelled:
-        line, fault_type = (torch.tensor(c).long() for c in (examples.faults.line, examples.faults.fault_type))
+        line, fault_type = (
+            torch.tensor(c).long() for c in (examples.faults.line, examples.faults.fault_type)
+        )
         return Labelled(self._inputs.read(examples.measurements), line, fault_type)
 
 
 def _check(training: Training) -> None:
     if (pmus := len(training.train.measurements.buses)) > MOST_PMUS:
-        raise InputError(f"The CNN takes up to {MOST_PMUS} PMUs, not {pmus}. Use fewer, or the model-based locator.")
+        raise InputError(
+            f"The CNN takes up to {MOST_PMUS} PMUs, not {pmus}. Use fewer, or the model-based locator."
+        )
     for part, examples in (("training", training.train), ("validation", training.validation)):
         if len(examples.faults) < 2:
-            raise InputError(f"The CNN needs at least 2 {part} faults, not {len(examples.faults)}. Simulate more.")
+            raise InputError(
+                f"The CNN needs at least 2 {part} faults, not {len(examples.faults)}. Simulate more."
+            )
         if not np.isfinite(examples.measurements.phasors).all():
-            raise InputError(f"The CNN's {part} faults have missing values. Leave out the PMU that lacks them.")
+            raise InputError(
+                f"The CNN's {part} faults have missing values. Leave out the PMU that lacks them."
+            )

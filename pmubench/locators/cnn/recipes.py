@@ -5,12 +5,16 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.optim import Adam, AdamW, Optimizer
 
 from pmubench.locators.cnn.inputs import Frames, Inputs
 from pmubench.locators.cnn.network import Network
 from pmubench.locators.cnn.views import Views
+
+_EXAMPLES = 200_000  # that the fast recipe sees, in whole epochs
+_RANDOM_SHARE = 0.2  # of the default weights that stays beside the identity
+_FEWEST_EPOCHS, _MOST_EPOCHS = 3, 20
 
 Map = Callable[[Callable[[Tensor], None], Iterable[Tensor]], Iterable[None]]
 
@@ -20,10 +24,15 @@ class Recipe(ABC):
     inputs: type[Inputs]
     batch: int
     dropout: float
+    type_weight: float  # of the type's cross-entropy in the loss; the line's is 1
     bfloat16: bool  # where the processor has it
 
     @abstractmethod
     def default_epochs(self, faults: int) -> int: ...
+
+    @abstractmethod
+    def prepare(self, network: Network) -> None:
+        """Change the initial weights."""
 
     @abstractmethod
     def optimisers(self, network: Network, precision: torch.dtype, each: Map) -> list[Optimizer]: ...
@@ -39,6 +48,9 @@ class PaperRecipe(Recipe):
     def default_epochs(self, faults: int) -> int:
         return 400
 
+    def prepare(self, network: Network) -> None:
+        """torch's defaults stay."""
+
     def optimisers(self, network: Network, precision: torch.dtype, each: Map) -> list[Optimizer]:
         return [Adam(network.parameters(), lr=5e-4, weight_decay=1e-6)]
 
@@ -49,17 +61,29 @@ class PaperRecipe(Recipe):
 class FastRecipe(Recipe):
     """Muon on the hidden matrices and AdamW on the rest; the rate warms up, then falls to zero."""
 
-    LR, ADAM, WD, MOM = 0.01, 3e-3, 0.1, 0.9
-
     def default_epochs(self, faults: int) -> int:
-        return 4
+        return max(_FEWEST_EPOCHS, min(round(_EXAMPLES / faults), _MOST_EPOCHS))
+
+    @torch.no_grad()
+    def prepare(self, network: Network) -> None:
+        """Start the convolutions near the identity, so that the input reaches the dense layers intact."""
+        layers = [layer for stage in network.stages for layer in stage]
+        first, *inner = (layer.weight for layer in layers if isinstance(layer, nn.Conv2d))
+        first[:, :, 0, ::2] *= _RANDOM_SHARE
+        for kernel in inner:
+            outputs, inputs = kernel.shape[:2]
+            kernel.mul_(_RANDOM_SHARE)[:, :, 0, 1] += torch.eye(inputs).repeat(outputs // inputs, 1)
+        for norm in [layer for layer in layers if isinstance(layer, nn.BatchNorm2d)][:-1]:
+            norm.bias.fill_(1)  # where the activation is nearly linear
 
     def optimisers(self, network: Network, precision: torch.dtype, each: Map) -> list[Optimizer]:
-        matrices = [w for part in (network.stages, network.dense) for w in part.parameters() if w.ndim > 1]
-        rest = [weights for weights in network.parameters() if all(weights is not w for w in matrices)]
+        kernels = [weights for weights in network.stages.parameters() if weights.ndim > 1]
+        dense = [weights for weights in network.dense.parameters() if weights.ndim > 1]
+        rest = [weights for weights in network.parameters() if weights not in {*kernels, *dense}]
         return [
-            Muon(matrices, lr=self.LR, momentum=self.MOM, decay=self.WD, precision=precision, each=each),
-            AdamW(rest, lr=self.ADAM, betas=(0.9, 0.99), weight_decay=0),
+            Muon(kernels, precision, each, lr=0.005, momentum=0.9, decay=0.1),
+            Muon(dense, precision, each, lr=0.025, momentum=0.9, decay=0.1),
+            AdamW(rest, lr=0.01, betas=(0.9, 0.99), weight_decay=0),
         ]
 
     def rate(self, epoch: float, epochs: int) -> float:
@@ -74,7 +98,7 @@ class Muon(Optimizer):
     """
 
     def __init__(
-        self, weights: list[torch.nn.Parameter], precision: torch.dtype, each: Map, **settings: float
+        self, weights: list[nn.Parameter], precision: torch.dtype, each: Map, **settings: float
     ) -> None:
         super().__init__(weights, settings)
         self._precision, self._each = precision, each
@@ -108,11 +132,13 @@ def _orthogonalised(matrix: Tensor) -> Tensor:
     matrix = matrix / (matrix.norm() + 1e-12)
     for _ in range(5):
         gram = matrix @ matrix.T
-        matrix = torch.addmm(matrix, torch.addmm(gram, gram, gram, beta=-4.775, alpha=2.0315), matrix, beta=3.4445)
+        matrix = torch.addmm(
+            matrix, torch.addmm(gram, gram, gram, beta=-4.775, alpha=2.0315), matrix, beta=3.4445
+        )
     return matrix
 
 
 RECIPES = {
-    "fast": FastRecipe(Views, batch=256, dropout=0, bfloat16=True),
-    "paper": PaperRecipe(Frames, batch=128, dropout=0.5, bfloat16=False),
+    "fast": FastRecipe(Views, batch=256, dropout=0, type_weight=3, bfloat16=True),
+    "paper": PaperRecipe(Frames, batch=128, dropout=0.5, type_weight=1, bfloat16=False),
 }

@@ -1,11 +1,12 @@
 """The training loop, and the checkpoint from which it resumes."""
 
 import json
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 import torch
-from safetensors import safe_open
+from safetensors import SafetensorError, safe_open
 from safetensors.torch import save
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
@@ -69,7 +70,8 @@ class Trainer:
     def run(self, train: Labelled, validation: Labelled, checkpoint: Path | None) -> None:
         """Leaves the network with the weights of the epoch that did best on `validation`."""
         if checkpoint and checkpoint.exists():
-            self._resume(checkpoint)
+            with suppress(SafetensorError):  # a damaged checkpoint costs only the time to train again
+                self._resume(checkpoint)
         steps = -(-len(train) // self.recipe.batch)
         with bar("Training the CNN", steps * (self.epochs - len(self.history))) as advance:
             for epoch in range(len(self.history), self.epochs):
@@ -94,8 +96,7 @@ class Trainer:
             generator = torch.Generator(self.on.device).manual_seed(seed)
             with self.on.autocast():
                 line, fault_type = self.network(transformed, self.recipe.dropout, generator)
-            loss = cross_entropy(line, train.line[shard]) + cross_entropy(fault_type, train.fault_type[shard])
-            loss = loss * len(shard) / len(rows)
+            loss = self._loss(line, fault_type, train, shard) * len(shard) / len(rows)
             return loss.detach(), *torch.autograd.grad(loss, self._weights)
 
         self.network.train()
@@ -114,6 +115,10 @@ class Trainer:
             optimiser.step()
         return total[0]
 
+    def _loss(self, line: Tensor, fault_type: Tensor, truth: Labelled, rows: Tensor | slice) -> Tensor:
+        of_type = cross_entropy(fault_type, truth.fault_type[rows])
+        return cross_entropy(line, truth.line[rows]) + self.recipe.type_weight * of_type
+
     @torch.no_grad()
     def _measure_statistics(self, records: Tensor) -> None:
         """Batch normalisation's means and variances under the present weights."""
@@ -127,9 +132,8 @@ class Trainer:
 
     def _validate(self, validation: Labelled) -> dict[str, float]:
         line, fault_type = logits(self.inputs, self.network, validation.records, self.on)
-        loss = cross_entropy(line, validation.line) + cross_entropy(fault_type, validation.fault_type)
         return {
-            "validation_loss": float(loss),
+            "validation_loss": float(self._loss(line, fault_type, validation, slice(None))),
             "validation_location": float((line.argmax(1) == validation.line).double().mean()),
             "validation_fault_type": float((fault_type.argmax(1) == validation.fault_type).double().mean()),
         }
@@ -144,7 +148,9 @@ class Trainer:
         for number, optimiser in enumerate(self.optimisers):
             parts |= {f"{number}:{index}": state for index, state in optimiser.state_dict()["state"].items()}
         tensors = {
-            f"{part}/{name}": value.contiguous() for part, named in parts.items() for name, value in named.items()
+            f"{part}/{name}": value.contiguous()
+            for part, named in parts.items()
+            for name, value in named.items()
         }
         metadata = {"format": str(FORMAT), "identity": self._identity, "history": json.dumps(self.history)}
         with atomic(path) as temporary:
@@ -162,7 +168,9 @@ class Trainer:
         self.network.load_state_dict(parts.pop("network"))
         self.best = parts.pop("best")
         for number, optimiser in enumerate(self.optimisers):
-            own = {int(key.split(":")[1]): state for key, state in parts.items() if key.startswith(f"{number}:")}
+            own = {
+                int(key.split(":")[1]): state for key, state in parts.items() if key.startswith(f"{number}:")
+            }
             optimiser.load_state_dict(optimiser.state_dict() | {"state": own})
 
 

@@ -1,4 +1,6 @@
-"""Three ways to magnify small differences between faults. Each maps (records, columns) in double precision."""
+"""Fitted maps that magnify small differences between faults. Each takes (records, columns)."""
+
+from collections.abc import Iterable
 
 import torch
 from torch import Tensor, nn
@@ -10,6 +12,7 @@ _SMALLEST_VARIANCE = 1e-13  # of the largest; below it lies round-off
 _RECORDS_A_COLUMN = 10  # fewer give a covariance that fits the training faults alone
 _CLUSTERING_STEPS = 10
 _REWEIGHTINGS = 3
+_RIDGE, _LEAST_RIDGE = 0.2, 1e-4  # the first grows with the columns a record, against overfitting
 
 
 def _whitener(rows: Tensor, weights: Tensor | None = None) -> Tensor:
@@ -21,25 +24,34 @@ def _whitener(rows: Tensor, weights: Tensor | None = None) -> Tensor:
     return gain[:, None] * (axes * stretch) @ axes.mH
 
 
-def _sizes(rows: Tensor) -> Tensor:
+def sizes(rows: Tensor) -> Tensor:
+    """Each row's root mean square."""
     return rows.abs().square().mean(1).sqrt()
 
 
 class Whitening(nn.Module):
-    """Centred and whitened so that the median record has size 1. It gives zeros until it is fitted."""
+    """Centred and whitened so that the median record has size 1. It gives zeros until it is fitted.
+
+    Rows may end in `given` more columns. What those explain linearly is taken out of the others first.
+    """
 
     mean: Tensor
     matrix: Tensor
 
-    def __init__(self, columns: int) -> None:
+    def __init__(self, columns: int, given: int = 0) -> None:
         super().__init__()
-        self.register_buffer("mean", torch.zeros(columns, dtype=torch.float64))
-        self.register_buffer("matrix", torch.zeros(columns, columns, dtype=torch.float64))
+        self.register_buffer("mean", torch.zeros(columns + given, dtype=torch.float64))
+        self.register_buffer("matrix", torch.zeros(columns + given, columns, dtype=torch.float64))
 
     def fit(self, rows: Tensor) -> None:
         self.mean = rows.mean(0)
-        self.matrix = _whitener(rows - self.mean)
-        self.matrix *= reciprocal(_sizes(self(rows)).median())
+        centred, columns = rows - self.mean, self.matrix.shape[1]
+        unexplained = torch.eye(*self.matrix.shape, dtype=torch.float64)
+        if (given := centred[:, columns:]).numel():
+            whitener = _whitener(given)
+            unexplained[columns:] = -whitener @ (given @ whitener).T @ centred[:, :columns] / len(rows)
+        self.matrix = unexplained @ _whitener(centred @ unexplained)
+        self.matrix *= reciprocal(sizes(self(rows)).median())
 
     def forward(self, rows: Tensor) -> Tensor:
         return (rows - self.mean) @ self.matrix
@@ -62,7 +74,9 @@ class Ranks(nn.Module):
         above = torch.searchsorted(self.knots, values).clamp(1, _KNOTS - 1)
         low, high = self.knots.gather(1, above - 1), self.knots.gather(1, above)
         share = ((values - low) / (high - low)).nan_to_num().clamp(0, 1)
-        between = torch.where(self.knots[:, -1:] - self.knots[:, :1] > 1e-9, (above - 1 + share) / (_KNOTS - 1), 0.5)
+        between = torch.where(
+            self.knots[:, -1:] - self.knots[:, :1] > 1e-9, (above - 1 + share) / (_KNOTS - 1), 0.5
+        )
         return between.T
 
 
@@ -82,14 +96,16 @@ class Regions(nn.Module):
     def fit(self, rows: Tensor, coordinates: Tensor) -> None:
         columns, regions = self.matrices.shape[:2]
         distances = _cluster_distances(coordinates, regions)
-        sizes = distances.argmin(1).bincount(minlength=regions).clamp(min=_RECORDS_A_COLUMN * columns)
+        counts = distances.argmin(1).bincount(minlength=regions).clamp(min=_RECORDS_A_COLUMN * columns)
         for region in range(regions):
             outside = distances[:, region] - distances.amin(1)
-            members = rows[outside.argsort(stable=True)[: sizes[region]]]
+            members = rows[outside.argsort(stable=True)[: counts[region]]]
             matrix = _whitener(members)
-            for _ in range(_REWEIGHTINGS - 1):  # Tyler's weights keep a few stray faults from setting the scale
-                matrix = _whitener(members, reciprocal(_sizes(members @ matrix)))
-            matrix *= reciprocal(_sizes(members @ matrix).median())
+            for _ in range(
+                _REWEIGHTINGS - 1
+            ):  # Tyler's weights keep a few stray faults from setting the scale
+                matrix = _whitener(members, reciprocal(sizes(members @ matrix)))
+            matrix *= reciprocal(sizes(members @ matrix).median())
             self.matrices[:, region] = torch.view_as_real(matrix)
 
     def forward(self, rows: Tensor) -> Tensor:
@@ -97,10 +113,47 @@ class Regions(nn.Module):
         return rows @ torch.view_as_complex(self.matrices).flatten(1)
 
 
+class Discriminants(nn.Module):
+    """Fisher's linear discriminants: where the classes lie furthest apart, at unit variance."""
+
+    mean: Tensor
+    matrix: Tensor
+
+    def __init__(self, columns: int, kept: int) -> None:
+        super().__init__()
+        self.register_buffer("mean", torch.zeros(columns))
+        self.register_buffer("matrix", torch.zeros(columns, kept))
+
+    def fit(self, chunks: Iterable[Tensor], labels: Tensor, chunk_size: int) -> None:
+        columns, kept = self.matrix.shape
+        shares = labels.bincount().double()[:, None] / len(labels)
+        moments = torch.zeros(columns, columns, dtype=torch.float64)
+        sums = torch.zeros(len(shares), columns, dtype=torch.float64)
+        for rows, own in zip(chunks, labels.split(chunk_size), strict=True):
+            moments += rows.T @ rows / len(labels)
+            sums.index_add_(0, own, rows.double() / len(labels))
+        mean = sums.sum(0)
+        between = (sums - shares * mean) * reciprocal(shares.sqrt())  # (classes, columns)
+        total = moments - mean.outer(mean)
+        total.diagonal().add_(max(_LEAST_RIDGE, _RIDGE * (columns / len(labels)) ** 2))
+        root = torch.linalg.cholesky(total)
+        axes, spreads, _ = torch.linalg.svd(
+            torch.linalg.solve_triangular(root, between.T, upper=False), False
+        )
+        axes = (axes * (spreads > 1e-6))[:, :kept]
+        self.mean = mean.float()
+        self.matrix[:, : axes.shape[1]] = torch.linalg.solve_triangular(root.T, axes, upper=True)
+
+    def forward(self, rows: Tensor) -> Tensor:
+        return (rows - self.mean) @ self.matrix
+
+
 def _cluster_distances(points: Tensor, clusters: int) -> Tensor:
     """(points, clusters) distances to the centres of k-means, started from the first points."""
     centres = points[torch.arange(clusters) % len(points)]
     for _ in range(_CLUSTERING_STEPS):
         nearest = torch.cdist(points, centres).argmin(1)
-        centres = centres.scatter_reduce(0, nearest[:, None].expand_as(points), points, "mean", include_self=False)
+        centres = centres.scatter_reduce(
+            0, nearest[:, None].expand_as(points), points, "mean", include_self=False
+        )
     return torch.cdist(points, centres)

@@ -1,0 +1,57 @@
+"""`pmubench reproduce`."""
+
+import sys
+from typing import Annotated
+
+from typer import Option
+
+from pmubench.cli import shared
+from pmubench.errors import InputError
+
+
+def reproduce(
+    quick: Annotated[
+        bool, Option("--quick", help="Only the claims that need no long training or search.")
+    ] = False,
+    claims: Annotated[
+        list[str] | None,
+        Option(
+            "--claim",
+            metavar="TEXT",
+            help="Claims whose id holds this; * is any text. Repeatable; adds to --quick.",
+        ),
+    ] = None,
+    listing: Annotated[bool, Option("--list", help="List the chosen claims, and measure nothing.")] = False,
+    seeds: Annotated[list[int] | None, Option("--seed", metavar="N", help="Fixes every result.")] = None,
+    out: shared.Out = shared.DEFAULT_OUT,
+    jobs: shared.Jobs = None,
+    json: shared.Json = False,
+) -> None:
+    """Measure both papers' claims, and write their tables and figures beside ours. It resumes if stopped."""
+    from pmubench.study.paper import reproduction
+
+    if seeds and len(set(seeds)) > 1:
+        raise InputError("reproduce takes one seed. Run it once for each, with its own --out.")
+    ids = reproduction.chosen_ids(quick, claims or ())
+    if listing:
+        chosen = [claim for claim in reproduction.CLAIMS if claim.id in ids]
+        if json:
+            shared.print_json(chosen)
+        else:
+            shared.print_table(
+                [(it.id, it.source, it.accepted) for it in chosen], ("Claim", "Source", "Accepted")
+            )
+        return
+    shared.check_folder(out)
+    with shared.working(jobs):
+        results = reproduction.reproduce(quick=quick, claims=claims or (), seed=seeds[0] if seeds else 0)
+        shared.publish(results, out)
+    found = results.reproduction
+    assert found is not None
+    if json:
+        shared.print_json(found)
+    else:
+        measured = [it for it in found.findings if it.measured is not None]
+        rows = [(it.claim.id, it.claim.shown(it.claim.value), it.shown, it.verdict) for it in measured]
+        shared.print_table(rows, ("Claim", "Paper", "Measured", "Verdict"))
+    print(found.summary, file=sys.stderr if json else sys.stdout)
