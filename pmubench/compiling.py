@@ -1,0 +1,25 @@
+"""How hot loops are compiled. Only an `entry` can be called from Python, and none of them may allocate."""
+
+import hashlib
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from numba import njit
+
+# Reference counts (`_nrt`) cost more than a short loop, so they are off.
+# Leaving out the wrappers and inlining early keeps the first use short.
+_OPTIONS: dict[str, Any] = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+_INNER: dict[str, Any] = _OPTIONS | {"no_cpython_wrapper": True}
+
+compiled = njit(fastmath={"contract"}, **_INNER)
+inlined = njit(inline="always", **_INNER)
+summing = njit(fastmath={"contract", "reassoc"}, **_INNER)  # may add in any order, so a sum vectorises
+
+
+def entry(function: Callable[..., Any]) -> Callable[..., Any]:
+    """numba's cache watches only the function's own file, so its name there covers the rest of its folder."""
+    sources = [Path(__file__), *sorted(Path(function.__code__.co_filename).parent.glob("*.py"))]
+    digest = hashlib.sha256(b"".join(source.read_bytes() for source in sources)).hexdigest()
+    function.__qualname__ += f"_{digest[:12]}"
+    return njit(cache=True, nogil=True, fastmath={"contract"}, **_OPTIONS)(function)
