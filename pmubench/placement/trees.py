@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
-from pmubench.svm.compiling import entry, inlined
+from pmubench.compiling import entry, inlined
 
 TREES = 100
 

@@ -6,7 +6,7 @@ from pmubench.reflectometry.outcome import Reflectometry
 from pmubench.reflectometry.tree import load_tree
 from pmubench.study.cache import cached
 
-_CODE = ("seeds.py", "svm/", "reflectometry/")
+_CODE = ("compiling.py", "seeds.py", "svm/", "reflectometry/")
 
 
 def reflectometry(path: str | Path | None = None, seed: int = 0) -> Reflectometry:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pmubench.svm.compiling import compiled, inlined, summing
+from pmubench.compiling import compiled, inlined, summing
 
 LANES = 32  # rows are padded to a multiple of this, so that no loop ends in a scalar tail
 GROUP = 6  # columns that one pass over a row takes

@@ -9,7 +9,7 @@ Noise-free faults form tight clusters, one a fault type, so h is bounded from on
 
 import numpy as np
 
-from pmubench.svm.compiling import entry, inlined
+from pmubench.compiling import entry, inlined
 from pmubench.svm.kernel import Space, kernel_row
 from pmubench.svm.smo import Pair, solve
 

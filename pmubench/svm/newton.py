@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pmubench.svm.compiling import compiled, inlined
+from pmubench.compiling import compiled, inlined
 from pmubench.svm.kernel import LANES, aligned
 
 MOST_FREE = 8 * LANES - 2

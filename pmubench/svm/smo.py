@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pmubench.svm.compiling import compiled, inlined
+from pmubench.compiling import compiled, inlined
 from pmubench.svm.kernel import LANES, Space, aligned, kernel_row
 from pmubench.svm.newton import MOST_FREE, System, empty_system, newton_step, subtract
 

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pmubench.svm.compiling import compiled, entry, inlined
+from pmubench.compiling import compiled, entry, inlined
 from pmubench.svm.kernel import Space, dot, kernel_row
 from pmubench.svm.margins import distance, find_clusters, safe_distance
 from pmubench.svm.smo import TOLERANCE, Pair, solve

@@ -1,4 +1,4 @@
-"""Fits position and resistances of every plausible (line, type) to a record, and weighs each by its evidence.
+"""Fits the position and resistances of a fault of one type on one line to a record.
 
 Records and responses arrive whitened, so the misfit is a plain sum of squares. A line's response to fault
 currents i at position x is B [i, x i], with real and imaginary parts interleaved: 12 coefficients. With
@@ -10,59 +10,51 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
-_compiled = njit(cache=True, nogil=True, fastmath={"contract", "reassoc"}, error_model="numpy")
+from pmubench.compiling import summing
 
 _MOST_STEPS = 12
 _SETTLED = 0.02  # a step that promises less than this fall of the misfit ends the fit
-_HOPELESS = 30.0  # misfit above the best, in units of its variance, beyond which a line has no chance
-_DEGREES = 4.0  # of the Student t that lets a record scale its own residuals
 _OHMS_FLOOR = 2.0  # r_fault's prior is flat up to about here, and falls as 1 / r beyond
 _GROUND_MEAN, _GROUND_SPREAD = math.log(6.0), 1.2  # r_ground's prior is log-normal
 
-# Columns of a fit.
-_COLUMNS = 9
-LINE, TYPE, MISFIT, POSITION, R_FAULT, LOG_GROUND, SLOPE, CURVATURE, LOG_VOLUME = range(_COLUMNS)
+# What a fit's row holds. SLOPE and CURVATURE are of half the misfit in x, once the resistances have followed.
+COLUMNS = 9
+LINE, TYPE, MISFIT, POSITION, R_FAULT, LOG_GROUND, SLOPE, CURVATURE, LOG_VOLUME = range(COLUMNS)
 
 
-class Lines(NamedTuple):
-    basis: np.ndarray  # (lines, 12, dimensions) B', whitened; `weigh` overwrites it
-    volts: np.ndarray  # (lines, 2, ABC) and
-    ohms: np.ndarray  # (lines, 3, ABC, ABC) of the Thevenin equivalent, as polynomials in x
-    possible: np.ndarray  # (lines, types)
-    phases: np.ndarray  # (types, ABC)
-    grounded: np.ndarray  # (types,)
+class Room(NamedTuple):
+    """A fit's working arrays."""
 
-
-class Answers(NamedTuple):
-    lines: np.ndarray  # (records, lines) log evidence, 0 for the best (line, type)
-    types: np.ndarray  # (records, types) evidence
-    positions: np.ndarray  # (records, lines) posterior mean
-    best_line: np.ndarray  # (records,) and the rest: of the likeliest (line, type)
-    best_type: np.ndarray
-    r_fault: np.ndarray
-    r_ground: np.ndarray
+    admittance: np.ndarray
+    complex_terms: np.ndarray
+    terms: np.ndarray  # the same memory, as real numbers
+    images: np.ndarray
+    normal: np.ndarray
+    step: np.ndarray
 
     @classmethod
-    def blank(cls, records: int, lines: int, evidence: float) -> "Answers":
-        by_line = (
-            np.full((records, lines), evidence),
-            np.zeros((records, 11)),
-            np.full((records, lines), 0.5, np.float32),
+    def new(cls) -> "Room":
+        terms = np.empty((4, 6), complex)
+        return cls(
+            np.empty((3, 3), complex),
+            terms,
+            terms.view(float),
+            np.empty((6, 12)),
+            np.empty((6, 6)),
+            np.empty(6),
         )
-        return cls(*by_line, *np.zeros((2, records), np.int64), *np.full((2, records), np.nan))
 
 
-@_compiled
-def _dot(first: np.ndarray, second: np.ndarray) -> float:
+@summing
+def dot(first: np.ndarray, second: np.ndarray) -> float:
     total = 0.0
     for i in range(len(first)):
         total += first[i] * second[i]
     return total
 
 
-@_compiled
+@summing
 def _cholesky_solve(matrix: np.ndarray, vector: np.ndarray, size: int) -> float:
     """Overwrite the leading `size` entries with the lower factor and the solution. Returns b' A^-1 b."""
     explained = 0.0
@@ -84,7 +76,7 @@ def _cholesky_solve(matrix: np.ndarray, vector: np.ndarray, size: int) -> float:
     return explained
 
 
-@_compiled
+@summing
 def _admittance(
     ohms: np.ndarray, phases: np.ndarray, x: float, r_fault: float, ground: float, out: np.ndarray
 ) -> None:
@@ -116,13 +108,14 @@ def _admittance(
                 out[p, q] -= sums[p] * sums[q] * star
 
 
-@_compiled
+@summing
 def _coefficients(
     volts: np.ndarray, ohms: np.ndarray, admittance: np.ndarray, x: float, r_ground: float, out: np.ndarray
 ) -> None:
     """Complex (4, 6): [i, x i] and its derivatives by r_fault, log r_ground and x."""
-    out.fill(0)
     for p in range(3):
+        for row in range(4):
+            out[row, p] = 0
         for q in range(3):
             out[0, p] += admittance[p, q] * (volts[0, q] + x * volts[1, q])
     ground_volts = r_ground * (out[0, 0] + out[0, 1] + out[0, 2])
@@ -140,7 +133,7 @@ def _coefficients(
         out[3, 3 + p] += out[0, p]
 
 
-@_compiled
+@summing
 def _first_guess(
     projection: np.ndarray,
     triangle: np.ndarray,
@@ -155,9 +148,9 @@ def _first_guess(
     for i in range(6):
         for k in range(12):
             midpoint[i, k] = (triangle[k, i] + triangle[k, 6 + i] / 2) * phases[i // 2]
-        amperes[i] = _dot(midpoint[i], projection)
+        amperes[i] = dot(midpoint[i], projection)
         for j in range(i + 1):
-            normal[i, j] = _dot(midpoint[i], midpoint[j])
+            normal[i, j] = dot(midpoint[i], midpoint[j])
     _cholesky_solve(normal, amperes, 6)
     count, total, star, power, squares = 0, 0j, 0j, 0.0, 1e-300
     for p in range(3):
@@ -178,21 +171,21 @@ def _first_guess(
     return r_fault, (common_power / common_squares - r_fault) / count
 
 
-@_compiled
-def _fit(
-    floor: float,
-    projection: np.ndarray,
-    triangle: np.ndarray,
-    volts: np.ndarray,
-    ohms: np.ndarray,
-    phases: np.ndarray,
-    grounded: bool,
+@summing
+def fit_fault(
+    seen: tuple[float, np.ndarray, np.ndarray],
+    fault: tuple[np.ndarray, np.ndarray, np.ndarray, bool],
     give_up: float,
-    work: tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray],
+    room: Room,
     fit: np.ndarray,
 ) -> None:
-    """Gauss-Newton over (r_fault, log r_ground, x), kept within r_fault >= 0 and 0 <= x <= 1."""
-    admittance, complex_terms, terms, images, normal, step = work
+    """Gauss-Newton over (r_fault, log r_ground, x), kept within r_fault >= 0 and 0 <= x <= 1.
+
+    It stops early once the misfit cannot come below `give_up`.
+    """
+    floor, projection, triangle = seen  # the misfit outside Q, Q'y, and R
+    volts, ohms, phases, grounded = fault
+    admittance, complex_terms, terms, images, normal, step = room
     count = int(phases[0]) + int(phases[1]) + int(phases[2])
     free_ground = grounded and count > 1  # on one phase the two resistances are in series
     r_fault, r_ground = _first_guess(projection, triangle, volts, ohms, phases, images, normal, step)
@@ -210,11 +203,11 @@ def _fit(
                 images[row, i] = total
             images[0, i] = projection[i] - images[0, i]
         off_prior = (log_ground - _GROUND_MEAN) / _GROUND_SPREAD
-        misfit = floor + off_prior**2 + _dot(images[0], images[0])
+        misfit = floor + off_prior**2 + dot(images[0], images[0])
         for row in range(3):
-            step[row] = _dot(images[1 + row], images[0])
+            step[row] = dot(images[1 + row], images[0])
             for column in range(row + 1):
-                normal[row, column] = _dot(images[1 + row], images[1 + column])
+                normal[row, column] = dot(images[1 + row], images[1 + column])
         normal[0, 0] += 1 / (r_fault + _OHMS_FLOOR) ** 2
         normal[1, 1] += 1 / _GROUND_SPREAD**2
         normal[2, 2] += 1e-6
@@ -243,114 +236,3 @@ def _fit(
         x += moved
         r_fault = min(max(r_fault + step[0], 0.0), 4 * r_fault + 10)
         log_ground += min(max(step[1], -1.5), 1.5)
-
-
-@_compiled
-def _along_line(x: float, slope: float, curvature: float) -> tuple[float, float]:
-    """The log area and the mean of exp(-slope (t - x) - curvature (t - x)^2 / 2) over 0 <= t <= 1."""
-    if abs(slope) + curvature < 1e-3:
-        return 0.0, 0.5
-    width = math.sqrt(2 / curvature)
-    beyond = abs(slope) * width / 2  # how far outside the line the parabola's vertex lies, in widths
-    if beyond > 5:  # only the exponential tail reaches the line
-        share = -math.expm1(-abs(slope))
-        inward = 1 / abs(slope) - (1 - share) / share
-        return math.log(share / abs(slope)), inward if slope > 0 else 1 - inward
-    low, high = (beyond, beyond + 1 / width) if beyond > 0 else (-x / width, (1 - x) / width)
-    area = math.sqrt(math.pi) / 2 * (math.erfc(low) - math.erfc(high))
-    inward = width * ((math.exp(-(low**2)) - math.exp(-(high**2))) / (2 * area) - low)
-    return beyond**2 + math.log(width * area), 1 - inward if slope < 0 else inward
-
-
-@_compiled
-def _orthonormalise(basis: np.ndarray, triangle: np.ndarray) -> None:
-    """B' becomes Q' and a zero `triangle` R, by Gram-Schmidt twice. A dependent row becomes zero."""
-    for i in range(len(basis)):
-        row = basis[i]
-        whole = _dot(row, row)
-        if whole == 0:
-            continue
-        for _ in range(2):
-            for j in range(i):
-                overlap = _dot(basis[j], row)
-                triangle[j, i] += overlap
-                for k in range(len(row)):
-                    row[k] -= overlap * basis[j, k]
-        left = _dot(row, row)
-        triangle[i, i] = math.sqrt(left)
-        scale = 1 / triangle[i, i] if left > 1e-24 * whole else 0.0
-        for k in range(len(row)):
-            row[k] *= scale
-
-
-@_compiled
-def _tally(fits: np.ndarray, least: float, dimensions: int, answers: Answers, row: int) -> None:
-    """Turn one record's fits into evidence: each integrates over its parameters by Laplace's method."""
-    variance = (_DEGREES + least) / (_DEGREES + dimensions - 3)
-    top = -math.inf
-    for fit in fits:
-        area, fit[POSITION] = _along_line(fit[POSITION], fit[SLOPE] / variance, fit[CURVATURE] / variance)
-        fit[LOG_VOLUME] += (least - fit[MISFIT]) / (2 * variance) + area
-        if fit[LOG_VOLUME] > top:
-            top = fit[LOG_VOLUME]
-            answers.best_line[row], answers.best_type[row] = fit[LINE], fit[TYPE]
-            answers.r_fault[row], answers.r_ground[row] = fit[R_FAULT], math.exp(fit[LOG_GROUND])
-    for fit in fits:
-        line, evidence = int(fit[LINE]), math.exp(fit[LOG_VOLUME] - top)
-        if evidence > 0:
-            total = math.exp(answers.lines[row, line]) + evidence
-            answers.positions[row, line] += (
-                (min(max(fit[POSITION], 0.0), 1.0) - answers.positions[row, line]) * evidence / total
-            )
-            answers.lines[row, line] = math.log(total)
-            answers.types[row, int(fit[TYPE])] += evidence
-
-
-@_compiled
-def weigh(records: np.ndarray, scales: np.ndarray, lines: Lines, answers: Answers, rows: np.ndarray) -> None:
-    """Fill `rows` of the answers. Each of the `records` has been multiplied by its complex scale."""
-    count, dimensions = len(lines.basis), records.shape[1]
-    triangles, open_lines = np.zeros((count, 12, 12)), np.zeros(count, np.bool_)
-    for line in range(count):
-        for kind in range(len(lines.phases)):
-            open_lines[line] |= lines.possible[line, kind]
-        if open_lines[line]:
-            _orthonormalise(lines.basis[line], triangles[line])
-    projections, floors = np.empty((count, 12)), np.full(count, np.inf)
-    fits = np.empty((lines.possible.size, _COLUMNS))
-    volts, terms = np.empty((2, 3), np.complex128), np.empty((4, 6), np.complex128)
-    admittance = np.empty((3, 3), np.complex128)
-    work = (admittance, terms, terms.view(np.float64), np.empty((6, 12)), np.empty((6, 6)), np.empty(6))
-    for index, record in enumerate(records):
-        # With its 12 coefficients free a line fits at least as well, which rules most out unfitted.
-        energy, first = _dot(record, record), 0
-        for line in range(count):
-            if open_lines[line]:
-                for i in range(12):
-                    projections[line, i] = _dot(lines.basis[line, i], record)
-                floors[line] = energy - _dot(projections[line], projections[line])
-                first = line if floors[line] < floors[first] else first
-        least, give_up, fitted = math.inf, math.inf, 0
-        for turn in range(count):
-            line = (first + turn) % count
-            for kind in range(len(lines.phases)):
-                if lines.possible[line, kind] and floors[line] < give_up:
-                    for power in range(2):
-                        for phase in range(3):
-                            volts[power, phase] = lines.volts[line, power, phase] * scales[index]
-                    fit, source = fits[fitted], (volts, lines.ohms[line], lines.phases[kind])
-                    _fit(
-                        floors[line],
-                        projections[line],
-                        triangles[line],
-                        *source,
-                        lines.grounded[kind],
-                        give_up,
-                        work,
-                        fit,
-                    )
-                    if fit[MISFIT] < give_up:
-                        fit[LINE], fit[TYPE], fitted = line, kind, fitted + 1
-                        least = min(least, max(fit[MISFIT], 0.0))
-                        give_up = least + _HOPELESS * (1 + (_DEGREES + least) / dimensions)
-        _tally(fits[:fitted], least, dimensions, answers, rows[index])

@@ -12,18 +12,16 @@ from threadpoolctl import threadpool_limits
 from pmubench.errors import InputError, listed
 from pmubench.feeder import Feeder
 from pmubench.locators.interface import SHORTLIST_COVERAGE, Examples, Predictions, Training, Verdict
-from pmubench.locators.model_based.fitting import Answers, Lines, weigh
+from pmubench.locators.model_based.evidence import Answers, Lines, weigh
 from pmubench.locators.model_based.residuals import Residuals, Table, real
 from pmubench.locators.model_based.signature import Channels, Signatures
 from pmubench.seeds import stream
 from pmubench.simulation import FAULT_TYPES, Faults, Measurements, possible_pairs
-from pmubench.simulation.faults import FAULTED_PHASES, GROUNDED
 from pmubench.simulation.linear import LinearModel
 from pmubench.workers import in_threads
 
 _MOST_CALIBRATION_FAULTS = 6000
 _LEAST_TOLERANCE = 0.1  # of a record's change, which a fit may leave unexplained
-_RULED_OUT = -40.0  # log evidence, below the best, of a line that was not worth fitting
 
 
 @dataclass(frozen=True)
@@ -124,7 +122,7 @@ class ModelBased:
     def _weigh(self, seen: Signatures) -> tuple[Answers, np.ndarray]:
         """Each record's evidence, and the share of its change that the best fit and noise leave."""
         count = len(seen.change)
-        answers, unexplained = Answers.blank(count, len(self._possible), _RULED_OUT), np.full(count, np.inf)
+        answers, unexplained = Answers.blank(count, len(self._possible)), np.full(count, np.inf)
         present = np.isfinite(seen.change) & ~seen.quiet[:, None]
         with threadpool_limits(1):
             for rows in _groups(np.packbits(present, axis=1)):
@@ -149,18 +147,14 @@ class ModelBased:
         def weigh_around(records: np.ndarray) -> None:
             around = residuals.neighbourhood(centres[records[0]])
             corrected[records] = residuals.corrected(shapes, records, around)
-            possible = self._possible & np.isin(np.arange(len(FAULT_TYPES)), around.fault_types)
-            # Records noisier than the training faults were get a wider Gaussian, in steps of two.
-            steps = np.round(np.log2(noise[records] + 1e-12)) * (noise[records] > 2 * around.noise + 1e-9)
-            for alike in _groups(steps[:, None]):
-                whitening = around.whitening(2 ** steps[alike[0]] if steps[alike[0]] else 0).T
-                whitened, at = (
-                    (basis.reshape(-1, len(whitening)) @ whitening).reshape(basis.shape),
-                    records[alike],
+            possible = self._possible & around.fault_types
+            labels = np.flatnonzero(possible.any(axis=1))
+            sources = self._sources.volts[labels], self._sources.ohms[labels], possible[labels]
+            for whitening, alike in around.whitenings(noise[records]):
+                whitened = (basis[labels].reshape(-1, len(whitening)) @ whitening).reshape(
+                    len(labels), 12, -1
                 )
-                lines = Lines(
-                    whitened, self._sources.volts, self._sources.ohms, possible, FAULTED_PHASES, GROUNDED
-                )
+                at, lines = records[alike], Lines(labels, whitened, *sources)
                 weigh(corrected[at] @ whitening, 1 / shapes.scale[at], lines, answers, rows[at])
 
         in_threads(weigh_around, _groups(centres[:, None]))

@@ -6,12 +6,15 @@ the record. Each `Neighbourhood` holds one such Gaussian. Leaving channels out o
 same training residuals serve whichever PMUs report.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy.linalg import solve_triangular
 
 from pmubench.locators.model_based.signature import Signatures
+from pmubench.simulation import FAULT_TYPES
 
 # Chosen on validation faults of both bundled feeders; accuracy is flat around each.
 _NEIGHBOURS_A_DIMENSION = 10
@@ -77,15 +80,28 @@ class Neighbourhood:
     covariance: np.ndarray  # (2 x channels,) * 2 of what the regression leaves
     noise: float  # the training faults' noise over their scale, which `covariance` includes
     noise_shape: np.ndarray  # (2 x channels,) each channel's share of the variance that noise causes
-    fault_types: np.ndarray
+    fault_types: np.ndarray  # (types,) whether any of its faults has that type
 
     def expected(self, shape: np.ndarray, context: np.ndarray) -> np.ndarray:
         return _regressors(self.components(shape), context) @ self.coefficients
 
-    def whitening(self, noise: float) -> np.ndarray:
-        """The matrix that makes residuals standard normal, for records whose noise over scale is `noise`."""
-        covariance = self.covariance + np.diag(max(noise**2 - self.noise**2, 0) * self.noise_shape)
-        return solve_triangular(np.linalg.cholesky(covariance), np.eye(len(covariance)), lower=True)
+    def whitenings(self, noise: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """Matrices that make rows of residuals standard normal, each with the records that it serves.
+
+        Records whose `noise` over scale exceeds the training faults' get a wider Gaussian, in steps of two.
+        """
+        noisy = noise > 2 * self.noise + 1e-9
+        if not noisy.all():
+            yield self._whitening, ~noisy
+        if noisy.any():
+            steps = 2 ** np.round(np.log2(noise + 1e-12))
+            for step in np.unique(steps[noisy]):
+                excess = np.diag((step**2 - self.noise**2) * self.noise_shape)
+                yield _whitening(self.covariance + excess), noisy & (steps == step)
+
+    @cached_property
+    def _whitening(self) -> np.ndarray:
+        return _whitening(self.covariance)
 
 
 class Residuals:
@@ -163,7 +179,7 @@ class Residuals:
         level = np.abs(np.where(self._is_current, (before + change) * self._weights, 1 + change))
         noise_shape = np.repeat(np.mean(level**2, axis=0) / 2, 2)
         noise = np.sqrt(np.mean(np.abs(self._table.noise[rows] / self._training.scale[rows]) ** 2))
-        fault_types = np.unique(self._table.fault_type[rows])
+        fault_types = np.bincount(self._table.fault_type[rows], minlength=len(FAULT_TYPES)) > 0
         return Neighbourhood(components, coefficients, covariance, noise, noise_shape, fault_types)
 
     def _inputs(self, shapes: Shapes, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -180,6 +196,10 @@ def _regressors(shape: np.ndarray, context: np.ndarray) -> np.ndarray:
     ]
     crossed = [shape[:, [index]] * context[:, :_CROSSED] for index in range(_CROSSED)]
     return np.hstack([np.full((len(shape), 1), 100.0), shape, context, *squares, *crossed])
+
+
+def _whitening(covariance: np.ndarray) -> np.ndarray:
+    return solve_triangular(np.linalg.cholesky(covariance), np.eye(len(covariance)), lower=True).T
 
 
 def _nearest(points: np.ndarray, centres: np.ndarray) -> np.ndarray:
