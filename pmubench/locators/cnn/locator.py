@@ -47,8 +47,8 @@ class CNN:
             train, validation = self._labelled(training.train), self._labelled(training.validation)
             self._inputs.fit(train.records, training.train.faults)
             self._gaps.fit(measurements)
-            self._inputs.to(self.device), self._network.to(self.device)
-            epochs = int(self.epochs or recipe.default_epochs(len(train)))
+            self._move()
+            epochs = int(self.epochs or recipe.default_epochs(len(train), len(training.feeder.lines)))
             trainer = Trainer(self._inputs, self._network, recipe, epochs, training.seed, on)
             checkpoint = training.scratch and training.scratch / "cnn.safetensors"
             trainer.run(train.to(self.device), validation.to(self.device), checkpoint)
@@ -85,7 +85,7 @@ class CNN:
             raise InputError(
                 f"The stored CNN does not fit {feeder.name} or this version of pmubench. Train it again."
             ) from error
-        cnn._inputs.to(cnn.device), cnn._network.to(cnn.device)
+        cnn._move()
         return cnn
 
     def _build(self, feeder: Feeder, buses: tuple[str, ...], seed: int) -> None:
@@ -96,6 +96,10 @@ class CNN:
         weights_seed = int(stream(seed, "cnn", "weights").integers(2**62))
         self._network = Network(input_length(len(buses)), len(feeder.lines), weights_seed)
         self._parts = nn.ModuleDict({"inputs": self._inputs, "gaps": self._gaps, "network": self._network})
+
+    def _move(self) -> None:
+        self._inputs.to(self.device)
+        self._network.to(self.device)
 
     def _labelled(self, examples: Examples) -> Labelled:
         line, fault_type = (

@@ -1,4 +1,4 @@
-"""How the network is trained: as the paper does, or in a hundredth of the epochs."""
+"""How the network is trained: as the paper does, or in a few epochs."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
@@ -12,7 +12,8 @@ from pmubench.locators.cnn.inputs import Frames, Inputs
 from pmubench.locators.cnn.network import Network
 from pmubench.locators.cnn.views import Views
 
-_EXAMPLES = 200_000  # that the fast recipe sees, in whole epochs
+_EXAMPLES_A_LINE = 3000  # that the fast recipe sees, within the next two and in whole epochs
+_FEWEST_EXAMPLES, _MOST_EXAMPLES = 160_000, 400_000
 _RANDOM_SHARE = 0.2  # of the default weights that stays beside the identity
 _FEWEST_EPOCHS, _MOST_EPOCHS = 3, 20
 
@@ -28,7 +29,7 @@ class Recipe(ABC):
     bfloat16: bool  # where the processor has it
 
     @abstractmethod
-    def default_epochs(self, faults: int) -> int: ...
+    def default_epochs(self, faults: int, lines: int) -> int: ...
 
     @abstractmethod
     def prepare(self, network: Network) -> None:
@@ -45,7 +46,7 @@ class Recipe(ABC):
 class PaperRecipe(Recipe):
     """Section III-C."""
 
-    def default_epochs(self, faults: int) -> int:
+    def default_epochs(self, faults: int, lines: int) -> int:
         return 400
 
     def prepare(self, network: Network) -> None:
@@ -61,13 +62,14 @@ class PaperRecipe(Recipe):
 class FastRecipe(Recipe):
     """Muon on the hidden matrices and AdamW on the rest; the rate warms up, then falls to zero."""
 
-    def default_epochs(self, faults: int) -> int:
-        return max(_FEWEST_EPOCHS, min(round(_EXAMPLES / faults), _MOST_EPOCHS))
+    def default_epochs(self, faults: int, lines: int) -> int:
+        examples = max(_FEWEST_EXAMPLES, min(_EXAMPLES_A_LINE * lines, _MOST_EXAMPLES))
+        return max(_FEWEST_EPOCHS, min(round(examples / faults), _MOST_EPOCHS))
 
     @torch.no_grad()
     def prepare(self, network: Network) -> None:
         """Start the convolutions near the identity, so that the input reaches the dense layers intact."""
-        layers = [layer for stage in network.stages for layer in stage]
+        layers = list(network.stages.modules())
         first, *inner = (layer.weight for layer in layers if isinstance(layer, nn.Conv2d))
         first[:, :, 0, ::2] *= _RANDOM_SHARE
         for kernel in inner:
@@ -139,6 +141,6 @@ def _orthogonalised(matrix: Tensor) -> Tensor:
 
 
 RECIPES = {
-    "fast": FastRecipe(Views, batch=256, dropout=0, type_weight=3, bfloat16=True),
+    "fast": FastRecipe(Views, batch=256, dropout=0, type_weight=8, bfloat16=True),
     "paper": PaperRecipe(Frames, batch=128, dropout=0.5, type_weight=1, bfloat16=False),
 }

@@ -1,6 +1,7 @@
 """The fast recipe's input: views of a record in which a fault's line and type are nearly linear."""
 
 import math
+from typing import cast
 
 import torch
 from torch import Tensor, nn
@@ -17,7 +18,7 @@ _REGIONS = 24
 _HALF_WAVES = (3, 6, 12)  # across the range of a rank
 _MOST_FINE_COLUMNS = 3000  # their covariance has to fit in memory, however many PMUs there are
 _DISCRIMINANT_SHARE = 0.6  # of the input, at most
-_CHUNK = 2048
+_CHUNK = 1024
 
 
 class Views(Inputs):
@@ -84,7 +85,7 @@ class Views(Inputs):
         self.regions.fit(found.relative, self.pairs(as_real(found.pairs)))
         for name, whitening in self.earthing.items():
             if (chosen := fault_type == FAULT_TYPES.index(name)).any():
-                whitening.fit(as_real(found.earthing[chosen]))
+                cast(Whitening, whitening).fit(as_real(found.earthing[chosen]))
 
     def _plain(self, found: Quantities) -> list[Tensor]:
         return [

@@ -76,8 +76,8 @@ def _table_iii(lab: Lab, findings: Findings) -> PaperTable:
             measured = _counts(None if ours is None else ours[row])
             rows.append((title, name, _counts(TABLE_III[feeder][name]), measured, verdict))
         totals = _counts(None if ours is None else ours.sum(axis=0))
-        verdict = _worst(findings[f"table3-{feeder}-{part}"] for part in ("train", "validation", "test"))
-        rows.append((title, "Total", _counts(SPLITS[feeder]), totals, verdict))
+        sizes = _worst(findings[f"table3-{feeder}-{part}"] for part in ("train", "validation", "test"))
+        rows.append((title, "Total", _counts(SPLITS[feeder]), totals, sizes))
     return PaperTable(
         title="Table III: faults by type",
         note="Training / validation / test. A feeder's eleven types are judged together, by their shares.",
