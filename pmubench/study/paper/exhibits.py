@@ -69,7 +69,7 @@ def _table_ii(lab: Lab, findings: Findings) -> PaperTable:
 
 
 def _table_iii(lab: Lab, findings: Findings) -> PaperTable:
-    rows = []
+    rows: list[tuple[str, ...]] = []
     for feeder, title in FEEDERS.items():
         ours, verdict = lab.type_counts.get(feeder), findings[f"table3-{feeder}-proportions"].verdict
         for row, name in enumerate(FAULT_TYPES):
