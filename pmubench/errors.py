@@ -20,6 +20,12 @@ def known(kind: str, name: object, choices: Collection[str]) -> str:
     raise InputError(f"Unknown {kind} {str(name)!r}.{hint} Choose from: {listed(choices)}.")
 
 
+def expect(value: object, kind: type, maker: str) -> None:
+    """Refuse an argument of another type, such as a name or path in place of what `maker` returns."""
+    if not isinstance(value, kind):
+        raise InputError(f"Expected a {kind.__name__}, as {maker} returns, not {value!r:.80}.")
+
+
 def listed(names: Collection[str]) -> str:
     """Names for a message, cut short where there are many."""
     shown = ", ".join(list(names)[:_MOST_LISTED])

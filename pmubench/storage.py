@@ -67,6 +67,8 @@ def reading(path: str | os.PathLike[str], kind: str, newest_format: int) -> Iter
     if not Path(path).is_file():
         raise InputError(f"There is no {kind} file at {path}.")
     try:
+        if not h5py.is_hdf5(path):
+            raise InputError(f"{path} is not a pmubench {kind} file, or it is truncated or damaged.")
         with h5py.File(path, "r", locking=False) as file:
             found = file.attrs.get("kind")
             if found != kind:

@@ -254,3 +254,24 @@ def test_files_of_format_1_still_open(command):
     )
     assert command("compare", "baseline.json", "results.json", "--json").json["changes"]
     assert pb.read_results("results.json").runs[0].buses == ["sub", "a2", "b2"]
+
+
+def test_train_does_not_replace_a_file_that_is_no_model(command, star_file, tmp_path):
+    (tmp_path / "mine.csv").write_text("precious")
+    assert command("train", star_file, "--buses", "a2", "--out", "mine.csv").status == 2
+    assert (tmp_path / "mine.csv").read_text() == "precious"
+
+
+@pytest.mark.parametrize(
+    ("function", "arguments"),
+    [
+        ("evaluate", [["848"]]),
+        ("placement_problem", []),
+        ("simulate", [[]]),
+        ("place", ["random"]),
+        ("locate", ["a.csv"]),
+    ],
+)
+def test_a_name_in_place_of_an_object_says_how_to_make_one(function, arguments):
+    with pytest.raises(pb.InputError, match=r"Expected a \w+, as pb\."):
+        getattr(pb, function)("ieee34", *arguments)

@@ -137,3 +137,22 @@ def test_the_unloaded_admittance_is_that_of_the_circuit_without_loads(load):
     loaded = load(bank + "new load.a bus1=fork kv=12.47 kw=900\nnew pvsystem.b bus1=fork kv=12.47").network
     bare = load(bank).network.admittance
     assert abs(loaded.unloaded_admittance - bare).max() < 1e-12 < 1e-3 < abs(loaded.admittance - bare).max()
+
+
+@pytest.mark.parametrize("cut", ["disable line.spur", "open line.spur 1"])
+def test_a_delta_load_stranded_on_a_dead_part_does_not_stop_the_power_flow(load, cut):
+    feeder = load(
+        "new line.spur bus1=fork bus2=island linecode=wire length=1 units=km\n"
+        f"new load.stranded phases=1 bus1=island.1.2 conn=delta kv=12.47 kw=100\n{cut}\n"
+    )
+    assert feeder.lines == ("main",)
+    volts = pb.simulate(feeder, [pb.Fault("main", "AG", r_fault=1e9)]).voltages("fork")
+    assert abs(volts) == pytest.approx(7199.6, rel=1e-4)
+
+
+def test_a_line_or_bus_that_was_left_out_is_refused_with_the_reason(load):
+    feeder = load("new line.tie bus1=fork bus2=stub switch=yes\n")
+    with pytest.raises(pb.InputError, match=r"Line tie cannot be faulted: .*switch"):
+        feeder.line("tie")
+    with pytest.raises(pb.InputError, match="Bus stub cannot hold a PMU"):
+        feeder.site("stub")

@@ -115,3 +115,10 @@ def test_a_restored_locator_on_one_core_gives_the_same_answers(locator, records,
         again = ModelBased.restore(ieee34, locator.state()).predict(records)
     assert np.array_equal(again.line_probabilities, predictions.line_probabilities)
     assert again.shortlist_floor == predictions.shortlist_floor
+
+
+def test_the_shortlist_of_a_doubtful_record_holds_half_of_its_probability():
+    doubtful = pb.Predictions(
+        np.array([[0.2, 0.39, 0.36, 0.05], [0, 0, 0.1, 0.9]]), np.zeros(2), shortlist_floor=0.45
+    )
+    assert doubtful.shortlist_length.tolist() == [2, 1]

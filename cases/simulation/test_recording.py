@@ -140,7 +140,7 @@ def test_an_exact_recording_shows_even_a_faint_fault(ieee34, tmp_path):
 def test_a_quiet_recording_is_a_record_with_no_change(read, truth):
     recording = read(as_text(truth, *stream(truth, np.zeros(2000), hertz=0.1, noise=0.001)))
     assert (recording.onset, recording.measurements.differences().any()) == (None, False)
-    assert "No fault" in recording.notes[0]
+    assert "no abrupt change" in recording.notes[0]
 
 
 @pytest.mark.parametrize("bus", ["848", "800"])

@@ -83,7 +83,11 @@ def _base_case(feeder: "Feeder") -> dict[str, Any]:
 def _sentences(facts: dict[str, Any]) -> list[str]:
     levels = ", ".join(f"{level['kv']:g} kV ({level['buses']:,})" for level in facts["voltage_levels"])
     unknown = facts["lines_without_length"]
-    length = f"{facts['metres'] / 1000:,.1f} km" + f", and {unknown:,} with no length unit" * bool(unknown)
+    lengths = {
+        f"{facts['metres'] / 1000:,.1f} km": facts["metres"],
+        f"{unknown:,} with no length unit": unknown,
+    }
+    length = ", and ".join(text for text, amount in lengths.items() if amount)
     shape = f"meshed ({facts['loops']:,} loops)" if facts["loops"] else "radial"
     rows = {
         "Feeder": f"{facts['name']}: {shape}, {facts['frequency']:g} Hz, {facts['nodes']:,} nodes",
@@ -117,6 +121,6 @@ def _base_case_sentence(case: dict[str, Any] | None) -> str:
         return "does not converge"
     usual = _USUAL_PER_UNIT[0] < case["lowest_pu"] and case["highest_pu"] < _USUAL_PER_UNIT[1]
     return (
-        f"converges: {case['kw']:,.0f} kW and {case['kvar']:,.0f} kvar; "
+        f"converges: {case['kw']:z,.0f} kW and {case['kvar']:z,.0f} kvar; "
         f"voltages from {case['lowest_pu']:.3f} pu (bus {case['lowest_at']}) to {case['highest_pu']:.3f} pu"
     ) + ("" if usual else ". That is far from nominal: check the kV ratings and length units")

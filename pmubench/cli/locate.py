@@ -48,7 +48,11 @@ def _show(found: "Located") -> None:
     if found.r_fault is not None:
         ground = "" if found.r_ground is None else f", and {found.r_ground:.3g} ohm to ground"
         print(f"Fault resistance {found.r_fault:.3g} ohm{ground}.")
-    print(f"The 95% list under {found.conditions} conditions: {', '.join(found.shortlist)}\n")
+    print(f"Shortlist: {', '.join(found.shortlist)}")
+    print(
+        f"Such a list holds 95% of faults under {found.conditions} conditions; "
+        f"this one holds this fault with probability {found.shortlist_probability:.0%}.\n"
+    )
     rows = [
         [
             line.line,

@@ -91,7 +91,7 @@ def _show(cell: "Cell", placement: "Placed", groups: list[list[str]]) -> None:
     from pmubench.study.summary import target_sentence
 
     print(f"{cell.method.label} on {cell.feeder.name}, {cell.conditions.name} conditions, seed {cell.seed}")
-    print(f"{len(placement.buses)} PMUs: {','.join(placement.buses)}")
+    print(f"PMUs ({len(placement.buses)}): {','.join(placement.buses)}")
     if placement.target:
         print(f"With the {cell.locator.label} locator, {target_sentence(placement.target)}")
     if placement.note:
@@ -102,9 +102,11 @@ def _show(cell: "Cell", placement: "Placed", groups: list[list[str]]) -> None:
         rows = [[len(step.buses), f"{step.score or 0:.4g}", " ".join(step.buses)] for step in placement.steps]
         print()
         shared.print_table(rows, ["PMUs", placement.score_name or "score", "buses"])
+        print("The score guides the search. `pmubench train` or `run` measures the accuracy of these buses.")
     print(f"\nGroups of lines that these PMUs cannot tell apart: {len(groups) or 'none'}")
     for group in groups[:_MOST_GROUPS_SHOWN]:
         print(f"  {listed(group)}")
     if len(groups) > _MOST_GROUPS_SHOWN:
         print("  ... --json lists them all.")
+    print("Those are near a coin toss. Other neighbouring lines are still confused at times.")
     print()

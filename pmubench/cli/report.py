@@ -6,7 +6,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from pmubench.cli.shared import DEFAULT_OUT
+from pmubench.cli.shared import DEFAULT_OUT, Json, print_json
 
 
 def report(
@@ -15,9 +15,12 @@ def report(
     ],
     out: Annotated[Path, Option(metavar="DIR", help="The folder for the reports.")] = DEFAULT_OUT,
     pdf: Annotated[bool, Option("--pdf", help="Write each figure as PDF too, for LaTeX.")] = False,
+    json: Json = False,
 ) -> None:
     """Turn results files into one report: Markdown, HTML, and tables for LaTeX and spreadsheets."""
     from pmubench.report import write_report
 
     write_report(files, out, pdf=pdf)
     print(f"Wrote report.md, report.html, figures/ and tables/ to {out}", file=sys.stderr)
+    if json:
+        print_json({"markdown": out / "report.md", "html": out / "report.html"})

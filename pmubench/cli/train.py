@@ -43,6 +43,8 @@ def train(
     from pmubench.study.training import in_feeder_order, train_on
 
     file = shared.output_file(out, "model.h5", source)
+    if file.is_file() and file.suffix.lower() != ".h5" and not is_hdf5(file):
+        raise InputError(f"--out {file} would replace a file that is no model. Give a name such as model.h5.")
     if not (pmus := shared.bus_list([*(buses or ()), *(more_buses or ())])):
         raise InputError("Name the PMUs' buses, as in --buses 848,850,854. `pmubench place` chooses them.")
     with shared.working(jobs):
@@ -89,9 +91,12 @@ def _show(tested: "Evaluation", file: Path) -> None:
     print(f"On {tested.location.total:,} simulated test faults under {tested.conditions} conditions:")
     print(f"  line {tested.location.accuracy:.2%} ({low:.2%} to {high:.2%}), top 3 {crew.top_3:.2%}")
     print(f"  type {tested.fault_type.accuracy:.2%}")
+    if crew.unanswered:
+        print(f"  {crew.unanswered:,} were too faint for these PMUs or fitted no line, and count as wrong")
     if crew.median_metres is not None:
         print(
-            f"  distance error: median {crew.median_metres:,.0f} m, 95th percentile {crew.p95_metres:,.0f} m"
+            f"  distance error of those located: median {crew.median_metres:,.0f} m, "
+            f"95th percentile {crew.p95_metres:,.0f} m"
         )
     if unsolved := sum(tested.unsolved.values()):
         print(f"{unsolved:,} faults did not converge, and were left out.")

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
-from pmubench.errors import known
+from pmubench.errors import InputError, known, listed
 
 GROUND = -1
 
@@ -80,7 +80,17 @@ class Feeder:
         return tuple(self.line_models)
 
     def line(self, name: str) -> Line:
+        if reason := self.left_out.get(f"line.{str(name).strip().lower()}"):
+            raise InputError(f"Line {name} cannot be faulted: {reason}. Choose from: {listed(self.lines)}.")
         return self.line_models[known("faultable line", name, self.line_models)]
+
+    def site(self, name: str) -> str:
+        """The bus of that name, which must be one that can hold a PMU."""
+        if reason := self.left_out.get(f"bus.{str(name).strip().lower()}"):
+            raise InputError(
+                f"Bus {name} cannot hold a PMU: {reason}. Choose from: {listed(self.candidates)}."
+            )
+        return known("bus", name, (self.substation, *self.candidates))
 
     def bus(self, name: str) -> str:
         return known("bus", name, self.buses)

@@ -38,7 +38,7 @@ class Roles:
 
 
 def assign_roles(circuit: Circuit, substation: str | None, secondaries: bool) -> Roles:
-    live_nodes = _live_nodes(circuit)
+    live_nodes = find_live_nodes(circuit)
     every_bus = dict.fromkeys(bus for bus, _ in circuit.nodes)
     live = dict.fromkeys(circuit.nodes[node][0] for node in sorted(live_nodes))
     closed = [branch for branch in circuit.branches if _conducts(branch, live_nodes)]
@@ -103,7 +103,7 @@ def _paths(branch: Branch) -> list[tuple[int, int]]:
     return [pair for pair in zip(nodes[0], nodes[1], strict=True) if GROUND not in pair]
 
 
-def _live_nodes(circuit: Circuit) -> frozenset[int]:
+def find_live_nodes(circuit: Circuit) -> frozenset[int]:
     supply = len(circuit.nodes)
     graph = nx.Graph([(supply, int(node)) for source in circuit.sources for node in source.nodes])
     graph.add_node(supply)

@@ -7,10 +7,13 @@ from opendssdirect import DSSException
 
 from pmubench.errors import InputError
 from pmubench.feeder.build import build_feeder
+from pmubench.feeder.circuit import read_circuit
 from pmubench.feeder.engine import Engine, NotConvergedError, blank, compiled, settle
 from pmubench.feeder.profiles import read_profiles
 from pmubench.feeder.record import Feeder
+from pmubench.feeder.roles import find_live_nodes
 from pmubench.feeder.statements import PlacedError, Statement
+from pmubench.feeder.syntax import quoted
 
 MOST_NODES = 200_000
 
@@ -38,14 +41,31 @@ def try_script(
         try:
             profiles = read_profiles(dss)
             script = _lightened(script, statements, dss)
-            try:
-                settle(dss)
-                problem = None
-            except NotConvergedError as error:
-                problem = str(error)
+            if (problem := _unsettled(dss)) and (anchors := _anchors(dss)):
+                script = f"{script}\n{anchors}"
+                with compiled(script) as anchored:
+                    problem = _unsettled(anchored)
+                    return build_feeder(anchored, script, profiles, substation, secondaries), problem
             return build_feeder(dss, script, profiles, substation, secondaries), problem
         except DSSException as error:
             raise InputError(f"OpenDSS cannot use the circuit: {_complaint(error)}") from None
+
+
+def _unsettled(dss: Engine) -> str | None:
+    try:
+        settle(dss)
+    except NotConvergedError as error:
+        return str(error)
+    return None
+
+
+def _anchors(dss: Engine) -> str:
+    """Commands that ground each dead node. A dead part that floats, like a delta load, has no solution."""
+    circuit = read_circuit(dss)
+    dead = sorted(set(range(len(circuit.nodes))) - find_live_nodes(circuit))
+    nodes = (quoted("{}.{}".format(*circuit.nodes[node])) for node in dead)
+    grounds = [f"new reactor.dead_node_{n} phases=1 bus1={node} r=1e6 x=0" for n, node in enumerate(nodes)]
+    return "\n".join([*grounds, "calcvoltagebases"]) if dead else ""
 
 
 def _run(dss: Engine, statement: Statement, statements: Sequence[Statement]) -> None:

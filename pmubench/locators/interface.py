@@ -74,10 +74,12 @@ class Predictions:
     @property
     def shortlist_length(self) -> np.ndarray:
         """(records,) how many of `ranked` make the shortest list that holds the fault 95% of the time."""
-        if self.shortlist_floor is not None:
-            return np.maximum(1, (self.line_probabilities >= self.shortlist_floor).sum(axis=1))
-        descending = np.take_along_axis(self.line_probabilities, self.ranked, axis=1)
-        return 1 + (descending.cumsum(axis=1)[:, :-1] < SHORTLIST_COVERAGE).sum(axis=1)
+        so_far = np.take_along_axis(self.line_probabilities, self.ranked, axis=1).cumsum(axis=1)[:, :-1]
+        if self.shortlist_floor is None:
+            return 1 + (so_far < SHORTLIST_COVERAGE).sum(axis=1)
+        # The floor is right on average. However doubtful a record, its list is likelier right than wrong.
+        above_floor = (self.line_probabilities >= self.shortlist_floor).sum(axis=1)
+        return np.maximum(above_floor, 1 + (so_far < 0.5).sum(axis=1))
 
 
 class Locator(Protocol):

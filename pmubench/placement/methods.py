@@ -7,7 +7,7 @@ from dataclasses import replace
 from numbers import Integral
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from pmubench.errors import InputError, listed
+from pmubench.errors import InputError, expect, listed
 from pmubench.placement.published import Printed
 from pmubench.placement.record import Placement
 from pmubench.registry import Registry
@@ -57,8 +57,10 @@ def place(
     `budget` counts the substation. Without one, the feeder's default applies; failing that, the count at
     which the method's own curve flattens, or that of `separability` if the method has none.
     """
+    from pmubench.placement.problem import PlacementProblem
     from pmubench.seeds import stream
 
+    expect(problem, PlacementProblem, "pb.placement_problem")
     name, choose = METHODS.name(method), METHODS.load(method)
     check_call(name, choose, options)
     budget = _default_budget(problem) if budget is None else check_budget(problem, budget)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from pmubench.errors import InputError, listed
+from pmubench.errors import InputError, expect, listed
 from pmubench.features import fault_difference, unit_columns
 from pmubench.feeder import Feeder
 from pmubench.seeds import stream
@@ -80,18 +80,13 @@ def placement_problem(
     require: Sequence[str] = (),
     forbid: Sequence[str] = (),
 ) -> PlacementProblem:
-    required = pmu_buses(feeder, require)
+    expect(feeder, Feeder, "pb.load_feeder")
+    required = pmu_buses(feeder, [feeder.site(bus) for bus in require])
     forbidden = {feeder.bus(bus) for bus in forbid}
     if feeder.substation in forbidden:
         raise InputError(f"The substation {feeder.substation} always has a PMU, so it cannot be forbidden.")
     if both := [bus for bus in required if bus in forbidden]:
         raise InputError(f"Bus {listed(both)} is both required and forbidden. Keep it in one of the two.")
-    for bus in required[1:]:
-        if bus not in feeder.candidates:
-            reason = feeder.left_out.get(f"bus.{bus}", "not a candidate")
-            raise InputError(
-                f"Bus {bus} cannot hold a PMU: {reason}. Choose from: {listed(feeder.candidates)}."
-            )
     candidates = tuple(bus for bus in feeder.candidates if bus not in forbidden and bus not in required)
     return PlacementProblem(feeder, load_conditions(conditions), seed, required, candidates)
 

@@ -65,7 +65,7 @@ def _seeds(content: Results | Timings) -> list[int]:
 def _provenance(provenance: Provenance, seeds: list[int]) -> list[str]:
     facts = {
         "Seeds": ", ".join(map(str, seeds)),
-        "Commit": provenance.commit or "not run from a checkout",
+        "Commit": provenance.commit or "unknown",
         "Date": provenance.created,
         "Versions": ", ".join(f"{name} {version}" for name, version in provenance.versions.items()),
         "Hardware": hardware(provenance.hardware),

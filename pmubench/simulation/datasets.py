@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from pmubench.errors import InputError, known
+from pmubench.errors import InputError, expect, known
 from pmubench.feeder import Feeder
 from pmubench.seeds import stream
 from pmubench.simulation.conditions import IDEAL, Conditions
@@ -22,6 +22,7 @@ def simulate(feeder: Feeder, faults: Iterable[Fault], buses: Sequence[str] | Non
     """The exact phasors of these faults, in their order, at `buses` (default: every live bus)."""
     from pmubench.simulation.solver import solve
 
+    expect(feeder, Feeder, "pb.load_feeder")
     given = [faults] if isinstance(faults, Fault) else list(faults)
     hours = {hour: index for index, hour in enumerate(dict.fromkeys(fault.hour for fault in given))}
     events = solve(

@@ -73,8 +73,8 @@ class Faults:
             line = feeder.line(fault.line)
             if fault.fault_type not in (possible := possible_types(line)):
                 raise InputError(
-                    f"Line {line.name} carries phase {line.conductors.replace('N', '')} only, so it cannot "
-                    f"have a {fault.fault_type} fault. Choose from: {listed(possible)}."
+                    f"Line {line.name} carries phase {line.conductors.replace('N', '')} only, so its fault "
+                    f"cannot be {fault.fault_type}. Choose from: {listed(possible)}."
                 )
             kind = FAULT_TYPES.index(fault.fault_type)
             rows.append((label[line.name], kind, fault.position, fault.r_fault, fault.r_ground))

@@ -6,13 +6,15 @@ from typing import Literal
 
 import numpy as np
 
+from pmubench.errors import expect
 from pmubench.feeder import Feeder
 from pmubench.locators import Predictions, Verdict, checked_predictions
 from pmubench.locators.model import Model
 from pmubench.simulation import FAULT_TYPES
 from pmubench.study.records import Record
 
-_FEWEST_SHOWN = 5
+_SHOWN_PROBABILITY = 0.995  # lines are ranked until they hold this much
+_MOST_SHOWN = 25  # beyond the shortlist
 
 
 class RankedLine(Record):
@@ -33,7 +35,8 @@ class Located(Record):
     fault_type: str | None = None
     r_fault: float | None = None
     r_ground: float | None = None
-    shortlist: list[str] = []  # holds the fault 95% of the time
+    shortlist: list[str] = []  # holds the fault 95% of the time, over all faults
+    shortlist_probability: float | None = None  # that it holds this one
     lines: list[RankedLine] = []  # the likeliest first
     onset_seconds: float | None = None  # after the first frame
     missing_pmus: list[str]
@@ -47,6 +50,7 @@ def locate(model: Model, recording: str | Path) -> Located:
     """Find the fault in a CSV recording of the model's PMUs."""
     from pmubench.simulation.recording import read_recording
 
+    expect(model, Model, "pb.read_model or pb.train")
     read = read_recording(recording, model.feeder, model.buses)
     quiet = Located(
         verdict="no fault",
@@ -66,7 +70,9 @@ def locate(model: Model, recording: str | Path) -> Located:
     if verdict == Verdict.DOES_NOT_FIT:
         return quiet.model_copy(update={"verdict": "does not fit the model"})
     shortlist = int(answer.shortlist_length[0])
-    lines = _ranked_lines(model.feeder, answer, max(shortlist, _FEWEST_SHOWN))
+    so_far = answer.line_probabilities[0, answer.ranked[0]].cumsum()
+    likely = 1 + int((so_far < _SHOWN_PROBABILITY).sum())
+    lines = _ranked_lines(model.feeder, answer, max(shortlist, min(likely, _MOST_SHOWN)))
     found = {
         "verdict": "located",
         "line": lines[0].line,
@@ -74,9 +80,21 @@ def locate(model: Model, recording: str | Path) -> Located:
         "r_fault": _first(answer.r_fault),
         "r_ground": _first(answer.r_ground),
         "shortlist": [ranked.line for ranked in lines[:shortlist]],
+        "shortlist_probability": float(so_far[shortlist - 1]),
         "lines": lines,
+        "notes": [*read.notes, *_beyond_training(model, _first(answer.r_fault))],
     }
     return quiet.model_copy(update=found)
+
+
+def _beyond_training(model: Model, r_fault: float | None) -> list[str]:
+    most = model.conditions.r_fault[1] + max(model.conditions.r_ground)  # in series, on one phase
+    if r_fault is None or r_fault < 1.5 * most:
+        return []
+    return [
+        f"This resistance is well above the {most:g} ohm of the training faults, so the line is less sure "
+        "than its probability says. Train with a wider r_fault range."
+    ]
 
 
 def _ranked_lines(feeder: Feeder, answer: Predictions, count: int) -> list[RankedLine]:

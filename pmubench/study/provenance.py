@@ -1,5 +1,7 @@
 """The command, commit, versions and hardware behind a results file."""
 
+import filecmp
+import json
 import os
 import platform
 import shlex
@@ -7,7 +9,11 @@ import subprocess
 import sys
 from contextlib import suppress
 from datetime import UTC, datetime
+from importlib import metadata
 from pathlib import Path
+from typing import Any
+from urllib.parse import urlparse
+from urllib.request import url2pathname
 
 from pmubench import __version__
 from pmubench.study.cache import library_versions
@@ -28,14 +34,20 @@ def provenance() -> Provenance:
 
 
 def _commit() -> str | None:
-    checkout = Path(__file__).parents[2]
-    if (checkout / ".git").exists():
+    """Of the checkout that holds this code, or of the one that it was installed from."""
+    package = Path(__file__).parents[1]
+    origin: dict[str, Any] = {}
+    with suppress(metadata.PackageNotFoundError):
+        origin = json.loads(metadata.distribution("pmubench").read_text("direct_url.json") or "{}")
+    for checkout in (package.parent, Path(url2pathname(urlparse(origin.get("url", "")).path))):
         with suppress(OSError, subprocess.CalledProcessError):
-            command = ["git", "describe", "--always", "--dirty", "--abbrev=12", "--exclude=*"]
-            return subprocess.check_output(
-                command, cwd=checkout, text=True, stderr=subprocess.DEVNULL
-            ).strip()
-    return None
+            copies = ((file, checkout / file.relative_to(package.parent)) for file in package.rglob("*.py"))
+            if (checkout / ".git").exists() and all(filecmp.cmp(*pair) for pair in copies):
+                command = ["git", "describe", "--always", "--dirty", "--abbrev=12", "--exclude=*"]
+                return subprocess.check_output(
+                    command, cwd=checkout, text=True, stderr=subprocess.DEVNULL
+                ).strip()
+    return origin.get("vcs_info", {}).get("commit_id")
 
 
 def _hardware() -> dict[str, str | int | float]:

@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from pmubench.errors import InputError, listed
+from pmubench.errors import InputError, expect
 from pmubench.feeder import Feeder
 from pmubench.locators import DEFAULT_LOCATOR, LOCATORS, Examples, Training, build_locator
 from pmubench.locators.model import Model, read_model, write_model
@@ -28,16 +28,12 @@ def locator_code(name: str) -> tuple[str, ...]:
 
 def in_feeder_order(feeder: Feeder, buses: Sequence[str]) -> tuple[str, ...]:
     """The order in which locators get their PMUs, so that one set of buses has one result."""
+    expect(feeder, Feeder, "pb.load_feeder")
     if isinstance(buses, str):
         raise InputError(
             f"Give the buses as a list, such as {list(feeder.candidates[:2])}, not as one string."
         )
-    substation, *others = pmu_buses(feeder, buses)
-    if barred := [bus for bus in others if bus not in feeder.candidates]:
-        reason = feeder.left_out.get(f"bus.{barred[0]}", "not a candidate")
-        raise InputError(
-            f"Bus {barred[0]} cannot hold a PMU: {reason}. Choose from: {listed(feeder.candidates)}."
-        )
+    substation, *others = pmu_buses(feeder, [feeder.site(bus) for bus in buses])
     return (substation, *sorted(others, key=feeder.candidates.index))
 
 

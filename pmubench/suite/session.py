@@ -19,7 +19,7 @@ from pmubench.study.results import write_results
 from pmubench.study.runner import assemble
 from pmubench.study.summary import summary
 from pmubench.suite.plugin import DEFAULT_BASELINE, REPEATABLE
-from pmubench.suite.trial import Gate, Trial
+from pmubench.suite.trial import RANDOM_DRAWS, Gate, Trial
 
 _STAND_IN_METHOD = "feeder-ends"  # chooses the PMUs where only a locator is under test
 
@@ -69,6 +69,10 @@ class Session:
             failures=failures,
         )
         self.summary.append(summary(results))
+        if yardsticks:
+            self.summary.append(
+                f"`random` is one draw, perhaps lucky: a method fails only if it loses to {RANDOM_DRAWS}."
+            )
         changes = (trial.change for trial in trials if trial.change)
         self.summary += [str(change) for change in changes if change.moved]
         try:

@@ -77,11 +77,10 @@ def _interpret(table: Table, feeder: Feeder, buses: tuple[str, ...]) -> Recordin
     turn = np.exp(-1j * np.angle(np.nansum(level[anchors] * channels.model[anchors].conj())))
     check_angles(channels.names, level * turn, channels.model, feeder.name)
 
-    notes = [f"The PMU at {bus} has no data around the fault." for bus in dark]
     if window.onset is None:
-        notes.append("No fault was found: nothing in the recording changes abruptly.")
+        notes = [f"Its {len(seconds):,} whole frames, over {np.ptp(seconds):.3f} s, show no abrupt change."]
     else:
-        notes += _doubts(len(window.during), level[CURRENTS], during.mean(axis=0)[CURRENTS])
+        notes = _doubts(len(window.during), level[CURRENTS], during.mean(axis=0)[CURRENTS])
     return Recording(
         Measurements(buses, (before * turn)[None], (during * turn)[None]), dark, window.onset, tuple(notes)
     )
