@@ -58,6 +58,12 @@ def test_the_answer_is_for_real_measurement_errors_even_if_exact_ones_score_high
     assert "90.00%" in first_paragraph(ideal, study(made_up.run(TOY, accuracy=0.9)))
 
 
+def test_a_method_with_fewer_seeds_is_ranked_against_all_on_those():
+    runs = [made_up.run(TOY, "cheap", 0.9, seed=seed) for seed in (0, 1)] + [made_up.run(TOY, "costly", 0.8)]
+    found = {tuple(it.seeds): [standing.method for standing in it.standings] for it in study(*runs).rankings}
+    assert found == {(0, 1): ["cheap"], (0,): ["cheap", "costly"]}
+
+
 def test_the_answer_says_when_its_buses_are_one_seeds_of_several():
     results = study(made_up.run(TOY, seed=3), made_up.run(TOY, seed=4, buses="sab"))
     assert "The buses are seed 3's; the accuracy pools 2 seeds" in first_paragraph(results)

@@ -12,15 +12,21 @@ from pmubench.study.statistics import SIGNIFICANCE, Z, between_seeds, holm, pair
 
 
 def rank(runs: Iterable[Run]) -> list[Ranking]:
-    """One ranking for each set of methods that met the same faults, at the same seeds, with one locator."""
+    """For each set of seeds that some method ran, a ranking of all methods that met those faults."""
     by_method: dict[tuple[str, ...], dict[tuple[int, str], Run]] = defaultdict(dict)
     for run in runs:
         by_method[run.feeder, run.locator, run.conditions, run.method][run.seed, run.pairing.faults] = run
-    groups: dict[object, list[list[Run]]] = defaultdict(list)
-    for names, by_seed in by_method.items():
-        met = tuple(sorted(by_seed))
-        groups[names[:3], met].append([by_seed[seed] for seed in met])
-    return [_ranking(methods) for methods in groups.values()]
+    contests = dict.fromkeys((names[:3], tuple(sorted(by_seed))) for names, by_seed in by_method.items())
+    return [
+        _ranking(
+            [
+                [by_seed[seed] for seed in met]
+                for names, by_seed in by_method.items()
+                if names[:3] == setting and by_seed.keys() >= set(met)
+            ]
+        )
+        for setting, met in contests
+    ]
 
 
 def _ranking(methods: list[list[Run]]) -> Ranking:
