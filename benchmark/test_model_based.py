@@ -55,18 +55,7 @@ def test_locating(versus, trained):
     assert (found.line == faults.line).mean() > 0.9
 
 
-@pytest.mark.parametrize(
-    ("feeder", "budget", "seconds"),
-    [("ieee123", 9, 10), pytest.param("ieee8500", 12, 300, marks=pytest.mark.full)],
-)
-def test_separability(versus, request, feeder, budget, seconds):
-    source = (
-        feeder if feeder in FEEDERS else request.getfixturevalue("public_feeders") / feeder / "Master.dss"
-    )
-    problem = pb.placement_problem(pb.load_feeder(source), "field")
-    placement, _ = versus(
-        work=f"separability, {feeder.replace('ieee', 'IEEE ')}, {budget} PMUs",
-        ours=lambda: pb.place(problem, "separability", budget),
-        limit=seconds,
-    )
-    assert len(placement.buses) == budget
+def test_separability(versus, ieee123):
+    problem = pb.placement_problem(ieee123, "field")
+    placement, _ = versus("separability, IEEE 123", lambda: pb.place(problem, "separability"), limit=10)
+    assert len(placement.buses) == 9

@@ -88,6 +88,7 @@ class PlainOpenDSS:
     def clear_fault(self, line):
         """Return to the pre-fault state: where a load model jumps, the solution depends on the start."""
         self.cut(line)
+        self.dss.YMatrix.SolutionInitialized(False)
         self.solve(f"edit fault.legs_{line} r=1e12\nedit fault.ground_{line} r=1e12")
 
     def fault(self, fault):

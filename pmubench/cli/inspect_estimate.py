@@ -12,6 +12,7 @@ from pmubench.workers import cores
 
 _STRESS_FAULTS = 10_000
 _PARALLEL_SHARE = 0.8
+_USUAL_STEPS = 8  # of a search with no budget, which looks two PMUs past its answer
 
 
 @dataclass(frozen=True)
@@ -37,7 +38,8 @@ def estimate(feeder: Feeder) -> Estimate:
     placing = {"separability": 0.03 * lines}
     try:
         check_size(problem, "fsnr-svm")
-        placing["fsnr-svm"] = 2.7e-3 * problem.sample_count * len(feeder.candidates) ** 0.5
+        sets_tried = len(feeder.candidates) * ((feeder.default_budget or _USUAL_STEPS) - 1)
+        placing["fsnr-svm"] = 2.4e-4 * problem.sample_count * sets_tried
     except Declined:
         pass
     solving = 30e-6 + 0.47e-6 * nodes  # core-seconds a fault

@@ -12,7 +12,7 @@ from pmubench.simulation import Faults, Measurements
 from pmubench.study.records import UNANSWERED
 
 _BATCH_ENTRIES = 2**22  # of a (records, lines) table
-_BATCH_RECORDS = 2048
+_BATCH_RECORDS = 8192
 
 
 @dataclass(frozen=True, eq=False)

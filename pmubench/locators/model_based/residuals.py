@@ -20,6 +20,7 @@ from pmubench.simulation import FAULT_TYPES
 _NEIGHBOURS_A_DIMENSION = 10
 _FEWEST_NEIGHBOURS = 300
 _OVERLAP = 5  # each training fault belongs to about this many neighbourhoods
+_MOST_NEIGHBOURHOODS = 1000  # beyond, they grow instead, which keeps training linear in the faults
 _KEY_WHITENING = 0.3  # exponent: lifts the weak directions that tell where a fault is, not how severe
 _SEVERITY_WEIGHT = 0.3
 _LINEAR, _QUADRATIC, _CROSSED, _CONTEXT = 5, 4, 3, 24  # principal components among the regressors
@@ -118,7 +119,8 @@ class Residuals:
         self._key = Components.of(training.unit, training.unit.shape[1], _KEY_WHITENING, floor=1e-4)
         self._keys = self._keys_of(training)
         self._squares = np.square(self._keys).sum(axis=1)
-        wanted = max(_FEWEST_NEIGHBOURS, _NEIGHBOURS_A_DIMENSION * training.unit.shape[1])
+        spread = _OVERLAP * len(self._keys) // _MOST_NEIGHBOURHOODS
+        wanted = max(_FEWEST_NEIGHBOURS, _NEIGHBOURS_A_DIMENSION * training.unit.shape[1], spread)
         self._size = min(wanted, len(self._keys))
         self._built: dict[int, Neighbourhood] = {}
 
