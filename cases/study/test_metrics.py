@@ -66,6 +66,11 @@ def test_a_win_at_one_seed_of_three_is_not_significant():
     assert paired([right] * 3, [worse] * 3).p_value < 1e-9
 
 
+def test_a_win_at_every_seed_is_significant_however_much_its_size_varies():
+    right = np.ones(1000, bool)
+    assert paired([right] * 3, [np.arange(1000) >= wrong for wrong in (40, 50, 600)]).p_value < 1e-9
+
+
 def test_holm_correction_has_hand_values():
     assert holm([0.04, 0.01, 0.03, 0.6]) == pytest.approx([0.09, 0.04, 0.09, 0.6])
 

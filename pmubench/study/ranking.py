@@ -40,6 +40,8 @@ def _ranking(methods: list[list[Run]]) -> Ranking:
     ):
         p_values[ahead, behind] = p_values[behind, ahead] = p_value
     tied = p_values >= SIGNIFICANCE
+    # An erratic method is beaten by few, but must not outrank a more accurate one for that.
+    ranks = 1 + np.maximum.accumulate(np.tril(~tied).sum(axis=1))
     total = sum(run.location.total for run in methods[0])
     standings = []
     for index, runs in enumerate(methods):
@@ -48,7 +50,7 @@ def _ranking(methods: list[list[Run]]) -> Ranking:
         spread = Z * between_seeds([run.location.accuracy for run in runs])
         gap = paired(correct[0], correct[index])
         standing = Standing(
-            rank=1 + int((~tied[index, :index]).sum()),
+            rank=int(ranks[index]),
             method=runs[0].method,
             accuracy=right / total,
             interval=(max(min(low, right / total - spread), 0), min(max(high, right / total + spread), 1)),

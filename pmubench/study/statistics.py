@@ -35,16 +35,23 @@ def paired(first: Sequence[np.ndarray], second: Sequence[np.ndarray]) -> Differe
     """Each argument says, for each seed, which faults were right.
 
     The test is McNemar's, exact and two-sided. Where the seeds disagree by more than their faults explain,
-    as they do when a method is lucky at some, their spread sets the interval and the p-value instead.
+    as they do when a method is lucky at some, their spread sets the interval and the p-value instead,
+    unless one side wins at every seed: then the weakest of those wins decides.
     """
     by_seed = [one.astype(np.int8) - other.astype(np.int8) for one, other in zip(first, second, strict=True)]
     changes = np.concatenate(by_seed)
-    gained, lost, value = int((changes > 0).sum()), int((changes < 0).sum()), float(changes.mean())
-    p_value = min(1.0, 2 * float(bdtr(min(gained, lost), gained + lost, 0.5)))
+    value, p_value = float(changes.mean()), _mcnemar(changes)
     error = float(changes.std()) / sqrt(len(changes))
     if (spread := between_seeds([seed.mean() for seed in by_seed])) > error:
-        error, p_value = spread, max(p_value, erfc(abs(value) / spread / sqrt(2)))
+        at_every_seed = max(_mcnemar(seed) if seed.mean() * value > 0 else 1 for seed in by_seed)
+        on_average = erfc(abs(value) / spread / sqrt(2))
+        error, p_value = spread, max(p_value, min(at_every_seed, on_average))
     return Difference(value, (value - Z * error, value + Z * error), p_value)
+
+
+def _mcnemar(changes: np.ndarray) -> float:
+    gained, lost = int((changes > 0).sum()), int((changes < 0).sum())
+    return min(1.0, 2 * float(bdtr(min(gained, lost), gained + lost, 0.5)))
 
 
 def holm(p_values: Sequence[float]) -> np.ndarray:
