@@ -38,4 +38,13 @@ KNOWN_GAPS = {
     "table4-ieee123-fsnr-svm": f"Measured 5 of 8. {_SATURATED}",
     "table4-ieee123-fs-svm": f"Measured 4 of 8. {_SATURATED}",
     "table4-ieee123-fsnr-correlation": f"Measured 2 of 8. {_ONE_PHASE}",
+    "section4-ieee34-fsnr-rf-ceiling": (
+        "Measured 93.4%, against about 95% read off a plot. The paper gives no settings for its forest, and "
+        "ours are scikit-learn's defaults."
+    ),
+    "section4-ieee123-published-fsnr-svm-line-mistakes": (
+        "Measured 17%: 97 of 561 mistakes. Two thirds are between adjoining lines of more phases, which "
+        "carry over 90% of the faults. Our network confuses one-phase lines less than the paper's (macro "
+        "recall 90.5% against 85.4%), and after six epochs probably draws the other boundaries less sharply."
+    ),
 }
