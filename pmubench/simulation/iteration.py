@@ -193,7 +193,7 @@ def solve_faults(
     inject(engine.context)
     injected = engine.amperes.copy()
     volts, residual, amperes = before.copy(), before.copy(), np.empty(3, np.complex128)
-    columns, system = np.empty((3, size), np.complex128), np.empty((3, 6), np.complex128)
+    columns, system = np.zeros((3, size), np.complex128), np.empty((3, 6), np.complex128)
     history = np.empty((2, depth, size), np.complex128)
     during, drawn = np.empty((count, len(wanted)), np.complex128), cuts.idle.copy()
     converged = np.zeros(count, np.bool_)

@@ -80,7 +80,9 @@ class Cuts(NamedTuple):
         unfaulted = np.linalg.solve(identity + half_shunt @ behind, half_shunt)
         ends = lines.nodes[faults.line] + 1
         idle = at_ports(unfaulted) @ before[ends].reshape(len(faults), -1, 1)
-        return cls(ends, faults.position, (passed @ fault)[:, :3, :3].copy(), at_ports(shunt), idle[..., 0])
+        # The inverse leaves round-off on the healthy phases, which must draw exactly nothing.
+        alone = (passed @ fault)[:, :3, :3] * FAULTED_PHASES[faults.fault_type, :, None]
+        return cls(ends, faults.position, alone, at_ports(shunt), idle[..., 0])
 
     def only(self, rows: np.ndarray) -> "Cuts":
         return Cuts(*(column[rows] for column in self))
