@@ -26,7 +26,7 @@ def trained(request):
 def test_training(versus, trained):
     training, sample, locators = trained
     faults = len(training.train.faults)
-    epochs = RECIPES["fast"].default_epochs(faults)
+    epochs = RECIPES["fast"].default_epochs(faults, len(training.feeder.lines))
     locators["ours"], locators["cnn"] = versus(
         work=f"Model-based locator, training, {FEEDERS[training.feeder.name]}",
         ours=lambda: ModelBased().fit(training),
