@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.sparse.csgraph import connected_components
 from scipy.sparse.linalg import SuperLU, splu
+from threadpoolctl import threadpool_limits
 
 from pmubench.feeder.record import GROUND
 from pmubench.placement.problem import PlacementProblem
@@ -79,4 +80,5 @@ def admittance(
     problem: PlacementProblem, budget: int, rng: np.random.Generator, *, loads: bool = True
 ) -> Placement:
     """With `loads`, Y is OpenDSS's system matrix, which holds the loads and DERs as admittances."""
-    return fsnr(problem, Coupling(problem, loads), budget, refine=False)
+    with threadpool_limits(1):  # on matrices this small, BLAS's threads only wait for each other
+        return fsnr(problem, Coupling(problem, loads), budget, refine=False)

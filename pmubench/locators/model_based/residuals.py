@@ -8,7 +8,8 @@ same training residuals serve whichever PMUs report.
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
+from itertools import combinations_with_replacement, product
 
 import numpy as np
 from scipy.linalg import solve_triangular
@@ -185,19 +186,28 @@ class Residuals:
         return Neighbourhood(components, coefficients, covariance, noise, noise_shape, fault_types)
 
     def _inputs(self, shapes: Shapes, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        return np.hstack([shapes.unit[rows], shapes.severity[rows]]), self._context(shapes.context[rows])
+        return np.concatenate([shapes.unit[rows], shapes.severity[rows]], axis=1), self._context(
+            shapes.context[rows]
+        )
 
     def _keys_of(self, shapes: Shapes) -> np.ndarray:
         return np.hstack([self._key(shapes.unit), shapes.severity]).astype(np.float32)
 
 
 def _regressors(shape: np.ndarray, context: np.ndarray) -> np.ndarray:
-    shape, context = shape.clip(-_REACH, _REACH), context.clip(-_REACH, _REACH)
-    squares = [
-        shape[:, [index]] * shape[:, index:_QUADRATIC] for index in range(min(_QUADRATIC, shape.shape[1]))
-    ]
-    crossed = [shape[:, [index]] * context[:, :_CROSSED] for index in range(_CROSSED)]
-    return np.hstack([np.full((len(shape), 1), 100.0), shape, context, *squares, *crossed])
+    """A constant, too large for the ridge to shrink, the components, and products of the leading ones."""
+    linear = np.concatenate([shape, context], axis=1).clip(-_REACH, _REACH)
+    first, second = _products(shape.shape[1], context.shape[1])
+    return np.concatenate(
+        [np.full((len(shape), 1), 100.0), linear, linear[:, first] * linear[:, second]], axis=1
+    )
+
+
+@cache
+def _products(shapes: int, contexts: int) -> np.ndarray:
+    squares = combinations_with_replacement(range(min(_QUADRATIC, shapes)), 2)
+    crossed = product(range(min(_CROSSED, shapes)), range(shapes, shapes + min(_CROSSED, contexts)))
+    return np.array([*squares, *crossed]).T
 
 
 def _whitening(covariance: np.ndarray) -> np.ndarray:

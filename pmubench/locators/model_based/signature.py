@@ -9,10 +9,12 @@ from pmubench.feeder import Feeder
 from pmubench.simulation import Measurements
 from pmubench.simulation.linear import channel_nodes
 from pmubench.simulation.measurements import CURRENTS
+from pmubench.workers import in_threads
 
 _LIVE = 0.05  # of nominal volts; a phase below it carries no usable voltage
 _QUIET = 4.0  # a change within this many standard deviations of a frame is no event
 _ROUND_OFF = 1e-6
+_BLOCK = 256  # records whose frames stay in the processor's cache
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,9 +50,8 @@ class Channels:
         """Currents come out in siemens: amperes for each volt of their phase."""
         before, during = measurements.phasors[:, :, self.live].transpose(1, 0, 2) / self.volts
         frames = measurements.before
-        scatter = np.stack([frames[:, :, channel].std(axis=1) for channel in self.live], axis=1) / np.abs(
-            self.volts
-        )
+        blocks = np.split(frames, range(_BLOCK, len(frames), _BLOCK))
+        scatter = np.concatenate(in_threads(_scatter, blocks))[:, self.live] / np.abs(self.volts)
         usable = np.isfinite(before) & np.isfinite(during) & (self.is_current | (np.abs(before) > _LIVE))
         voltage = usable & ~self.is_current
         # The first PMU that reports gives the angle reference and the voltage behind the currents.
@@ -66,3 +67,10 @@ class Channels:
                 noise=np.sqrt(variance * (1 / frames.shape[1] + 1 / measurements.during.shape[1])),
                 quiet=~np.any(np.abs(during - before) > _QUIET * scatter + _ROUND_OFF, axis=1),
             )
+
+
+def _scatter(frames: np.ndarray) -> np.ndarray:
+    """(records, channels) the standard deviation of the frames."""
+    parts = np.ascontiguousarray(frames - frames.mean(axis=1, keepdims=True)).view(frames.real.dtype)
+    squares = np.einsum("rfc,rfc->rc", parts, parts) / frames.shape[1]
+    return np.sqrt(squares[:, ::2] + squares[:, 1::2])

@@ -1,0 +1,69 @@
+"""The published report and the README's headline figures follow from the committed results files."""
+
+import json
+import re
+from pathlib import Path
+
+import pytest
+
+import pmubench as pb
+from pmubench.report import write_report
+from pmubench.report.timings import from_pytest_benchmark
+
+ROOT = Path(__file__).parents[1]
+REPORTS = ROOT / "reports"
+FEEDERS = ("ieee34", "ieee123")
+
+
+def headline(start):
+    """The other cells of the README's table row that starts so."""
+    (row,) = (line for line in (ROOT / "README.md").read_text().splitlines() if line.startswith(f"| {start}"))
+    return [cell.strip() for cell in row.split("|")[2:-1]]
+
+
+def test_the_reports_are_what_their_results_files_give(tmp_path):
+    write_report(sorted(REPORTS.glob("[a-z]*.json")), tmp_path)
+    assert (tmp_path / "report.md").read_text() == (REPORTS / "report.md").read_text()
+    # The page holds its figures, which differ with matplotlib's version.
+    made, published = (
+        re.sub(r"<svg.*?</svg>", "", (folder / "report.html").read_text(), flags=re.DOTALL)
+        for folder in (tmp_path, REPORTS)
+    )
+    assert made == published
+
+
+@pytest.mark.parametrize(
+    ("row", "file", "locator", "conditions", "method"),
+    [
+        ("The paper's CNN, trained here", "papers", "cnn", "ideal", "published-fsnr-svm"),
+        ("Model-based locator, `ideal`", "stress", "model-based", "ideal", "published-fsnr-svm"),
+        (
+            "Model-based locator, `field`, the paper's buses",
+            "stress",
+            "model-based",
+            "field",
+            "published-fsnr-svm",
+        ),
+        ("Model-based locator, `field`, `separability`", "stress", "model-based", "field", "separability"),
+    ],
+)
+def test_headline_accuracies(row, file, locator, conditions, method):
+    runs = pb.read_results(REPORTS / f"{file}.json").runs
+    found = {(run.feeder, run.locator, run.conditions, run.method): run for run in runs}
+    accuracies = (found[feeder, locator, conditions, method].location.accuracy for feeder in FEEDERS)
+    assert headline(row) == [f"{accuracy:.2%}" for accuracy in accuracies]
+
+
+@pytest.mark.parametrize(
+    "work",
+    [
+        "SVM selector loop, IEEE 123, ideal",
+        "Fault simulation, IEEE 8500",
+        "CNN, time to the paper's accuracy, IEEE 34",
+        "Model-based locator, training, IEEE 34",
+    ],
+)
+def test_headline_ratios(work):
+    timings = from_pytest_benchmark(json.loads((REPORTS / "timings.json").read_bytes())).timings
+    (timing,) = (timing for timing in timings if timing.work.startswith(work))
+    assert headline(work)[-1] == f"{timing.ratio:.0f}x"
