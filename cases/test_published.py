@@ -64,6 +64,7 @@ def test_headline_accuracies(row, file, locator, conditions, method):
     ],
 )
 def test_headline_ratios(work):
-    timings = from_pytest_benchmark(json.loads((REPORTS / "timings.json").read_bytes())).timings
+    runs = (from_pytest_benchmark(json.loads(file.read_bytes())) for file in REPORTS.glob("timings*.json"))
+    timings = (timing for run in runs for timing in run.timings)
     (timing,) = (timing for timing in timings if timing.work.startswith(work))
     assert headline(work)[-1] == f"{timing.ratio:.0f}x"
