@@ -5,6 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from numba import njit
 
 # Reference counts (`_nrt`) cost more than a short loop, so they are off.
@@ -23,3 +24,11 @@ def entry(function: Callable[..., Any]) -> Callable[..., Any]:
     digest = hashlib.sha256(b"".join(source.read_bytes() for source in sources)).hexdigest()
     function.__qualname__ += f"_{digest[:12]}"
     return njit(cache=True, nogil=True, fastmath={"contract"}, **_OPTIONS)(function)
+
+
+@summing
+def dot(first: np.ndarray, second: np.ndarray) -> float:
+    total = 0.0
+    for i in range(len(first)):
+        total += first[i] * second[i]
+    return total

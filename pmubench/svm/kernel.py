@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pmubench.compiling import compiled, inlined, summing
+from pmubench.compiling import compiled, inlined
 
 LANES = 32  # rows are padded to a multiple of this, so that no loop ends in a scalar tail
 GROUP = 6  # columns that one pass over a row takes
@@ -68,11 +68,3 @@ def kernel_row(
             _add_squares(columns, group, start, space.columns[:, sample], row)
     for t in range(len(row)):
         row[t] = _exp(-space.gamma * row[t])
-
-
-@summing
-def dot(first: np.ndarray, second: np.ndarray) -> float:
-    total = 0.0
-    for t in range(len(first)):
-        total += first[t] * second[t]
-    return total

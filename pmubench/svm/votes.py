@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pmubench.compiling import compiled, entry, inlined
-from pmubench.svm.kernel import Space, dot, kernel_row
+from pmubench.compiling import compiled, dot, entry, inlined
+from pmubench.svm.kernel import Space, kernel_row
 from pmubench.svm.margins import distance, find_clusters, safe_distance
 from pmubench.svm.smo import TOLERANCE, Pair, solve
 

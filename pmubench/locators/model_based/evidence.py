@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pmubench.compiling import entry, summing
+from pmubench.compiling import dot, entry, summing
 from pmubench.locators.model_based.fitting import (
     COLUMNS,
     CURVATURE,
@@ -18,7 +18,6 @@ from pmubench.locators.model_based.fitting import (
     SLOPE,
     TYPE,
     Room,
-    dot,
     fit_fault,
 )
 from pmubench.simulation.faults import FAULT_TYPES, FAULTED_PHASES, GROUNDED

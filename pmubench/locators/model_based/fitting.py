@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pmubench.compiling import summing
+from pmubench.compiling import dot, summing
 
 _MOST_STEPS = 12
 _SETTLED = 0.02  # a step that promises less than this fall of the misfit ends the fit
@@ -44,14 +44,6 @@ class Room(NamedTuple):
             np.empty((6, 6)),
             np.empty(6),
         )
-
-
-@summing
-def dot(first: np.ndarray, second: np.ndarray) -> float:
-    total = 0.0
-    for i in range(len(first)):
-        total += first[i] * second[i]
-    return total
 
 
 @summing
