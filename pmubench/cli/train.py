@@ -76,13 +76,12 @@ def train(
 def _read_parts(file: Path, buses: list[str]) -> dict[str, "Events"]:
     from pmubench.simulation import PARTS
     from pmubench.simulation.file import read_events
-    from pmubench.study.events import at_buses
     from pmubench.study.training import in_feeder_order
 
     held = read_events(file)
     if missing := [part for part in PARTS if part not in held]:
         raise InputError(f"{file} has no {' or '.join(missing)} faults. Make it with `pmubench simulate`.")
-    return {part: at_buses(held[part], in_feeder_order(held[part].feeder, buses)) for part in PARTS}
+    return {part: held[part].at_buses(in_feeder_order(held[part].feeder, buses)) for part in PARTS}
 
 
 def _show(tested: "Evaluation", file: Path) -> None:

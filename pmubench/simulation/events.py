@@ -1,7 +1,7 @@
 """Simulated faults with their exact phasors, and what imperfect PMUs make of them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -47,19 +47,21 @@ class Events:
     def voltages(self, bus: str) -> np.ndarray:
         """(faults, before/during, ABC) complex volts; 0 on an absent phase."""
         name = self.feeder.bus(bus)
-        if name not in self.buses:
-            raise InputError(
-                f"Bus {name} was not recorded in these events. Choose from: {listed(self.buses)}."
-            )
-        nodes = self.feeder.network.phase_nodes(name)
-        present = nodes != GROUND
         volts = np.zeros((len(self), 2, 3), complex)
-        volts[:, :, present] = self._read([self._columns[node] for node in nodes[present]])
+        volts[:, :, self.feeder.network.phase_nodes(name) != GROUND] = self._read(self._columns([name]))
         return volts
 
     def substation_currents(self) -> np.ndarray:
         """(faults, before/during, ABC) complex amperes from the substation into the feeder."""
         return self._read([0, 1, 2])
+
+    def at_buses(self, buses: Sequence[str]) -> "Events":
+        """The same events with only the substation's and these buses' columns."""
+        buses = pmu_buses(self.feeder, buses)
+        if buses == self.buses:
+            return self
+        kept = [0, 1, 2, *self._columns(buses)]
+        return replace(self, buses=buses, before=self.before.take(kept, 1), during=self.during.take(kept, 1))
 
     def measure(self, buses: Sequence[str], conditions: Conditions | None = None) -> Measurements:
         """The frames of PMUs at the substation and these buses, with the errors of the conditions.
@@ -85,8 +87,15 @@ class Events:
             in_threads(fill, range(len(exact)))
         return Measurements(pmus, frames[:, 0], frames[:, 1])
 
+    def _columns(self, buses: Sequence[str]) -> list[int]:
+        if absent := [bus for bus in buses if bus not in self.buses]:
+            raise InputError(
+                f"Bus {absent[0]} was not recorded in these events. Choose from: {listed(self.buses)}."
+            )
+        return [self._column_of_node[node] for node in recorded_nodes(self.feeder, buses)]
+
     @cached_property
-    def _columns(self) -> dict[int, int]:
+    def _column_of_node(self) -> dict[int, int]:
         return {node: 3 + column for column, node in enumerate(recorded_nodes(self.feeder, self.buses))}
 
     def _read(self, columns: list[int]) -> np.ndarray:

@@ -39,21 +39,7 @@ def cached_events(
         write=lambda path, events: write_events(path, [events]),
         read=lambda path: read_events(path)[part],
     )
-    return replace(at_buses(events, wanted), feeder=feeder)
-
-
-def at_buses(events: Events, buses: Sequence[str]) -> Events:
-    """The same events with only these buses' columns."""
-    buses = pmu_buses(events.feeder, buses)
-    if buses == events.buses:
-        return events
-    for bus in set(buses) - set(events.buses):
-        events.voltages(bus)  # raises the message for a bus that was not recorded
-    column = {node: 3 + index for index, node in enumerate(recorded_nodes(events.feeder, events.buses))}
-    kept = [0, 1, 2, *(column[node] for node in recorded_nodes(events.feeder, buses))]
-    return replace(
-        events, buses=buses, before=events.before.take(kept, 1), during=events.during.take(kept, 1)
-    )
+    return replace(events.at_buses(wanted), feeder=feeder)
 
 
 def faults_digest(events: Events) -> str:

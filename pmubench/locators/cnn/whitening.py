@@ -101,9 +101,8 @@ class Regions(nn.Module):
             outside = distances[:, region] - distances.amin(1)
             members = rows[outside.argsort(stable=True)[: counts[region]]]
             matrix = _whitener(members)
-            for _ in range(
-                _REWEIGHTINGS - 1
-            ):  # Tyler's weights keep a few stray faults from setting the scale
+            # Tyler's weights keep a few stray faults from setting the scale.
+            for _ in range(_REWEIGHTINGS - 1):
                 matrix = _whitener(members, reciprocal(sizes(members @ matrix)))
             matrix *= reciprocal(sizes(members @ matrix).median())
             self.matrices[:, region] = torch.view_as_real(matrix)
