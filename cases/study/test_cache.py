@@ -6,8 +6,10 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 
+import pmubench as pb
 from cases.study import outsiders
 from pmubench.locators import LOCATORS
+from pmubench.placement import accuracy
 from pmubench.simulation import draw_events
 from pmubench.study import cache, events
 from pmubench.study.placing import placed
@@ -116,3 +118,46 @@ def test_an_outside_method_is_never_served_from_the_cache(star, few, monkeypatch
     assert placed(star, "cases.study.outsiders:ends", few, budget=3).buses == ["sub", "a2", "b2"]
     monkeypatch.setattr(outsiders, "ends", outsiders.huddles)
     assert placed(star, "cases.study.outsiders:ends", few, budget=3).buses == ["sub", "t1", "hub"]
+
+
+@pytest.fixture
+def races(monkeypatch):
+    """The entries of each race that is run."""
+    run, race = [], accuracy.race
+    monkeypatch.setattr(accuracy, "race", lambda entries, *rest: run.append(entries) or race(entries, *rest))
+    return run
+
+
+@pytest.mark.parametrize("method", ["fsnr-svm", "fsnr-rf"])
+def test_a_stopped_search_resumes_and_ends_as_an_unbroken_one(star, few, empty_cache, races, method):
+    unbroken = pb.place(pb.placement_problem(star, few), method, 4)
+    whole, race = len(races), accuracy.race
+    races.clear()
+
+    def interrupted(*given):
+        if len(races) == 2:
+            raise KeyboardInterrupt
+        return race(*given)
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(accuracy, "race", interrupted)
+        with pytest.raises(KeyboardInterrupt):
+            placed(star, method, few, budget=4)
+    resumed = placed(star, method, few, budget=4)
+    assert len(races) == whole
+    assert [(tuple(step.buses), step.score) for step in resumed.steps] == [
+        (step.buses, step.score) for step in unbroken.steps
+    ]
+
+
+def test_searches_share_their_equal_steps_and_are_charged_for_them(
+    star, few, empty_cache, races, monkeypatch
+):
+    race = accuracy.race
+    monkeypatch.setattr(accuracy, "race", lambda *given: time.sleep(0.2) or race(*given))
+    placed(star, "fsnr-svm,C=10,gamma=5", few, budget=2)
+    assert placed(star, "fs-svm,C=10,gamma=5", few, budget=2).seconds >= 0.2
+    assert len(races) == 1
+    placed(star, "fs-svm,C=10,gamma=6", few, budget=2)
+    placed(star, "fs-svm,C=10,gamma=5", few, seed=1, budget=2)
+    assert len(races) == 3

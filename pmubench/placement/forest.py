@@ -9,7 +9,7 @@ from pmubench.placement.limits import check_size
 from pmubench.placement.methods import chooses_count
 from pmubench.placement.problem import PlacementProblem
 from pmubench.placement.record import Placement
-from pmubench.placement.search import fsnr
+from pmubench.placement.search import Remembered, fsnr
 from pmubench.placement.trees import TREES, misclassified, sort_samples
 from pmubench.svm.race import Trial
 
@@ -21,7 +21,7 @@ class ForestAccuracy(Accuracy):
 
     def __init__(self, problem: PlacementProblem, rng: np.random.Generator) -> None:
         super().__init__(problem)
-        self._keys = rng.integers(2**63, size=len(problem.folds)).tolist()
+        self.keys = rng.integers(2**63, size=len(problem.folds)).tolist()
 
     def trial(self, features: np.ndarray, most_errors: int, suspects: np.ndarray) -> Trial:
         samples = sort_samples(features, self.problem.labels)
@@ -30,7 +30,7 @@ class ForestAccuracy(Accuracy):
             likely[np.argsort(-suspects)[:wanted]] = True
         wrong, forests = np.zeros(len(features), bool), 0
         for wave in (likely, ~likely):
-            for (train, test), key in zip(self.problem.folds, self._keys, strict=True):
+            for (train, test), key in zip(self.problem.folds, self.keys, strict=True):
                 if wave[test].any() and wrong.sum() <= most_errors:
                     wrong |= misclassified(samples, train, test[wave[test]], key)
                     forests += 1
@@ -40,4 +40,6 @@ class ForestAccuracy(Accuracy):
 @chooses_count
 def fsnr_rf(problem: PlacementProblem, budget: int | None, rng: np.random.Generator) -> Placement:
     check_size(problem, "fsnr-rf")
-    return replace(fsnr(problem, ForestAccuracy(problem, rng), budget), settings={"trees": TREES})
+    forest = ForestAccuracy(problem, rng)
+    score = Remembered(problem, forest, ["forest", forest.keys])
+    return replace(fsnr(problem, score, budget), settings={"trees": TREES})

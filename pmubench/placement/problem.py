@@ -3,15 +3,16 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from pmubench.errors import InputError, expect, listed
+from pmubench.errors import InputError, listed
 from pmubench.features import fault_difference, unit_columns
 from pmubench.feeder import Feeder
+from pmubench.placement.search import Buses
 from pmubench.seeds import stream
-from pmubench.simulation import Conditions, Events, draw_events, load_conditions, possible_pairs
+from pmubench.simulation import Conditions, Events, draw_events, possible_pairs
 from pmubench.simulation.datasets import placement_repeats
 from pmubench.simulation.events import pmu_buses
 
@@ -28,6 +29,8 @@ class PlacementProblem:
     required: tuple[str, ...]  # the substation first
     candidates: tuple[str, ...] = field(repr=False)  # holds no required bus
     draw: Callable[[Feeder, Conditions, int, str], Events] = field(default=draw_events, repr=False)
+    # (key, make): what `make` returns, or else what it returned before on this problem. Both are plain data.
+    recall: Callable[[object, Callable[[], Any]], Any] = field(default=lambda key, make: make(), repr=False)
     _blocks: dict[str, np.ndarray] = field(default_factory=dict, init=False, repr=False)
 
     @property
@@ -72,23 +75,15 @@ class PlacementProblem:
         return self._blocks[bus]
 
 
-def placement_problem(
-    feeder: Feeder,
-    conditions: str | Path | Conditions = "field",
-    seed: int = 0,
-    *,
-    require: Sequence[str] = (),
-    forbid: Sequence[str] = (),
-) -> PlacementProblem:
-    expect(feeder, Feeder, "pb.load_feeder")
+def allowed_buses(feeder: Feeder, require: Sequence[str], forbid: Sequence[str]) -> tuple[Buses, Buses]:
+    """A problem's `required` and `candidates`."""
     required = pmu_buses(feeder, [feeder.site(bus) for bus in require])
     forbidden = {feeder.bus(bus) for bus in forbid}
     if feeder.substation in forbidden:
         raise InputError(f"The substation {feeder.substation} always has a PMU, so it cannot be forbidden.")
     if both := [bus for bus in required if bus in forbidden]:
         raise InputError(f"Bus {listed(both)} is both required and forbidden. Keep it in one of the two.")
-    candidates = tuple(bus for bus in feeder.candidates if bus not in forbidden and bus not in required)
-    return PlacementProblem(feeder, load_conditions(conditions), seed, required, candidates)
+    return required, tuple(bus for bus in feeder.candidates if bus not in forbidden and bus not in required)
 
 
 def _read_only(array: np.ndarray) -> np.ndarray:

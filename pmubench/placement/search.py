@@ -52,6 +52,24 @@ class Plain(Score):
         return self.function(buses)
 
 
+class Remembered(Score):
+    """A costly score whose choices are kept, so that a stopped search resumes and two searches share steps.
+
+    `settings` hold all that the score depends on besides the problem.
+    """
+
+    def __init__(self, problem: "PlacementProblem", score: Score, settings: object) -> None:
+        self._recall, self._score, self._settings, self.name = problem.recall, score, settings, score.name
+
+    def __call__(self, buses: Buses) -> float:
+        return self._score(buses)
+
+    def best(self, kept: Buses, options: Sequence[str], above: float = -np.inf) -> tuple[str, float] | None:
+        key = [self._settings, kept, options, repr(above)]
+        found = self._recall(key, lambda: self._score.best(kept, options, above))
+        return found and tuple(found)
+
+
 def exceeds(score: float, other: float | np.ndarray) -> np.ndarray:
     return np.greater(score - TIE * abs(score), other)
 

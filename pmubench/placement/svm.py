@@ -11,7 +11,7 @@ from pmubench.placement.limits import check_size
 from pmubench.placement.methods import chooses_count
 from pmubench.placement.problem import PlacementProblem
 from pmubench.placement.record import Placement
-from pmubench.placement.search import fsnr
+from pmubench.placement.search import Remembered, fsnr
 from pmubench.simulation.faults import FAULT_TYPES
 from pmubench.svm.grid import grid_search
 from pmubench.svm.race import Trial
@@ -67,8 +67,9 @@ def fsnr_svm(
     label = known("label", label, ("line", "line-and-type"))
     check_size(problem, "fsnr-svm" if refine else "fs-svm")
     C, gamma = tuned(problem, budget, C, gamma)
-    placement = fsnr(problem, svm_score(problem, C, gamma, multiclass, label), budget, refine)
-    return replace(placement, settings={"C": C, "gamma": gamma, "multiclass": multiclass, "label": label})
+    settings: dict[str, float | str] = {"C": C, "gamma": gamma, "multiclass": multiclass, "label": label}
+    score = Remembered(problem, svm_score(problem, C, gamma, multiclass, label), ["svm", settings])
+    return replace(fsnr(problem, score, budget, refine), settings=settings)
 
 
 fs_svm = chooses_count(partial(fsnr_svm, refine=False))

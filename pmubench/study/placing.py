@@ -1,17 +1,18 @@
 """Placement problems and placements, through the cache."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from copy import deepcopy
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from pydantic import RootModel
+from pydantic import BaseModel, RootModel
 
+from pmubench.errors import expect
 from pmubench.feeder import Feeder
-from pmubench.placement import METHODS, place, problem
-from pmubench.placement.problem import PlacementProblem
+from pmubench.placement import METHODS, place
+from pmubench.placement.problem import PlacementProblem, allowed_buses
 from pmubench.simulation import Conditions, load_conditions
 from pmubench.study.cache import SIMULATION_CODE, cached
 from pmubench.study.choices import Choice, choose
@@ -30,6 +31,27 @@ PLACEMENT_CODE = (
 _Groups = RootModel[list[list[str]]]
 
 
+class _Outcome(BaseModel):
+    value: Any
+    seconds: float
+
+
+class _Memory:
+    """The steps of searches on one problem. A method is charged the time of those that it finds done."""
+
+    def __init__(self, problem: object) -> None:
+        self._problem, self.seconds_saved = problem, 0.0
+
+    def recall(self, key: object, make: Callable[[], Any]) -> Any:
+        def timed() -> _Outcome:
+            return _Outcome(value=make(), seconds=time.perf_counter() - start)
+
+        start = time.perf_counter()
+        found = cached("steps", [self._problem, key], PLACEMENT_CODE, _Outcome, timed)
+        self.seconds_saved += found.seconds - (time.perf_counter() - start)
+        return found.value
+
+
 def placement_problem(
     feeder: Feeder,
     conditions: str | Path | Conditions = "field",
@@ -39,10 +61,10 @@ def placement_problem(
     forbid: Sequence[str] = (),
 ) -> PlacementProblem:
     """All that a placement method sees. Its samples are simulated on first use, and cached."""
+    expect(feeder, Feeder, "pb.load_feeder")
     # The count of the locators' faults is none of a method's business, so it must not split the cache.
     conditions = load_conditions(conditions).changed(faults=None)
-    made = problem.placement_problem(feeder, conditions, seed, require=require, forbid=forbid)
-    return replace(made, draw=cached_events)
+    return PlacementProblem(feeder, conditions, seed, *allowed_buses(feeder, require, forbid), cached_events)
 
 
 def placed(
@@ -60,9 +82,15 @@ def placed(
         return run_method(replace(posed, feeder=deepcopy(feeder)), choice, budget)
     if budget == feeder.default_budget and len(posed.required) <= (budget or 0) <= len(posed.candidates):
         budget = None  # one entry, whether or not the default was typed
-    key: list[object] = [feeder.digest, feeder.name, feeder.default_budget, posed.conditions, seed]
-    key += [posed.required, posed.candidates, choice.label, budget]
-    return cached("placements", key, PLACEMENT_CODE, Placed, lambda: run_method(posed, choice, budget))
+    key = [feeder.digest, feeder.name, posed.conditions, seed, posed.required, posed.candidates]
+
+    def search() -> Placed:
+        memory = _Memory(key)
+        found = run_method(replace(posed, recall=memory.recall), choice, budget)
+        return found.model_copy(update={"seconds": round(found.seconds + memory.seconds_saved, 3)})
+
+    whole = [*key, feeder.default_budget, choice.label, budget]
+    return cached("placements", whole, PLACEMENT_CODE, Placed, search)
 
 
 def indistinguishable(feeder: Feeder, buses: Sequence[str], conditions: Conditions) -> list[list[str]]:
