@@ -92,9 +92,8 @@ class Properties:
         if column is None or column < 1:
             raise InputError(f"The column in {key}=({reference[:60]}) must be a number from 1 up.")
         header = options.get("h", "no").startswith(("y", "t"))
-        return self.files.numbers(self.locate(unquoted(name)), range(int(column) - 1, int(column)), header)[
-            :, 0
-        ]
+        wanted = range(int(column) - 1, int(column))
+        return self.files.numbers(self.locate(unquoted(name)), wanted, header)[:, 0]
 
     def _table(self, kind: str, owner: str, key: str, path: Path) -> Iterator[str]:
         if kind in _SHAPES:

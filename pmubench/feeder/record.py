@@ -35,9 +35,7 @@ class Network:
     unloaded_admittance: sparse.csc_array  # the same without loads and DERs
     voltages: np.ndarray  # (nodes,) complex volts
     base_volts: np.ndarray  # (nodes,) nominal volts to ground; positive on dead nodes too
-    feed: (
-        sparse.csr_array
-    )  # (ABC, nodes): `feed @ voltages` are the amperes from the substation into the feeder
+    feed: sparse.csr_array  # (ABC, nodes): `feed @ voltages` are the substation's amperes into the feeder
     outgoing: tuple[str, ...]  # the elements that carry those amperes: "line.l1"
 
     @cached_property
@@ -59,14 +57,11 @@ class Feeder:
     buses: tuple[str, ...] = field(repr=False)  # every live bus
     candidates: tuple[str, ...] = field(repr=False)  # where a PMU may go, besides the substation
     line_models: Mapping[str, Line] = field(repr=False)
-    links: tuple[tuple[str, str], ...] = field(
-        repr=False
-    )  # bus pairs joined by a closed switch or transformer
+    links: tuple[tuple[str, str], ...] = field(repr=False)  # buses joined by a closed switch or transformer
     left_out: Mapping[str, str] = field(repr=False)  # "line.sw1" or "bus.610": why it is not used
     coordinates: Mapping[str, tuple[float, float]] = field(repr=False)  # may be empty or partial
-    profiles: Mapping[str, tuple[float, ...]] = field(
-        repr=False
-    )  # "generator.dg1": 24 multiples of its snapshot
+    # By element, such as "generator.dg1": 24 multiples of its snapshot.
+    profiles: Mapping[str, tuple[float, ...]] = field(repr=False)
     frequency: float = field(repr=False)  # hertz
     network: Network = field(repr=False)
     script: str = field(repr=False)  # OpenDSS commands that rebuild the circuit and name no file

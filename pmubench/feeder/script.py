@@ -37,14 +37,8 @@ _PASSED_ON = USING_METERS | {
 }
 _UNSUPPORTED = {"makeposseq", "rephase"}  # they change the circuit, so skipping them would be wrong
 _OPTIONS = {
-    *(
-        "defaultbasefrequency",
-        "basefrequency",
-        "voltagebases",
-        "earthmodel",
-        "longlinecorrection",
-        "cktmodel",
-    ),
+    *("defaultbasefrequency", "basefrequency", "voltagebases"),
+    *("earthmodel", "longlinecorrection", "cktmodel"),
     *("loadmult", "genmult", "year", "%growth", "allocationfactors", "cfactors", "numallociterations"),
     *("keeplist", "reduceoption", "keepload", "zmag"),
 }

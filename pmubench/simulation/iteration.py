@@ -16,6 +16,7 @@ TOLERANCE = 1e-8  # per unit, on every node
 
 _ACTION = ctypes.CFUNCTYPE(None, ctypes.c_size_t)
 _SOLVE = ctypes.CFUNCTYPE(ctypes.c_int32, ctypes.c_size_t, ctypes.c_size_t)
+# Not those of `compiling`, which rule out allocating: `solve_faults` makes its own arrays.
 _compiled = njit(cache=True, nogil=True, fastmath={"contract", "reassoc"}, error_model="numpy")
 
 

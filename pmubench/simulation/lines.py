@@ -48,15 +48,11 @@ class Cuts(NamedTuple):
     the voltage (1 - x) v1 + x v2 behind x (1 - x) Z. Ports are the conductors at bus1, then at bus2.
     """
 
-    ends: (
-        np.ndarray
-    )  # (faults, bus1/bus2, conductors) entries of the engine's vectors: node + 1, or 0 for ground
+    ends: np.ndarray  # (faults, bus1/bus2, conductors) in the engine's vectors: node + 1, or 0 for ground
     position: np.ndarray  # (faults,)
     fault: np.ndarray  # (faults, ABC, ABC) siemens of the fault, to that voltage
     rest: np.ndarray  # (faults, ports, ports) the tiny siemens from the shunt that moved to the joint
-    idle: (
-        np.ndarray
-    )  # (faults, ports) amperes that the cut draws with no fault, which are no part of the event
+    idle: np.ndarray  # (faults, ports) amperes that the cut draws with no fault: no part of the event
 
     @classmethod
     def of(cls, lines: LineArrays, faults: Faults, stretch: np.ndarray, before: np.ndarray) -> "Cuts":

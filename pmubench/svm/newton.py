@@ -38,16 +38,20 @@ def subtract(target: np.ndarray, factor: float, source: np.ndarray) -> None:
 @compiled
 def _sweep(system: System, rows: int, k: int, kept: float) -> None:
     """Eliminate unknown k. With `kept` 1 its row becomes the inverse's, negated; with 0 it becomes zero."""
-    matrix, column, pivot = system.matrix, system.column, system.matrix[k, k]
-    for t in range(len(column)):
-        column[t] = matrix[max(t, k), min(t, k)] if t < rows else 0.0
+    matrix, column, inverse = system.matrix, system.column, 1 / system.matrix[k, k]
+    for t in range(k):
+        column[t] = matrix[k, t]
+    for t in range(k, rows):
+        column[t] = matrix[t, k]
     column[k] = 0.0
     for row in range(rows):
         if column[row] != 0:
-            subtract(matrix[row], column[row] / pivot, column[: (row // LANES + 1) * LANES])
-    for t in range(rows):
-        matrix[max(t, k), min(t, k)] = kept * column[t] / pivot
-    matrix[k, k] = -kept / pivot
+            subtract(matrix[row], column[row] * inverse, column[: (row // LANES + 1) * LANES])
+    for t in range(k):
+        matrix[k, t] = kept * inverse * column[t]
+    for t in range(k, rows):
+        matrix[t, k] = kept * inverse * column[t]
+    matrix[k, k] = -kept * inverse
 
 
 @inlined

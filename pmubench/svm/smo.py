@@ -155,9 +155,8 @@ def solve(space: Space, pair: Pair, positives: int, size: int, C: float, toleran
             if 2 < count <= MOST_FREE:
                 _leap(pair, pair.free[:count], positives, padded, C)
                 i = _move(0.0, pair.cache[:padded], pair.cache, shortfall, no_rise)
-            leap_at += (
-                50 + count * count // 100
-            )  # so that the leaps cost about what the iterations between do
+            # Spaced so that the leaps cost about what the iterations between them do.
+            leap_at += 50 + count * count // 100
         if pair.slots[i] < 0:
             free_slot = _store_row(space, pair, i, free_slot, padded)
         row_i = pair.cache[pair.slots[i] : pair.slots[i] + padded]

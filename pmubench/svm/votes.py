@@ -29,9 +29,7 @@ class Machines(NamedTuple):
     weights: np.ndarray  # (folds, rival class, samples)
     centres: np.ndarray  # (samples,) bool: one of each cluster
     radius: np.ndarray  # (classes,) of its clusters
-    safe: (
-        np.ndarray
-    )  # (classes, classes) nearer than this to a training sample wins the duel; NaN until known
+    safe: np.ndarray  # (classes, classes) nearer than this to a training sample wins; NaN until known
     row: np.ndarray  # (samples,) the kernel to the sample being judged
     row_of: np.ndarray  # (classes,) the sample that each class's part of `row` belongs to
     ranking: np.ndarray  # (classes,) the order of opponents

@@ -10,6 +10,7 @@ import numpy as np
 from pmubench.errors import InputError, listed
 from pmubench.feeder import GROUND, Feeder
 from pmubench.simulation.events import pmu_buses
+from pmubench.simulation.linear import channel_nodes
 from pmubench.simulation.measurements import CURRENTS, FRAMES, Measurements, channel_names
 from pmubench.simulation.recording.checks import check_angles, check_magnitudes
 from pmubench.simulation.recording.columns import EXAMPLE, Column, bus_named, phasors
@@ -40,13 +41,12 @@ class _Channels:
 
     @classmethod
     def of(cls, feeder: Feeder, buses: tuple[str, ...]) -> "_Channels":
-        network, owners = feeder.network, (buses[0], *buses)
-        nodes = np.concatenate([network.phase_nodes(bus) for bus in owners])
+        network, nodes = feeder.network, channel_nodes(feeder, buses)
         base_volts = network.base_volts[nodes.reshape(-1, 3).max(axis=1)].repeat(3)
         present = (nodes != GROUND) & (abs(network.voltages[nodes]) > 1e-3 * base_volts)
         model = np.where(present, network.voltages[nodes], 0)
         model[CURRENTS], base_volts[CURRENTS] = network.feed @ network.voltages, 0
-        return cls(channel_names(buses), np.repeat(owners, 3), present, model, base_volts)
+        return cls(channel_names(buses), np.repeat((buses[0], *buses), 3), present, model, base_volts)
 
 
 def read_recording(path: str | PathLike[str], feeder: Feeder, buses: Sequence[str]) -> Recording:
@@ -102,12 +102,10 @@ def _frames(table: Table, feeder: Feeder, channels: _Channels) -> np.ndarray:
             found[name][column.part] = column, table.numbers(index)
 
     seen = {name.rpartition(".")[0] for name in found}
-    if (unseen := [bus for bus in dict.fromkeys(channels.buses) if bus not in seen]) and (
-        strangers or not seen
-    ):
-        others = f" It has {listed(strangers)}, which {feeder.name} lacks: is it another feeder's?" * bool(
-            strangers
-        )
+    unseen = [bus for bus in dict.fromkeys(channels.buses) if bus not in seen]
+    if unseen and (strangers or not seen):
+        hint = f" It has {listed(strangers)}, which {feeder.name} lacks: is it another feeder's?"
+        others = hint if strangers else ""
         raise InputError(
             f"It has no columns for the PMUs at {listed(unseen)}.{others} Head them as {EXAMPLE}."
         )

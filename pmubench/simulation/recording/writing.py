@@ -7,6 +7,7 @@ import numpy as np
 
 from pmubench.errors import InputError
 from pmubench.feeder import GROUND, Feeder
+from pmubench.simulation.linear import channel_nodes
 from pmubench.simulation.measurements import CURRENTS, Measurements
 from pmubench.storage import atomic
 
@@ -22,8 +23,7 @@ def write_recording(
     if not 0 < rate <= 10_000:
         raise InputError(f"The reporting rate must be above 0 and at most 10,000 a second, not {rate}.")
     frames = np.vstack([measurements.before[record], measurements.during[record]]).astype(complex)
-    owners = (measurements.buses[0], *measurements.buses)
-    present = np.concatenate([feeder.network.phase_nodes(bus) for bus in owners]) != GROUND
+    present = channel_nodes(feeder, measurements.buses) != GROUND
     headings, columns = ["time (s)"], [np.arange(len(frames)) / rate]
     for index in np.flatnonzero(present):
         name = measurements.channels[index]
