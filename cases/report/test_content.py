@@ -5,7 +5,7 @@ import pytest
 from cases.report import made_up
 from pmubench.report.charts import confusion_matrix
 from pmubench.report.content import compose
-from pmubench.report.document import Figure, Paragraph, Table
+from pmubench.report.document import Figure, Heading, Paragraph, Table
 from pmubench.report.markdown import markdown
 from pmubench.report.sources import Source
 from pmubench.report.wording import percent
@@ -62,6 +62,22 @@ def test_a_method_with_fewer_seeds_is_ranked_against_all_on_those():
     runs = [made_up.run(TOY, "cheap", 0.9, seed=seed) for seed in (0, 1)] + [made_up.run(TOY, "costly", 0.8)]
     found = {tuple(it.seeds): [standing.method for standing in it.standings] for it in study(*runs).rankings}
     assert found == {(0, 1): ["cheap"], (0,): ["cheap", "costly"]}
+
+
+def test_two_sets_of_seeds_get_their_own_rankings_but_one_detail_section_and_each_run_once():
+    runs = [made_up.run(TOY, "cheap", 0.9, seed=seed) for seed in (0, 1)] + [made_up.run(TOY, "costly", 0.8)]
+    made, setting = document(study(*runs)), "toy, model-based locator, field conditions"
+    headings = [block.text for block in made.blocks if isinstance(block, Heading) and setting in block.text]
+    assert headings == [f"{setting}, seed 0", f"{setting}, seeds 0 and 1", f"In detail: {setting}"]
+    assert column(named(made, "summary")[0], "Seeds") == ["0", "0 and 1"]
+    assert len(made.sheets["runs"]) == 3
+
+
+def test_of_equally_accurate_methods_the_default_leads_whatever_their_order():
+    runs = [made_up.run(TOY, method) for method in ("a-new-one", "feeder-ends", "separability")]
+    for given in (runs, runs[::-1]):
+        ranked = column(named(document(study(*given)), "ranking")[0], "Method")
+        assert ranked == ["separability", "feeder-ends", "a-new-one"]
 
 
 def test_the_answer_says_when_its_buses_are_one_seeds_of_several():

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from pmubench.report.contest import Contest, is_exact
+from pmubench.report.contest import Contest, firsts_by, is_exact
 from pmubench.report.document import Document
 from pmubench.report.wording import counted, interval, percent, points, series
 
@@ -12,12 +12,10 @@ _LONGEST_LIST_IN_BOLD = 80  # characters
 
 def add_answer(document: Document, contests: Sequence[Contest]) -> None:
     """A paragraph for each feeder, from the first of its contests."""
-    leading: dict[str, Contest] = {}
-    for contest in contests:
-        leading.setdefault(contest.ranking.feeder, contest)
-    for feeder, contest in leading.items():
+    leading = firsts_by(contests, lambda contest: contest.ranking.feeder)
+    for contest in leading:
         buses = contest.best.buses
-        lead, listed = f"{feeder}: {counted(len(buses), 'PMU')}", series(buses, len(buses))
+        lead, listed = f"{contest.ranking.feeder}: {counted(len(buses), 'PMU')}", series(buses, len(buses))
         if len(listed) <= _LONGEST_LIST_IN_BOLD:
             lead, where = f"{lead}, at {listed}.", ""
         else:
@@ -29,15 +27,8 @@ def add_answer(document: Document, contests: Sequence[Contest]) -> None:
             "summary",
             "The best method of each comparison",
             (
-                "Feeder",
-                "Conditions",
-                "Locator",
-                "Method",
-                "PMUs",
-                "Right line",
-                "95% interval",
-                "Methods tied with it",
-                "Run",
+                *("Feeder", "Conditions", "Locator", "Seeds", "Method", "PMUs"),
+                *("Right line", "95% interval", "Methods tied with it", "Run"),
             ),
             map(_summary_row, contests),
             "Measured.",
@@ -97,7 +88,7 @@ def _target(contest: Contest) -> str:
 
 def _summary_row(contest: Contest) -> tuple[str, ...]:
     ranking, first = contest.ranking, contest.ranking.standings[0]
-    names = (ranking.feeder, ranking.conditions, ranking.locator, first.method)
+    names = (ranking.feeder, ranking.conditions, ranking.locator, series(ranking.seeds, 4), first.method)
     figures = (f"{first.pmus:.3g}", percent(first.accuracy), interval(first.interval))
     return (*names, *figures, f"{len(first.ties) or ''}", "reduced" if contest.reduced else "")
 

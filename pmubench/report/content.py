@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from pmubench.report.answer import add_answer
-from pmubench.report.contest import contests
+from pmubench.report.contest import contests, firsts_by
 from pmubench.report.document import Document
 from pmubench.report.placements import add_placement
 from pmubench.report.rankings import add_rankings
@@ -42,7 +42,7 @@ def compose(sources: Sequence[Source]) -> Document:
     for reproduction, name in reproductions.items():
         which = f" ({name})" if len(reproductions) > 1 else ""
         add_reproduction(document, reproduction, f"Paper against measured{which}")
-    for contest in compared:
+    for contest in firsts_by(compared, lambda contest: contest.setting):
         add_placement(document, contest)
     add_reflectometry(document, outcomes)
     add_timings(document, timings)

@@ -1,5 +1,7 @@
 """A ranking together with the runs, the feeder and the conditions behind it."""
 
+from collections import Counter
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -17,6 +19,11 @@ class Contest:
     runs: dict[str, list[Run]]  # by method, the best first; each seed by seed
     drawing: Drawing | None
     conditions: dict[str, Any]  # empty where the file does not give them
+    shares_setting: bool = False  # another has the same feeder, locator and conditions, but other seeds
+
+    @property
+    def setting(self) -> str:
+        return f"{self.ranking.feeder}, {self.ranking.locator} locator, {self.ranking.conditions} conditions"
 
     @property
     def firsts(self) -> list[Run]:
@@ -29,7 +36,7 @@ class Contest:
 
     @property
     def title(self) -> str:
-        return f"{self.ranking.feeder}, {self.ranking.locator} locator, {self.ranking.conditions} conditions"
+        return f"{self.setting}, {_seeds(self.ranking.seeds)}" if self.shares_setting else self.setting
 
     @property
     def name(self) -> str:
@@ -45,13 +52,17 @@ class Contest:
 
     def origin(self, run: Run | None = None) -> str:
         """Where the figures of one run, or of all seeds together, come from. Every caption has this."""
-        seeds = [run.seed] if run else self.ranking.seeds
         kind = "Measured in a reduced run" if self.reduced else "Measured"
-        return f"{kind}: {self.title}, seed{'s' if len(seeds) > 1 else ''} {series(seeds)}."
+        return f"{kind}: {self.setting}, {_seeds([run.seed] if run else self.ranking.seeds)}."
+
+
+def _seeds(seeds: Sequence[int]) -> str:
+    return f"seed{'s' if len(seeds) > 1 else ''} {series(seeds)}"
 
 
 def contests(results: Results) -> list[Contest]:
     cells = {(run.feeder, run.locator, run.conditions, run.method, run.seed): run for run in results.runs}
+    settings = Counter((it.feeder, it.locator, it.conditions) for it in results.rankings)
     found = []
     for ranking in results.rankings:
         names = (ranking.feeder, ranking.locator, ranking.conditions)
@@ -60,9 +71,18 @@ def contests(results: Results) -> list[Contest]:
             for standing in ranking.standings
         }
         conditions = results.conditions.get(ranking.conditions, {})
-        found.append(Contest(ranking, runs, results.feeders.get(ranking.feeder), conditions))
+        drawing = results.feeders.get(ranking.feeder)
+        found.append(Contest(ranking, runs, drawing, conditions, shares_setting=settings[names] > 1))
     feeders = list(dict.fromkeys(contest.ranking.feeder for contest in found))
     return sorted(found, key=lambda contest: (feeders.index(contest.ranking.feeder), *_priority(contest)))
+
+
+def firsts_by(contests: Sequence[Contest], key: Callable[[Contest], str]) -> list[Contest]:
+    """The first contest of each feeder, say, in their order."""
+    firsts: dict[str, Contest] = {}
+    for contest in contests:
+        firsts.setdefault(key(contest), contest)
+    return list(firsts.values())
 
 
 def _priority(contest: Contest) -> tuple[bool, bool, int, float]:

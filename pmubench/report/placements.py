@@ -28,7 +28,7 @@ _ACCURACIES = {"validation_location": "faulted line", "validation_fault_type": "
 
 def add_placement(document: Document, contest: Contest) -> None:
     run = contest.best
-    document.heading(f"In detail: {contest.title}")
+    document.heading(f"In detail: {contest.setting}")
     document.paragraph(f"{run.method} put PMUs at {series(run.buses, 60)}. {_faults(run)}")
     document.paragraph(run.placement.note)
     if contest.drawing:

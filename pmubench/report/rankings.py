@@ -39,7 +39,8 @@ def add_rankings(document: Document, contests: Sequence[Contest], failures: Sequ
             for it in failures
         ],
     )
-    runs = [run for contest in contests for seeds in contest.runs.values() for run in seeds]
+    listed = (run for contest in contests for seeds in contest.runs.values() for run in seeds)
+    runs = {tuple(_names(run).values()): run for run in listed}.values()  # one may be in several rankings
     document.sheet("runs", map(_numbers, runs))
     document.sheet("stress", (row for run in runs for row in _stress_numbers(run)))
 

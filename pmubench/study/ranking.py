@@ -6,6 +6,7 @@ from itertools import combinations
 
 import numpy as np
 
+from pmubench.placement import METHODS
 from pmubench.study.records import Run
 from pmubench.study.results import Ranking, Standing
 from pmubench.study.statistics import SIGNIFICANCE, Z, between_seeds, holm, paired, wilson
@@ -31,7 +32,7 @@ def rank(runs: Iterable[Run]) -> list[Ranking]:
 
 def _ranking(methods: list[list[Run]]) -> Ranking:
     """Each method comes as its runs, seed by seed."""
-    methods.sort(key=lambda runs: (-sum(run.location.right for run in runs), runs[0].method))
+    methods.sort(key=lambda runs: (-sum(run.location.right for run in runs), _precedence(runs[0].method)))
     correct = [[run.correct() for run in runs] for runs in methods]
     pairs = list(combinations(range(len(methods)), 2))
     p_values = np.ones((len(methods), len(methods)))
@@ -73,6 +74,12 @@ def _ranking(methods: list[list[Run]]) -> Ranking:
         faults=total,
         standings=standings,
     )
+
+
+def _precedence(method: str) -> tuple[int, str]:
+    """Of methods with equal accuracy, the built-in ones come in the registry's order, the default first."""
+    listed = [*METHODS.built_in, method]
+    return listed.index(method), method
 
 
 def _stability(chosen: Sequence[set[str]]) -> float | None:
