@@ -20,6 +20,11 @@ def cache_folder() -> Path:
     return Path(os.environ.get("PMUBENCH_CACHE") or user_cache_path("pmubench")).expanduser()
 
 
+def as_text(cell: str) -> str:
+    """For a CSV file. A spreadsheet runs a cell that starts like a formula, unless an apostrophe is first."""
+    return f"'{cell}" if cell.lstrip().startswith(("=", "+", "-", "@")) else cell
+
+
 @contextmanager
 def atomic(path: str | os.PathLike[str]) -> Iterator[Path]:
     """A temporary path to write to. It replaces `path` only if the block finishes."""

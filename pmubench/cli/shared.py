@@ -45,9 +45,8 @@ ConditionsNames = Annotated[
 Seeds = Annotated[list[int] | None, Option("--seed", metavar="N", help="Fixes every result. Repeatable.")]
 Budget = Annotated[int | None, Option(metavar="N", help="The number of PMUs, the substation's included.")]
 Buses = Annotated[list[str] | None, Option(metavar="BUSES", help="The PMUs' buses: 848,850,854.")]
-MoreBuses = Annotated[
-    list[str] | None, Argument(hidden=True, metavar="")
-]  # `--buses 848 850` leaves 850 here
+# `--buses 848 850` leaves 850 here.
+MoreBuses = Annotated[list[str] | None, Argument(hidden=True, metavar="")]
 # Lists, so that a second value is refused by `only` and does not silently replace the first.
 OneLocator = Annotated[
     list[str] | None,

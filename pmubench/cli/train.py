@@ -36,11 +36,9 @@ def train(
     from pmubench.feeder import load_feeder
     from pmubench.locators import DEFAULT_LOCATOR, LOCATORS, build_locator
     from pmubench.locators.model import require_storable, write_model
-    from pmubench.simulation import PARTS
     from pmubench.study.choices import choose
     from pmubench.study.evaluation import assess
-    from pmubench.study.events import cached_events
-    from pmubench.study.training import in_feeder_order, train_on
+    from pmubench.study.training import events_for, in_feeder_order, train_on
 
     file = shared.output_file(out, "model.h5", source)
     if file.is_file() and file.suffix.lower() != ".h5" and not is_hdf5(file):
@@ -60,10 +58,7 @@ def train(
         else:
             feeder = load_feeder(source, substation, secondaries=secondaries)
             drawn, ordered = shared.drawn_conditions(conditions, faults), in_feeder_order(feeder, pmus)
-            parts = {
-                part: cached_events(feeder, drawn, shared.only("seed", seed, 0), part, ordered)
-                for part in PARTS
-            }
+            parts = events_for(choice, feeder, ordered, drawn, shared.only("seed", seed, 0))
         model = train_on(choice, parts["train"], parts["validation"])
         write_model(file, model)
         tested = assess(model, choice, parts)

@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterable, Sequence
 
 from pmubench.report.document import Cell, Table, one_line
+from pmubench.storage import as_text
 
 _NUMBER = re.compile(r"[-+]?\d[\d,]*(\.\d+)?%?")
 _LATEX = str.maketrans(
@@ -33,12 +34,7 @@ def as_csv(header: Sequence[str], rows: Iterable[Iterable[Cell]]) -> str:
 
 
 def _inert(cell: Cell) -> Cell:
-    """A spreadsheet runs text that starts like a formula, unless an apostrophe comes first."""
-    if not isinstance(cell, str):
-        return cell
-    text = one_line(cell)
-    is_formula = text.lstrip().startswith(("=", "+", "-", "@")) and not _NUMBER.fullmatch(text)
-    return f"'{text}" if is_formula else text
+    return as_text(one_line(cell)) if isinstance(cell, str) and not _NUMBER.fullmatch(cell) else cell
 
 
 def as_latex(table: Table) -> str:

@@ -32,17 +32,12 @@ def answer(model: Model, measurements: Measurements, faults: Faults) -> Answers:
     size = min(_BATCH_ENTRIES // lines + 1, _BATCH_RECORDS)
     batches = [slice(start, start + size) for start in range(0, len(faults), size)]
     columns = []
-    with (
-        bar(f"Locating {len(faults):,} faults", len(batches))
-        if len(batches) > 1
-        else nullcontext() as advance
-    ):
+    shown = bar(f"Locating {len(faults):,} faults", len(batches))
+    with shown if len(batches) > 1 else nullcontext(lambda amount: None) as advance:
         for rows in batches:
-            columns.append(
-                _columns(checked_predictions(model.locator, measurements[rows], lines), faults.line[rows])
-            )
-            if advance:
-                advance(1)
+            predictions = checked_predictions(model.locator, measurements[rows], lines)
+            columns.append(_columns(predictions, faults.line[rows]))
+            advance(1)
     return Answers(*map(np.concatenate, zip(*columns, strict=True)))
 
 

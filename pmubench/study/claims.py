@@ -3,7 +3,9 @@
 from collections import Counter
 from typing import Literal
 
-from pydantic import BaseModel, ConfigDict, computed_field
+from pydantic import ConfigDict, computed_field
+
+from pmubench.study.records import Record
 
 PAPERS = {
     "fsnr": "Khattak and Choudhry, 2025 (FSNR placement and CNN)",
@@ -14,11 +16,7 @@ Outcome = Literal["holds", "does not hold", "not run"]
 _ROUND_OFF = 1e-12
 
 
-class _Record(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid")
-
-
-class Claim(_Record):
+class Claim(Record):
     """A statement of a paper as one number, and how far a measurement may fall from it."""
 
     id: str  # unique; also the id of its test
@@ -51,7 +49,7 @@ class Claim(_Record):
         return f"{self.relation} {low if self.relation == 'at least' else high}"
 
 
-class Finding(_Record):
+class Finding(Record):
     """A claim beside our measurement. The verdict follows from the two, so it cannot disagree with them."""
 
     model_config = ConfigDict(extra="ignore")  # a results file also holds the verdict, for its readers
@@ -77,7 +75,7 @@ class Finding(_Record):
         return f"{claim.source}: {claim.statement}: {figures}. {self.detail}".strip()
 
 
-class PaperTable(_Record):
+class PaperTable(Record):
     """One of a paper's tables with its printed and measured values side by side, ready to show."""
 
     title: str
@@ -86,7 +84,7 @@ class PaperTable(_Record):
     rows: tuple[tuple[str, ...], ...]
 
 
-class Curve(_Record):
+class Curve(Record):
     """One panel of Figure 1."""
 
     title: str
@@ -94,7 +92,7 @@ class Curve(_Record):
     paper_pmus: int  # where the paper says that it flattens
 
 
-class Confusion(_Record):
+class Confusion(Record):
     """Figure 2 or 3."""
 
     title: str
@@ -102,7 +100,7 @@ class Confusion(_Record):
     counts: tuple[tuple[int, ...], ...]  # (true, predicted) test faults
 
 
-class Reproduction(_Record):
+class Reproduction(Record):
     """Every claim, measured or not, with the tables and figures that the run could fill."""
 
     findings: tuple[Finding, ...]

@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from pmubench.feeder import Feeder
-from pmubench.locators import DEFAULT_LOCATOR, LOCATORS, build_locator
+from pmubench.locators import DEFAULT_LOCATOR, LOCATORS
 from pmubench.locators.model import Model
-from pmubench.simulation import FAULT_TYPES, PARTS, Conditions, Events, fault_count, load_conditions
+from pmubench.simulation import FAULT_TYPES, Conditions, Events, fault_count, load_conditions
 from pmubench.simulation.events import pmu_buses
 from pmubench.study import metrics
 from pmubench.study.answers import answer
@@ -18,7 +18,7 @@ from pmubench.study.events import cached_events, faults_digest
 from pmubench.study.placing import PLACEMENT_CODE, indistinguishable
 from pmubench.study.records import Evaluation, Pairing, Rate, Record
 from pmubench.study.stress import stress_table
-from pmubench.study.training import in_feeder_order, locator_code, train, train_on
+from pmubench.study.training import events_for, in_feeder_order, locator_code, train, train_on
 
 Measured = TypeVar("Measured", bound=Record)
 
@@ -44,10 +44,7 @@ def evaluate(
     drawn = load_conditions(conditions)
 
     def measure() -> Evaluation:
-        build_locator(
-            choice.load(LOCATORS), **choice.options
-        )  # a mistyped option is refused before simulating
-        parts = {part: cached_events(feeder, drawn, seed, part, pmus) for part in PARTS}
+        parts = events_for(choice, feeder, pmus, drawn, seed)
         return assess(train_on(choice, parts["train"], parts["validation"]), choice, parts, stress=stress)
 
     found = _once("evaluations", [feeder, drawn, seed, pmus, stress], choice, Evaluation, measure)

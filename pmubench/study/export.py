@@ -9,7 +9,7 @@ import numpy as np
 
 from pmubench.simulation import FAULT_TYPES, Events
 from pmubench.simulation.measurements import channel_names
-from pmubench.storage import atomic
+from pmubench.storage import as_text, atomic
 
 FORMAT = 1
 
@@ -37,11 +37,11 @@ def write_csv(path: Path, parts: Sequence[Events]) -> None:
         f"{name}.{when}.{axis}" for when in ("before", "during") for name in channels for axis in ("re", "im")
     ]
     labels = _labels(parts)
-    labels["line"] = np.array([_as_text(name) for name in labels["line"]])
+    labels["line"] = np.array([as_text(name) for name in labels["line"]])
     rows = zip(*(column.tolist() for column in labels.values()), strict=True)
     with atomic(path) as draft, draft.open("w", newline="", encoding="utf-8") as file:
         table = csv.writer(file)
-        table.writerow([*labels, *map(_as_text, names)])
+        table.writerow([*labels, *map(as_text, names)])
         for row, values in zip(rows, phasors, strict=True):
             table.writerow([*row, *values[:, present].ravel().view(float).tolist()])
 
@@ -64,8 +64,3 @@ def _mean_phasors(events: Events) -> np.ndarray:
     return np.concatenate(
         [substation, *(events.measure(group).phasors[:, :, 6:] for group in groups)], axis=2
     )
-
-
-def _as_text(name: str) -> str:
-    """A spreadsheet would run a name that starts like a formula."""
-    return f"'{name}" if name.startswith(("=", "+", "-", "@")) else name

@@ -1,10 +1,11 @@
 """What Cho and Hoang report, as claims, and how a reflectometry study measures each."""
 
 from collections.abc import Callable
-from math import sqrt
+from math import hypot
 
 from pmubench.reflectometry.outcome import Reflectometry
 from pmubench.study.claims import Claim, Finding
+from pmubench.study.statistics import sampling_error
 
 _PSO, _GRID, _TEST_FAULTS = 0.9715, 0.93, 1200
 _FLOOR = "None: the printed figure is taken as a floor."
@@ -39,7 +40,7 @@ _MEASURED_BY: tuple[tuple[Claim, Callable[[Reflectometry], float]], ...] = (
             source="Table 3",
             statement="The swarm adds accuracy to the SVM on all 12 features",
             value=_PSO - _GRID,
-            tolerance=1.96 * sqrt((_PSO * (1 - _PSO) + _GRID * (1 - _GRID)) / _TEST_FAULTS),
+            tolerance=hypot(sampling_error(_PSO, _TEST_FAULTS), sampling_error(_GRID, _TEST_FAULTS)),
             reason="The 95% sampling error of a difference of the two accuracies on 1,200 faults.",
             known_gap=(
                 "Measured: no gain. With a shot on each phase the ten types separate so well that the grid "

@@ -59,9 +59,7 @@ class Standing(Record):
     ties: list[str]  # the methods from which it does not differ significantly
     buses: list[str]  # at the first seed
     pmus: float  # mean count over the seeds
-    stability: (
-        float | None
-    )  # mean Jaccard overlap of its buses but the substation between seeds; None with one seed
+    stability: float | None  # mean Jaccard overlap between seeds, the substation aside; None with one seed
     pmus_needed: float | None  # mean count that reached the target; None without one, or if a seed missed it
 
 

@@ -17,6 +17,11 @@ def wilson(right: int, total: int) -> tuple[float, float]:
     return (0.0 if right == 0 else centre - half), (1.0 if right == total else centre + half)
 
 
+def sampling_error(share: float, trials: float) -> float:
+    """Half the width of the 95% interval of a share of that many trials."""
+    return Z * sqrt(share * (1 - share) / trials)
+
+
 def between_seeds(values: Sequence[float]) -> float:
     """The standard error of the mean of one value a seed; 0 with a single seed."""
     return float(np.std(values, ddof=1) / sqrt(len(values))) if len(values) > 1 else 0.0

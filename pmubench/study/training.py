@@ -1,7 +1,7 @@
 """Training a locator, through the cache."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -10,7 +10,7 @@ from pmubench.errors import InputError, expect
 from pmubench.feeder import Feeder
 from pmubench.locators import DEFAULT_LOCATOR, LOCATORS, Examples, Training, build_locator
 from pmubench.locators.model import Model, read_model, write_model
-from pmubench.simulation import Conditions, Events, load_conditions
+from pmubench.simulation import PARTS, Conditions, Events, load_conditions
 from pmubench.simulation.events import pmu_buses
 from pmubench.study.cache import SIMULATION_CODE, cached_file
 from pmubench.study.choices import Choice, choose
@@ -47,10 +47,21 @@ def train(
 ) -> Model:
     """Train a locator on simulated faults, for PMUs at the substation and these buses."""
     choice, buses = choose(LOCATORS, locator, **options), in_feeder_order(feeder, buses)
-    conditions = load_conditions(conditions)
-    build_locator(choice.load(LOCATORS), **choice.options)  # a mistyped option is refused before simulating
-    parts = (cached_events(feeder, conditions, seed, part, buses) for part in ("train", "validation"))
-    return train_on(choice, *parts)
+    parts = events_for(choice, feeder, buses, load_conditions(conditions), seed, ("train", "validation"))
+    return train_on(choice, *parts.values())
+
+
+def events_for(
+    locator: Choice,
+    feeder: Feeder,
+    buses: Sequence[str],
+    conditions: Conditions,
+    seed: int,
+    parts: Iterable[str] = PARTS,
+) -> dict[str, Events]:
+    """Each part's faults. A mistyped option of the locator is refused before any is simulated."""
+    build_locator(locator.load(LOCATORS), **locator.options)
+    return {part: cached_events(feeder, conditions, seed, part, buses) for part in parts}
 
 
 def train_on(choice: Choice, training: Events, validation: Events) -> Model:

@@ -58,12 +58,9 @@ class Session:
             return True
         yardsticks = [trial.yardstick for trial in trials if trial.yardstick]
         cells = [trial.cell for trial in trials]
+        distinct = {(r.feeder, r.method, r.locator, r.conditions, r.seed): r for r in [*yardsticks, *runs]}
         results = assemble(
-            list(
-                {
-                    (r.feeder, r.method, r.locator, r.conditions, r.seed): r for r in [*yardsticks, *runs]
-                }.values()
-            ),
+            list(distinct.values()),
             (cell.feeder for cell in cells),
             (cell.conditions for cell in cells),
             failures=failures,

@@ -7,8 +7,9 @@ from math import hypot
 import numpy as np
 
 from pmubench.simulation import FAULT_TYPES
-from pmubench.study.paper.lab import Check, Lab, claim, sampling_error
+from pmubench.study.paper.lab import Check, Lab, claim
 from pmubench.study.paper.printed import FEEDERS, SPLITS, TABLE_V
+from pmubench.study.statistics import sampling_error
 
 # How many lines have 11, 4 and 1 possible fault types. Faults are uniform over (line, type).
 _LINES_BY_TYPES = {"ieee34": {11: 26, 1: 8}, "ieee123": {11: 60, 4: 3, 1: 55}}

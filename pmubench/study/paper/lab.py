@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
-from math import sqrt
 from typing import Any
 
 import numpy as np
@@ -21,8 +20,6 @@ from pmubench.study.paper.gaps import KNOWN_GAPS
 from pmubench.study.paper.printed import FEEDERS
 from pmubench.study.placing import PLACEMENT_CODE, placed, placement_problem
 from pmubench.study.records import Placed, Run
-
-Z = 1.96  # 95%, two-sided
 
 _Counts = RootModel[list[list[int]]]
 _Score = RootModel[float]
@@ -129,8 +126,3 @@ def claim(id: str, source: str, statement: str, value: float, **rest: Any) -> Cl
         known_gap=KNOWN_GAPS.get(id),
         **rest,
     )
-
-
-def sampling_error(share: float, trials: float) -> float:
-    """Half the width of the 95% interval of a share of that many trials."""
-    return Z * sqrt(share * (1 - share) / trials)

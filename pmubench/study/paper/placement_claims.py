@@ -6,7 +6,8 @@ from pmubench.feeder import Feeder
 from pmubench.placement.published import PAPER_BUDGETS, TABLE_IV
 from pmubench.placement.search import flattens_at
 from pmubench.study.claims import Claim
-from pmubench.study.paper.lab import Check, Lab, claim, sampling_error
+from pmubench.study.paper.lab import Check, Lab, claim
+from pmubench.study.statistics import sampling_error
 
 # The panel, and the PMU count at which the paper says that it flattens.
 FIGURE_1 = {
