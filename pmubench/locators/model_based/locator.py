@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import asdict, dataclass, fields
+from functools import cache
 from typing import Self
 
 import numpy as np
@@ -142,20 +143,26 @@ class ModelBased:
         basis = np.stack([real(responses), real(1j * responses)], axis=3).reshape(len(responses), 12, -1)
         centres = residuals.nearest(shapes, self._centres)
         corrected = np.empty_like(shapes.unit)
-        noise = seen.noise / np.abs(shapes.scale)
+        noise, scales = seen.noise / np.abs(shapes.scale), 1 / shapes.scale
+        inputs = residuals.inputs(shapes)
+
+        @cache
+        def lines_with(fault_types: bytes) -> Lines:
+            possible = self._possible & np.frombuffer(fault_types, bool)
+            labels = np.flatnonzero(possible.any(axis=1))
+            sources = self._sources.volts[labels], self._sources.ohms[labels]
+            return Lines(labels, basis[labels].reshape(-1, basis.shape[2]), *sources, possible[labels])
 
         def weigh_around(records: np.ndarray) -> None:
             around = residuals.neighbourhood(centres[records[0]])
-            corrected[records] = residuals.corrected(shapes, records, around)
-            possible = self._possible & around.fault_types
-            labels = np.flatnonzero(possible.any(axis=1))
-            sources = self._sources.volts[labels], self._sources.ohms[labels], possible[labels]
+            corrected[records] = shapes.unit[records] - around.expected(inputs[records])
+            lines = lines_with(around.fault_types.tobytes())
             for whitening, alike in around.whitenings(noise[records]):
-                whitened = (basis[labels].reshape(-1, len(whitening)) @ whitening).reshape(
-                    len(labels), 12, -1
+                whitened = (lines.basis @ whitening).reshape(len(lines.labels), 12, -1)
+                at = records[alike]
+                weigh(
+                    corrected[at] @ whitening, scales[at], lines._replace(basis=whitened), answers, rows[at]
                 )
-                at, lines = records[alike], Lines(labels, whitened, *sources)
-                weigh(corrected[at] @ whitening, 1 / shapes.scale[at], lines, answers, rows[at])
 
         in_threads(weigh_around, _groups(centres[:, None]))
         line = answers.best_line[rows]

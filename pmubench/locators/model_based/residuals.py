@@ -84,8 +84,9 @@ class Neighbourhood:
     noise_shape: np.ndarray  # (2 x channels,) each channel's share of the variance that noise causes
     fault_types: np.ndarray  # (types,) whether any of its faults has that type
 
-    def expected(self, shape: np.ndarray, context: np.ndarray) -> np.ndarray:
-        return _regressors(self.components(shape), context) @ self.coefficients
+    def expected(self, inputs: np.ndarray) -> np.ndarray:
+        """The residual of each of these rows of `Residuals.inputs`."""
+        return _regressors(self.components, inputs) @ self.coefficients
 
     def whitenings(self, noise: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """Matrices that make rows of residuals standard normal, each with the records that it serves.
@@ -93,9 +94,10 @@ class Neighbourhood:
         Records whose `noise` over scale exceeds the training faults' get a wider Gaussian, in steps of two.
         """
         noisy = noise > 2 * self.noise + 1e-9
-        if not noisy.all():
+        count = np.count_nonzero(noisy)
+        if count < len(noisy):
             yield self._whitening, ~noisy
-        if noisy.any():
+        if count:
             steps = 2 ** np.round(np.log2(noise + 1e-12))
             for step in np.unique(steps[noisy]):
                 excess = np.diag((step**2 - self.noise**2) * self.noise_shape)
@@ -153,9 +155,9 @@ class Residuals:
         """(records,) the centre of each record's neighbourhood."""
         return centres[_nearest(self._keys_of(shapes), self._keys[centres])]
 
-    def corrected(self, shapes: Shapes, records: np.ndarray, around: Neighbourhood) -> np.ndarray:
-        """(records, 2 x channels) what the linear model should reproduce."""
-        return shapes.unit[records] - around.expected(*self._inputs(shapes, records))
+    def inputs(self, shapes: Shapes, rows: np.ndarray | slice = slice(None)) -> np.ndarray:
+        """(records, columns): the shape with its severity, then the context's principal components."""
+        return np.hstack([shapes.unit[rows], shapes.severity[rows], self._context(shapes.context[rows])])
 
     def neighbourhood(self, centre: int) -> Neighbourhood:
         if centre not in self._built:
@@ -166,9 +168,9 @@ class Residuals:
         return self._built[centre]
 
     def _learn(self, rows: np.ndarray) -> Neighbourhood:
-        shape, context = self._inputs(self._training, rows)
-        components = Components.of(shape, _LINEAR)
-        regressors = _regressors(components(shape), context)
+        inputs = self.inputs(self._training, rows)
+        components = Components.of(inputs[:, : -self._context.axes.shape[1]], _LINEAR)
+        regressors = _regressors(components, inputs)
         solver = np.linalg.inv(regressors.T @ regressors + np.eye(regressors.shape[1])) @ regressors.T
         coefficients = solver @ self._residual[rows]
         # Leave-one-out residuals: a new record is as far off as these, not as the fitted ones.
@@ -185,29 +187,26 @@ class Residuals:
         fault_types = np.bincount(self._table.fault_type[rows], minlength=len(FAULT_TYPES)) > 0
         return Neighbourhood(components, coefficients, covariance, noise, noise_shape, fault_types)
 
-    def _inputs(self, shapes: Shapes, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        return np.concatenate([shapes.unit[rows], shapes.severity[rows]], axis=1), self._context(
-            shapes.context[rows]
-        )
-
     def _keys_of(self, shapes: Shapes) -> np.ndarray:
         return np.hstack([self._key(shapes.unit), shapes.severity]).astype(np.float32)
 
 
-def _regressors(shape: np.ndarray, context: np.ndarray) -> np.ndarray:
+def _regressors(components: Components, inputs: np.ndarray) -> np.ndarray:
     """A constant, too large for the ridge to shrink, the components, and products of the leading ones."""
-    linear = np.concatenate([shape, context], axis=1).clip(-_REACH, _REACH)
-    first, second = _products(shape.shape[1], context.shape[1])
-    return np.concatenate(
-        [np.full((len(shape), 1), 100.0), linear, linear[:, first] * linear[:, second]], axis=1
-    )
+    columns, kept = components.axes.shape
+    linear = np.concatenate([components(inputs[:, :columns]), inputs[:, columns:]], axis=1)
+    linear = np.minimum(np.maximum(linear, -_REACH), _REACH)
+    first, second = _products(kept, inputs.shape[1] - columns)
+    constant = np.full((len(inputs), 1), 100.0)
+    return np.concatenate([constant, linear, linear.take(first, 1) * linear.take(second, 1)], axis=1)
 
 
 @cache
-def _products(shapes: int, contexts: int) -> np.ndarray:
+def _products(shapes: int, contexts: int) -> tuple[np.ndarray, np.ndarray]:
     squares = combinations_with_replacement(range(min(_QUADRATIC, shapes)), 2)
     crossed = product(range(min(_CROSSED, shapes)), range(shapes, shapes + min(_CROSSED, contexts)))
-    return np.array([*squares, *crossed]).T
+    first, second = np.array([*squares, *crossed]).T.copy()
+    return first, second
 
 
 def _whitening(covariance: np.ndarray) -> np.ndarray:
