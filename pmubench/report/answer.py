@@ -20,7 +20,7 @@ def add_answer(document: Document, contests: Sequence[Contest]) -> None:
             lead, where = f"{lead}, at {listed}.", ""
         else:
             lead, where = f"{lead}.", f"They are at {listed}."
-        sentences = (_accuracy(contest), _rivals(contest), _target(contest), where, _seeds(contest))
+        sentences = (where, _accuracy(contest), _rivals(contest), _target(contest), _seeds(contest))
         document.paragraph(" ".join(filter(None, sentences)), lead)
     if len(contests) > len(leading):
         document.table(
