@@ -11,7 +11,7 @@ from pmubench.report.sources import Source
 from pmubench.report.wording import percent
 from pmubench.simulation import load_conditions
 from pmubench.study.claims import Claim, Confusion, Curve, Finding, PaperTable, Reproduction
-from pmubench.study.records import Failure, Target
+from pmubench.study.records import Failure, Placed, Target
 from pmubench.study.results import Results
 
 TOY = made_up.drawing()
@@ -78,6 +78,14 @@ def test_of_equally_accurate_methods_the_default_leads_whatever_their_order():
     for given in (runs, runs[::-1]):
         ranked = column(named(document(study(*given)), "ranking")[0], "Method")
         assert ranked == ["separability", "feeder-ends", "a-new-one"]
+
+
+def test_a_method_keeps_its_style_from_chart_to_chart():
+    first, second = made_up.run(TOY, "a", 0.95, detailed=True), made_up.run(TOY, "b", 0.9, detailed=True)
+    stepless = first.model_copy(update={"placement": Placed(buses=first.buses)})
+    made = document(study(stepless, second))
+    noise, count = (named(made, ending, Figure)[0].chart.series for ending in ("noise", "pmu-count"))
+    assert [(it.name, it.style) for it in (*noise, *count)] == [("a", 0), ("b", 1), ("b", 1)]
 
 
 def test_the_answer_says_when_its_buses_are_one_seeds_of_several():

@@ -29,7 +29,15 @@ def run(
     substation: shared.Substation = None,
     secondaries: shared.Secondaries = False,
     out: shared.Out = shared.DEFAULT_OUT,
-    jobs: shared.Jobs = None,
+    jobs: Annotated[
+        int | None,
+        Option(
+            metavar="N",
+            min=1,
+            help="Cores to use; N cells then run at once, each with its own memory. "
+            "Default: one cell at a time, on all cores.",
+        ),
+    ] = None,
     scheduler: Annotated[
         str | None, Option(metavar="ADDRESS", help="Run the cells on this Dask cluster.")
     ] = None,

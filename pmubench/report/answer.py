@@ -8,6 +8,7 @@ from pmubench.report.document import Document
 from pmubench.report.wording import counted, interval, percent, points, series
 
 _LONGEST_LIST_IN_BOLD = 80  # characters
+_REDUCED = "This is a reduced run, with fewer faults or epochs than the FSNR paper has."
 
 
 def add_answer(document: Document, contests: Sequence[Contest]) -> None:
@@ -20,7 +21,8 @@ def add_answer(document: Document, contests: Sequence[Contest]) -> None:
             lead, where = f"{lead}, at {listed}.", ""
         else:
             lead, where = f"{lead}.", f"They are at {listed}."
-        sentences = (where, _accuracy(contest), _rivals(contest), _target(contest), _seeds(contest))
+        caveats = _seeds(contest), _REDUCED if contest.reduced else ""
+        sentences = (where, _accuracy(contest), _rivals(contest), _target(contest), *caveats)
         document.paragraph(" ".join(filter(None, sentences)), lead)
     if len(contests) > len(leading):
         document.table(
@@ -43,11 +45,10 @@ def add_answer(document: Document, contests: Sequence[Contest]) -> None:
 
 def _accuracy(contest: Contest) -> str:
     ranking, first = contest.ranking, contest.ranking.standings[0]
-    reduced = " This is a reduced run, so a full one may score higher." if contest.reduced else ""
     return (
         f"With the buses that {first.method} chose, the {ranking.locator} locator names the right line for "
         f"{percent(first.accuracy)} of {ranking.faults:,} held-out faults (95% interval "
-        f"{interval(first.interval)}) under {ranking.conditions} conditions.{reduced}"
+        f"{interval(first.interval)}) under {ranking.conditions} conditions."
     )
 
 

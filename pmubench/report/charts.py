@@ -17,6 +17,7 @@ class Series:
     name: str
     x: Sequence[float]
     y: Sequence[float]
+    style: int | None = None  # picks its colour, marker and dash; None: its place in the chart
 
 
 @dataclass(frozen=True)

@@ -50,6 +50,11 @@ class Contest:
         shortened = "epochs=" in self.ranking.locator and len(self.best.history) < _EPOCHS_OF_THE_PAPER
         return faults < _FEWEST_FAULTS_OF_THE_PAPER or shortened
 
+    def style(self, run: Run) -> int:
+        """A method looks the same in all of a contest's curves."""
+        drawn = (it for it in self.firsts if it.stress or it.placement.steps or it.placement.target)
+        return [it.method for it in drawn].index(run.method)
+
     def origin(self, run: Run | None = None) -> str:
         """Where the figures of one run, or of all seeds together, come from. Every caption has this."""
         kind = "Measured in a reduced run" if self.reduced else "Measured"

@@ -41,14 +41,14 @@ def feeder_map(chart: FeederMap) -> Figure:
     keys = _draw_lines(axes, chart, segments, at) | _draw_pmus(axes, chart, at)
     labels = _Labels(axes, points_per_unit, list(segments.values()), [at[bus] for bus in chart.pmus])
     for bus in chart.pmus[:_MOST_NAMED_PMUS]:
-        labels.add(shortened(bus), at[bus], size=9, weight="bold")
+        labels.add(shortened(bus), at[bus], size=10 if chart.is_small else 9, weight="bold")
     for number, group in enumerate(chart.groups[:MOST_NUMBERED_GROUPS], 1):
         if drawn := [segments[name] for name in group if name in segments]:
             middle = np.mean(drawn[len(drawn) // 2], axis=0)
             labels.add(f"G{number}", tuple(middle), size=8, color="#54278f", style="italic")
     if chart.is_small:
         for bus in sorted(at.keys() - set(chart.pmus)):
-            labels.add(shortened(bus), at[bus], size=8, color="#555555")
+            labels.add(shortened(bus), at[bus], size=10, color="#555555")
     legend(figure, list(keys.values()), list(keys), 3 if figure.get_figwidth() < 8 else 5)
     return figure
 
@@ -79,7 +79,7 @@ def _draw_lines(
     grouped = [segments[name] for group in chart.groups for name in group if name in segments]
     links = [(at[near], at[far]) for near, far in chart.drawing.links if near in at and far in at]
     halo = _strokes(axes, grouped, _HALO, 11 * thin)
-    link = _strokes(axes, links, "#777777", 1.0, linestyle=":")
+    link = _strokes(axes, links, "#555555", 1.4 * thin, linestyle=":")
     keys: dict[str, Artist] = {}
     for band in (_UNTESTED, *reversed(_BANDS)):  # the worst are drawn last, on top
         name, colour, width = band

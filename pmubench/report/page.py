@@ -17,9 +17,11 @@ def page(document: Document, pictures: Mapping[str, bytes]) -> str:
     template = environment.from_string(files(__package__).joinpath("page.html").read_text(encoding="utf-8"))
     blocks = [(type(block).__name__, block) for block in document.blocks]
     svg = {name: content.decode() for name, content in pictures.items()}
-    return template.render(title=document.title, blocks=blocks, svg=svg, is_wide=_is_wide) + "\n"
+    return template.render(title=document.title, blocks=blocks, svg=svg, width=_width) + "\n"
 
 
-def _is_wide(figure: Figure) -> bool:
-    """Whether it needs the page's whole width, and so scrolls sideways on a narrow screen."""
-    return isinstance(figure.chart, FeederMap | Matrix) and not figure.chart.is_small
+def _width(figure: Figure) -> str:
+    """A "wide" figure scrolls sideways on a narrow screen, and two that are "half" share a row."""
+    if isinstance(figure.chart, FeederMap | Matrix) and not figure.chart.is_small:
+        return "wide"
+    return "whole" if isinstance(figure.chart, FeederMap) else "half"

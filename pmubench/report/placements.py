@@ -40,7 +40,8 @@ def add_placement(document: Document, contest: Contest) -> None:
     if contest.drawing:
         _add_mistakes(document, contest, contest.drawing)
         _add_confusions(document, contest, contest.drawing)
-    with document.folded("Accuracy by fault type and resistance, and the steps of the search"):
+    steps = ", and the steps of the search" if run.placement.steps else ""
+    with document.folded(f"Accuracy by fault type and resistance{steps}"):
         for by, rates in (("fault type", run.by_type), ("resistance", run.by_resistance)):
             document.table(
                 f"{contest.name} by {by}",
@@ -73,7 +74,7 @@ def _add_map(document: Document, contest: Contest, drawing: Drawing) -> None:
     if (a_line := run.location.total / len(drawing.lines)) < _FEW_FAULTS_A_LINE:
         notes.append(f"With {a_line:.1f} test faults a line on average, one line's colour is rough.")
     if not groups:
-        notes.append("These PMUs leave no group of lines that cannot be told apart.")
+        notes.append("No two lines are a coin toss for these PMUs, but one may lose faults to several.")
     if not has_geography(drawing):
         notes.append("The file has too few coordinates, so this is laid out from the topology, not to scale.")
     chart = FeederMap(drawing, run.buses, accuracy, groups)
@@ -105,11 +106,13 @@ def _add_count_curves(document: Document, contest: Contest) -> None:
         placed = run.placement
         if placed.target:
             counts = sorted(placed.target.curve)
-            curve = Series(run.method, counts, [placed.target.curve[count] for count in counts])
+            curve = Series(
+                run.method, counts, [placed.target.curve[count] for count in counts], contest.style(run)
+            )
             by_quantity["locator's accuracy on validation faults"].append(curve)
         scores = {len(step.buses): step.score for step in placed.steps if step.score is not None}
         if len(scores) > 1:
-            curve = Series(run.method, list(scores), list(scores.values()))
+            curve = Series(run.method, list(scores), list(scores.values()), contest.style(run))
             by_quantity[placed.score_name or f"score of {run.method}"].append(curve)
     accuracies = [quantity for quantity in by_quantity if "accuracy" in quantity]
     for quantity in dict.fromkeys([*list(by_quantity)[:2], *accuracies]):
@@ -119,7 +122,8 @@ def _add_count_curves(document: Document, contest: Contest) -> None:
             f"{contest.name} pmu count",
             f"{label} against the number of PMUs",
             Curves(curves, "PMUs, the substation's included", label, y_is_share=is_share),
-            f"{contest.origin(contest.best)} This guided the search; it is not measured on test faults.",
+            f"{contest.origin(contest.best)} This guided {series(curve.name for curve in curves)}; "
+            "it is not measured on test faults.",
         )
 
 

@@ -33,7 +33,9 @@ def curves(chart: Curves) -> Figure:
     figure = Figure((_WIDTH, 2.9 + 0.2 * -(-len(names) // columns)))
     axes = _gridded(figure)
     handles: list[Artist] = []
-    for series, colour, marker, dash in zip(chart.series, cycle(COLOURS), cycle(_MARKERS), cycle(_DASHES)):
+    for place, series in enumerate(chart.series):
+        style = place if series.style is None else series.style
+        colour, marker, dash = (choices[style % len(choices)] for choices in (COLOURS, _MARKERS, _DASHES))
         shown = marker if len(series.x) <= _MOST_MARKERS else ""
         handles += axes.plot(series.x, series.y, color=colour, marker=shown, linestyle=dash, markersize=4)
     for (x, _), dash in zip(chart.marks, cycle(reversed(_DASHES))):

@@ -23,7 +23,8 @@ def add_noise_curves(document: Document, contest: Contest) -> None:
         if accuracy := {
             float(row.value): row.location.accuracy for row in rows if row.value and row.location
         }:
-            curves.append(Series(run.method, list(accuracy), list(accuracy.values())))
+            curves.append(Series(run.method, list(accuracy), list(accuracy.values()), contest.style(run)))
+            faults = max(row.location.total for row in rows if row.location)
     if curves:
         axes = ("Noise a frame (rms total vector error)", "Faults put on the right line")
         cut = f" The {MOST_SERIES} best methods." if len(curves) > MOST_SERIES else ""
@@ -31,7 +32,8 @@ def add_noise_curves(document: Document, contest: Contest) -> None:
             f"{contest.name} noise",
             "Accuracy against noise",
             Curves(curves[:MOST_SERIES], *axes, x_is_log_share=True),
-            f"{contest.origin(contest.best)} Only the noise is changed, without retraining.{cut}",
+            f"{contest.origin(contest.best)} Only the noise is changed, without retraining. "
+            f"Each point has {faults:,} faults.{cut}",
         )
 
 
