@@ -8,7 +8,6 @@ from pathlib import Path
 import pytest
 import typer
 
-import pmubench as pb
 from pmubench.cli import app
 from pmubench.feeder import master_file
 
@@ -28,14 +27,14 @@ def named(page):
 @pytest.mark.parametrize(
     "page", [page for page in PAGES if blocks(page, "python") and page != TUTORIAL], ids=named
 )
-def test_python_examples_run(page, command, ieee34):
+def test_python_examples_run(page, command):
     shutil.copytree(master_file("ieee34").parent, ".", dirs_exist_ok=True)
     shutil.copy(master_file("ieee34"), "Master.dss")
     assert (
         command("simulate", "ieee34", "--line", "l3", "--type", "BCG", "--out", "recording.csv").status == 0
     )
     assert command("simulate", "ieee34", "--buses", "848", "--faults", 200, "--out", "faults.npz").status == 0
-    names = {"pb": pb, "feeder": ieee34}
+    names = {}
     for block in blocks(page, "python"):
         exec(block, names)
 
