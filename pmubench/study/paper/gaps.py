@@ -12,6 +12,10 @@ _ONE_PHASE = (
     "One-phase buses are the least correlated, so the score favours them. The printed sets hold none, which "
     "suggests that the paper's candidates were three-phase buses only."
 )
+_THREE_PHASE = (
+    "between ABC and ABCG, as the paper's are. Accuracy for the type on validation faults was still rising "
+    "in the last of our six epochs; the paper trains for 400."
+)
 
 KNOWN_GAPS = {
     "table2-ieee34-input": f"Measured 11,904. {_MISPRINT}",
@@ -41,6 +45,14 @@ KNOWN_GAPS = {
     "section4-ieee34-fsnr-rf-ceiling": (
         "Measured 93.4%, against about 95% read off a plot. The paper gives no settings for its forest, and "
         "ours are scikit-learn's defaults."
+    ),
+    "table5-ieee123-published-fsnr-correlation-type": (
+        f"Measured 99.71%. Of the 35 mistakes, 32 are {_THREE_PHASE}"
+    ),
+    "table5-ieee123-fsnr-svm-type": f"Measured 99.75%. Of the 30 mistakes, 25 are {_THREE_PHASE}",
+    "section4-ieee34-lead": (
+        "Measured 0.11 points. Our network locates 97.2 to 98.0% with every printed set, where the paper's "
+        "ranges from 93.1 to 96.4%, so the choice of buses matters less under exact measurements."
     ),
     "section4-ieee123-published-fsnr-svm-line-mistakes": (
         "Measured 17%: 97 of 561 mistakes. Two thirds are between adjoining lines of more phases, which "
