@@ -9,6 +9,7 @@ import pytest
 import pmubench as pb
 from pmubench.report import write_report
 from pmubench.report.timings import from_pytest_benchmark
+from pmubench.study.paper import CLAIMS
 
 ROOT = Path(__file__).parents[1]
 REPORTS = ROOT / "reports"
@@ -36,22 +37,37 @@ def test_the_reports_are_what_their_results_files_give(tmp_path):
     ("row", "file", "locator", "conditions", "method"),
     [
         ("The paper's CNN, trained here", "papers", "cnn", "ideal", "published-fsnr-svm"),
-        ("Model-based locator, `ideal`", "stress", "model-based", "ideal", "published-fsnr-svm"),
+        ("Model-based locator, `ideal`", "methods", "model-based", "ideal", "published-fsnr-svm"),
         (
-            "Model-based locator, `field`, the paper's buses",
-            "stress",
+            "Model-based locator, `field`, the paper's",
+            "methods",
             "model-based",
             "field",
             "published-fsnr-svm",
         ),
-        ("Model-based locator, `field`, `separability`", "stress", "model-based", "field", "separability"),
+        ("Model-based locator, `field`, `separability`", "methods", "model-based", "field", "separability"),
     ],
 )
 def test_headline_accuracies(row, file, locator, conditions, method):
     runs = pb.read_results(REPORTS / f"{file}.json").runs
-    found = {(run.feeder, run.locator, run.conditions, run.method): run for run in runs}
-    accuracies = (found[feeder, locator, conditions, method].location.accuracy for feeder in FEEDERS)
-    assert headline(row) == [f"{accuracy:.2%}" for accuracy in accuracies]
+
+    def accuracy(*names):
+        seeds = [
+            run.location for run in runs if (run.feeder, run.locator, run.conditions, run.method) == names
+        ]
+        return sum(seed.right for seed in seeds) / sum(seed.total for seed in seeds)
+
+    assert headline(row) == [f"{accuracy(feeder, locator, conditions, method):.2%}" for feeder in FEEDERS]
+
+
+def test_every_claim_is_measured_and_each_that_fails_has_its_cause():
+    findings = pb.read_results(REPORTS / "papers.json").reproduction.findings
+    assert [finding.claim.id for finding in findings] == [claim.id for claim in CLAIMS]
+    for finding in findings:
+        assert finding.verdict == ("does not hold" if finding.claim.known_gap else "holds"), str(finding)
+    held = sum(finding.verdict == "holds" for finding in findings)
+    sentence = f"{len(findings)} claims, {held} hold and {len(findings) - held} do not"
+    assert sentence in (ROOT / "README.md").read_text()
 
 
 @pytest.mark.parametrize(
