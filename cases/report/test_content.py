@@ -53,6 +53,11 @@ def test_a_tie_is_not_called_a_win():
     assert column(named(document(results), "ranking")[0], "Rank") == ["1 (tie)", "1 (tie)", "3"]
 
 
+def test_the_answer_names_a_tied_method_that_needs_fewer_pmus():
+    results = study(made_up.run(TOY, "more", 0.951, buses="sabc"), made_up.run(TOY, "fewer", 0.95))
+    assert "fewer needs only 3 PMUs for its 95.00%: s, d and e." in first_paragraph(results)
+
+
 def test_the_answer_is_for_real_measurement_errors_even_if_exact_ones_score_higher():
     ideal = study(made_up.run(TOY, accuracy=0.99, conditions="ideal"), conditions=load_conditions("ideal"))
     assert "90.00%" in first_paragraph(ideal, study(made_up.run(TOY, accuracy=0.9)))

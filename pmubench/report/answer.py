@@ -59,6 +59,12 @@ def _rivals(contest: Contest) -> str:
     unequal = any(other.pmus != first.pmus for other in others)
     caveat = " The methods do not all use the same number of PMUs." if unequal else ""
     if first.ties:
+        leanest = min((other for other in others if other.method in first.ties), key=lambda other: other.pmus)
+        if leanest.pmus < first.pmus:
+            caveat = (
+                f" {leanest.method} needs only {leanest.pmus:.3g} PMUs for its {percent(leanest.accuracy)}: "
+                f"{series(leanest.buses)}."
+            )
         return f"It ties with {series(first.ties, 5)}: a paired test cannot tell them apart.{caveat}"
     low, high = others[0].behind_interval
     whom = f"the next method, {others[0].method}," if len(others) > 1 else others[0].method
