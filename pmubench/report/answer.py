@@ -21,8 +21,8 @@ def add_answer(document: Document, contests: Sequence[Contest]) -> None:
             lead, where = f"{lead}, at {listed}.", ""
         else:
             lead, where = f"{lead}.", f"They are at {listed}."
-        caveats = _seeds(contest), _REDUCED if contest.reduced else ""
-        sentences = (where, _accuracy(contest), _rivals(contest), _target(contest), *caveats)
+        reduced = _REDUCED if contest.reduced else ""
+        sentences = (where, _seeds(contest), _accuracy(contest), _rivals(contest), _target(contest), reduced)
         document.paragraph(" ".join(filter(None, sentences)), lead)
     if len(contests) > len(leading):
         document.table(
