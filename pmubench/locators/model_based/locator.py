@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import asdict, dataclass, fields
-from functools import cache
+from functools import lru_cache
 from typing import Self
 
 import numpy as np
@@ -22,6 +22,7 @@ from pmubench.simulation.linear import LinearModel
 from pmubench.workers import in_threads
 
 _MOST_CALIBRATION_FAULTS = 6000
+_KEPT_BASIS_BYTES = 2**26  # each set of fault types keeps a copy of the basis, which grows with the feeder
 _LEAST_TOLERANCE = 0.1  # of a record's change, which a fit may leave unexplained
 
 
@@ -146,7 +147,7 @@ class ModelBased:
         noise, scales = seen.noise / np.abs(shapes.scale), 1 / shapes.scale
         inputs = residuals.inputs(shapes)
 
-        @cache
+        @lru_cache(1 + _KEPT_BASIS_BYTES // basis.nbytes)
         def lines_with(fault_types: bytes) -> Lines:
             possible = self._possible & np.frombuffer(fault_types, bool)
             labels = np.flatnonzero(possible.any(axis=1))
