@@ -56,6 +56,11 @@ def test_a_tie_is_not_called_a_win():
 def test_the_answer_names_a_tied_method_that_needs_fewer_pmus():
     results = study(made_up.run(TOY, "more", 0.951, buses="sabc"), made_up.run(TOY, "fewer", 0.95))
     assert "fewer needs only 3 PMUs for its 95.00%: s, d and e." in first_paragraph(results)
+    later = (
+        made_up.run(TOY, "more", 0.951, buses="sabc", seed=1),
+        made_up.run(TOY, "fewer", buses="sab", seed=1),
+    )
+    assert "95.00%: s, d and e at seed 0." in first_paragraph(study(*results.runs, *later))
 
 
 def test_the_answer_is_for_real_measurement_errors_even_if_exact_ones_score_higher():

@@ -61,9 +61,10 @@ def _rivals(contest: Contest) -> str:
     if first.ties:
         leanest = min((other for other in others if other.method in first.ties), key=lambda other: other.pmus)
         if leanest.pmus < first.pmus:
+            whose = "" if leanest.stability in (None, 1) else f" at seed {contest.best.seed}"
             caveat = (
                 f" {leanest.method} needs only {leanest.pmus:.3g} PMUs for its {percent(leanest.accuracy)}: "
-                f"{series(leanest.buses)}."
+                f"{series(leanest.buses)}{whose}."
             )
         return f"It ties with {series(first.ties, 5)}: a paired test cannot tell them apart.{caveat}"
     low, high = others[0].behind_interval
