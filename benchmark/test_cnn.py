@@ -10,10 +10,10 @@ from torch.nn.functional import cross_entropy
 from pmubench.locators.cnn import CNN
 from pmubench.locators.cnn.recipes import RECIPES
 from pmubench.locators.interface import Examples, Training
+from pmubench.papers import CLAIMS
+from pmubench.papers.fsnr.printed import FEEDERS, SPLITS
 from pmubench.placement.published import TABLE_IV
 from pmubench.simulation import IDEAL, draw_events
-from pmubench.study.paper import CLAIMS
-from pmubench.study.paper.printed import FEEDERS, SPLITS
 
 EPOCHS, BATCH = 400, 128
 BASELINE = "400 epochs in plain float32 PyTorch, batch 128"

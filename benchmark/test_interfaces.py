@@ -11,7 +11,7 @@ import pytest
 
 import pmubench as pb
 from pmubench.simulation import FIELD, draw_events
-from pmubench.simulation.file import read_events, write_events
+from pmubench.simulation.events_file import read_events, write_events
 from pmubench.simulation.recording import write_recording
 
 PMUS = ["848", "buspv1", "850", "854"]

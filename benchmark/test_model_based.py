@@ -7,8 +7,8 @@ from benchmark.test_cnn import paper_training
 from pmubench.locators.cnn import CNN
 from pmubench.locators.cnn.recipes import RECIPES
 from pmubench.locators.model_based import ModelBased
+from pmubench.papers.fsnr.printed import FEEDERS
 from pmubench.simulation import FIELD
-from pmubench.study.paper.printed import FEEDERS
 
 SAMPLE = 3000  # faults in the CNN's timed epoch
 BOTH = ["ieee34", pytest.param("ieee123", marks=pytest.mark.full)]

@@ -30,7 +30,7 @@ def ready(name, conditions="ideal"):
     """The problem, simulated and with the SVM compiled."""
     problem = pb.placement_problem(pb.load_feeder(name), conditions)
     problem.features(problem.candidates)
-    CrossValidation(problem.labels, problem.folds).trial(problem.features([]), 1, 1, most_errors=0)
+    CrossValidation(problem.labels, problem.folds).cross_validate(problem.features([]), 1, 1, most_errors=0)
     return problem
 
 
@@ -155,7 +155,7 @@ def test_grid_search(versus, name):
 
 def forest(problem):
     score = ForestAccuracy(problem, np.random.default_rng(0))
-    score.trial(problem.features([]), 0, np.zeros(len(problem.labels)))  # compiles
+    score.cross_validate(problem.features([]), 0, np.zeros(len(problem.labels)))  # compiles
     return score
 
 

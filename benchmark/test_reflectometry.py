@@ -10,11 +10,11 @@ from sklearn.model_selection import StratifiedKFold, cross_val_predict
 from sklearn.preprocessing import scale
 from sklearn.svm import SVC
 
-from pmubench.reflectometry.dataset import TRAINING, draw_faults
-from pmubench.reflectometry.measure import features
-from pmubench.reflectometry.tree import load_tree
+from pmubench.papers.pso_svm.dataset import TRAINING, draw_faults
+from pmubench.papers.pso_svm.measure import features
+from pmubench.papers.pso_svm.tree import load_tree
 from pmubench.svm.estimator import C_RANGE, GAMMA_RANGE
-from pmubench.svm.race import Trial
+from pmubench.svm.race import CrossValidated
 from pmubench.svm.score import CrossValidation
 from pmubench.svm.swarm import SearchSpace, fly
 from pmubench.workers import in_threads
@@ -34,12 +34,14 @@ class Search:
 
     def ours(self, choice, most_errors=None, suspects=None):
         self.tried.append(choice)
-        return self.validation.trial(self.table[:, choice.subset], *choice[1:], most_errors, suspects)
+        return self.validation.cross_validate(
+            self.table[:, choice.subset], *choice[1:], most_errors, suspects
+        )
 
     def svc(self, choice, most_errors=None, suspects=None):
         machine = SVC(C=choice.C, gamma=choice.gamma)
         predicted = cross_val_predict(machine, self.table[:, choice.subset], self.labels, cv=self.folds)
-        return Trial(predicted != self.labels, models=len(self.folds))
+        return CrossValidated(predicted != self.labels, models=len(self.folds))
 
     def fly(self, attempt):
         return fly(attempt, len(self.labels), SearchSpace(12, C_RANGE, GAMMA_RANGE), np.random.default_rng(0))
@@ -57,7 +59,7 @@ def test_swarm_beside_a_sample_of_its_scores_on_svc(versus, search):
     # The cost of a score depends on C and gamma, so the sample is spread evenly over them.
     sample = [part[len(part) // 2] for part in np.array_split(np.arange(len(tried)), SAMPLED)]
     sample = [tried[index] for index in sample]
-    flight, trials = versus(
+    flight, outcomes = versus(
         work="PSO-SVM search, reflectometry",
         ours=lambda: search.fly(search.ours),
         baseline=lambda: in_threads(search.svc, sample),
@@ -67,8 +69,8 @@ def test_swarm_beside_a_sample_of_its_scores_on_svc(versus, search):
         note=f"scaled from {SAMPLED} of the {len(tried)} choices that the swarm scores",
     )
     assert flight.settled
-    for choice, trial in zip(sample, trials, strict=True):
-        assert search.ours(choice).accuracy == pytest.approx(trial.accuracy, abs=0.002)
+    for choice, outcome in zip(sample, outcomes, strict=True):
+        assert search.ours(choice).accuracy == pytest.approx(outcome.accuracy, abs=0.002)
 
 
 @pytest.mark.full

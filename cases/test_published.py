@@ -7,9 +7,9 @@ from pathlib import Path
 import pytest
 
 import pmubench as pb
+from pmubench.papers import CLAIMS
 from pmubench.report import write_report
 from pmubench.report.timings import from_pytest_benchmark
-from pmubench.study.paper import CLAIMS
 
 ROOT = Path(__file__).parents[1]
 REPORTS = ROOT / "reports"

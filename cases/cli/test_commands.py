@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 
 import pmubench as pb
-from pmubench.simulation.file import read_events
+from pmubench.simulation.events_file import read_events
 
 SAMPLES = Path(__file__).parent / "samples"
 NEAREST = "cases.study.outsiders:Nearest"

@@ -3,8 +3,8 @@
 import pytest
 
 import pmubench as pb
-from pmubench.feeder import folder, isolation, script, trial
-from pmubench.feeder.statements import Statement
+from pmubench.feeder.opendss import first_solve, isolation, script, script_files
+from pmubench.feeder.opendss.statements import Statement
 
 
 def test_reports_plots_and_exports_are_skipped_and_noted(load, tmp_path, monkeypatch):
@@ -77,7 +77,7 @@ def test_endless_or_vast_input_is_refused(load, text, files, message):
 
 
 @pytest.mark.parametrize(
-    ("module", "limit"), [(folder, "MOST_BYTES"), (folder, "MOST_FILES"), (script, "MOST_LINES")]
+    ("module", "limit"), [(script_files, "MOST_BYTES"), (script_files, "MOST_FILES"), (script, "MOST_LINES")]
 )
 def test_each_size_limit_is_enforced(load, monkeypatch, module, limit):
     monkeypatch.setattr(module, limit, 1)
@@ -86,9 +86,9 @@ def test_each_size_limit_is_enforced(load, monkeypatch, module, limit):
 
 
 def test_the_node_limit_is_enforced(write, monkeypatch):
-    monkeypatch.setattr(trial, "MOST_NODES", 5)
+    monkeypatch.setattr(first_solve, "MOST_NODES", 5)
     with pytest.raises(pb.InputError, match="6 nodes; the limit is 5"):
-        trial.try_script(script.read_script(write()).statements, None, False, lambda _: None)
+        first_solve.try_script(script.read_script(write()).statements, None, False, lambda _: None)
 
 
 def test_an_engine_that_overruns_is_stopped_and_the_next_load_works(load, monkeypatch):

@@ -10,8 +10,8 @@ import numpy as np
 import pytest
 from scipy import sparse
 
-from pmubench.feeder.engine import compiled, settle
-from pmubench.feeder.file import read_feeder, write_feeder
+from pmubench.feeder.feeder_file import read_feeder, write_feeder
+from pmubench.feeder.opendss.engine import compiled, settle
 from pmubench.workers import in_threads
 
 
@@ -77,7 +77,7 @@ def test_new_threads_survive_changes_to_the_environment():
 import os, threading
 os.environ["FIRST"] = "1"
 import opendssdirect
-from pmubench.feeder.engine import compiled
+from pmubench.feeder.opendss.engine import compiled
 def build():
     with compiled("new circuit.a") as dss:
         print(dss.Circuit.Name(), end="")

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import pmubench as pb
-from pmubench.feeder.engine import compiled, settle
+from pmubench.feeder.opendss.engine import compiled, settle
 from pmubench.storage import cache_folder
 
 SPUR = "new line.spur bus1=fork bus2=tip linecode=wire length=1 units=km\n"

@@ -9,9 +9,9 @@ from torch import nn
 
 import pmubench as pb
 from pmubench.locators.cnn import CNN
-from pmubench.locators.cnn.network import Network
+from pmubench.locators.cnn.layers import ConvNet
 from pmubench.locators.cnn.recipes import RECIPES, Muon
-from pmubench.locators.cnn.training import Trainer
+from pmubench.locators.cnn.trainer import Trainer
 from pmubench.locators.cnn.whitening import Ranks, Whitening
 from pmubench.locators.interface import Examples, Storable, Training
 from pmubench.simulation import FIELD, IDEAL, draw_events
@@ -64,7 +64,7 @@ def test_it_learns_line_and_type_under_field_conditions(trained, training):
 
 
 def test_the_network_computes_what_conv1d_layers_do():
-    network = Network(length=36, lines=34).eval()
+    network = ConvNet(length=36, lines=34).eval()
     layers = []
     for layer in (layer for stage in network.stages for layer in stage):
         if isinstance(layer, nn.Conv2d):
@@ -96,7 +96,7 @@ def test_muon_steps_as_torchs_own_does():
 
 def test_the_papers_rate_is_that_of_exponential_lr():
     recipe = RECIPES["paper"]
-    (adam,) = recipe.optimisers(Network(12, 2), torch.float32, map)
+    (adam,) = recipe.optimisers(ConvNet(12, 2), torch.float32, map)
     assert (type(adam), adam.defaults["lr"], adam.defaults["weight_decay"]) == (torch.optim.Adam, 5e-4, 1e-6)
     schedule = torch.optim.lr_scheduler.ExponentialLR(adam, 0.987)
     for epoch in range(recipe.default_epochs(42_000, 34)):

@@ -9,7 +9,7 @@ import pmubench as pb
 from cases.oracles.plain_opendss import PlainOpenDSS
 from pmubench.feeder import master_file
 from pmubench.simulation import FAULT_TYPES, FIELD, IDEAL, draw_events, possible_pairs
-from pmubench.simulation.points import Dials, Draw, OperatingPoint
+from pmubench.simulation.points import Draw, OperatingPoint, PointSetter
 
 AGREEMENT = 1e-3
 PUBLIC = [
@@ -92,7 +92,7 @@ def test_a_random_operating_point_matches_a_cut_line(ieee34):
     conditions = events.conditions
     # The reference gets the loads and lengths of point 0, the first that was visited.
     reference = PlainOpenDSS(ieee34.script)
-    Dials(reference.dss, ieee34, Draw(conditions, 0, "test")).set(OperatingPoint(0, 0))
+    PointSetter(reference.dss, ieee34, Draw(conditions, 0, "test")).set(OperatingPoint(0, 0))
     reference.solve()
     rows = np.flatnonzero(events.point == 0)
     assert len(rows) > 0

@@ -8,8 +8,8 @@ from opendssdirect import DSSException
 
 import pmubench as pb
 from pmubench.feeder import master_file
-from pmubench.feeder.engine import blank
-from pmubench.feeder.syntax import position, vocabulary
+from pmubench.feeder.opendss.engine import blank
+from pmubench.feeder.opendss.syntax import position, vocabulary
 
 # master file: substation, live buses, faultable lines
 PUBLIC = {

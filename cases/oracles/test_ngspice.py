@@ -11,10 +11,10 @@ from itertools import combinations
 import numpy as np
 import pytest
 
-from pmubench.reflectometry.outcome import FAULT_TYPES
-from pmubench.reflectometry.prbs import SAMPLES_PER_S, stimulus
-from pmubench.reflectometry.tree import TreeFile, build_tree, load_tree
-from pmubench.reflectometry.waveforms import Faults, Reflectometer
+from pmubench.papers.pso_svm.prbs import SAMPLES_PER_S, stimulus
+from pmubench.papers.pso_svm.tree import TreeFile, build_tree, load_tree
+from pmubench.papers.pso_svm.waveforms import Reflectometer, TreeFaults
+from pmubench.study.reflectometry_results import FAULT_TYPES
 
 pytestmark = pytest.mark.skipif(not shutil.which("ngspice"), reason="ngspice is not installed")
 
@@ -124,7 +124,7 @@ class Circuit:
 def ours(file, signal, rate, fault, repeated=True):
     """(volts/amperes, ABC, samples), and the same without the fault."""
     meter = Reflectometer(build_tree("test", file), (WEIGHTS[:, None] * signal)[None], rate, repeated)
-    return (meter.healthy + meter.change(Faults(*(np.array([value]) for value in fault)))[0])[
+    return (meter.healthy + meter.change(TreeFaults(*(np.array([value]) for value in fault)))[0])[
         0
     ], meter.healthy[0]
 

@@ -5,8 +5,8 @@ from itertools import product
 import pytest
 
 import pmubench as pb
+from pmubench.evaluation.statistics import paired
 from pmubench.study.cells import run
-from pmubench.study.statistics import paired
 
 FULL = pytest.mark.full
 PAPER_METHODS = ("fsnr-svm", "fs-svm", "fsnr-rf", "fsnr-correlation", "admittance")

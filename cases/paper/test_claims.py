@@ -7,14 +7,14 @@ from statistics import harmonic_mean
 import numpy as np
 import pytest
 
+from pmubench.papers import CHECKS, CLAIMS, Experiments, reproduce
+from pmubench.papers.fsnr.known_gaps import KNOWN_GAPS
+from pmubench.papers.fsnr.placement_claims import on_or_beside
+from pmubench.papers.fsnr.printed import FEEDERS, SPLITS, TABLE_II, TABLE_II_TOTALS, TABLE_III, TABLE_V
+from pmubench.papers.reproducing import chosen_ids
 from pmubench.simulation import IDEAL, possible_pairs
 from pmubench.study.cells import run
 from pmubench.study.claims import Claim, Finding
-from pmubench.study.paper import CHECKS, CLAIMS, Lab, reproduce
-from pmubench.study.paper.gaps import KNOWN_GAPS
-from pmubench.study.paper.placement_claims import on_or_beside
-from pmubench.study.paper.printed import FEEDERS, SPLITS, TABLE_II, TABLE_II_TOTALS, TABLE_III, TABLE_V
-from pmubench.study.paper.reproduction import chosen_ids
 
 BY_ID = {claim.id: claim for claim in CLAIMS}
 
@@ -97,7 +97,11 @@ def test_reproduce_reports_what_it_did_not_measure_as_not_run(command, tmp_path)
 def test_a_measured_row_fills_table_v_and_its_figure(monkeypatch, ieee123):
     """The model-based locator stands in for the CNN, which would take minutes."""
     found = run(ieee123, "published-fsnr-svm", "model-based", IDEAL)
-    monkeypatch.setattr(Lab, "cnn", lambda lab, feeder, method: lab.runs.setdefault((feeder, method), found))
+    monkeypatch.setattr(
+        Experiments,
+        "cnn",
+        lambda experiments, feeder, method: experiments.runs.setdefault((feeder, method), found),
+    )
     results = reproduce(claims=["ieee123-published-fsnr-svm"])
     (row,) = (row for row in results.reproduction.tables[3].rows if row[-1] != "not run")
     assert row[:3] == ("IEEE 123", "published-fsnr-svm", f"94.08 / {100 * found.location.accuracy:.2f}")

@@ -3,16 +3,16 @@
 import pytest
 
 import pmubench as pb
+from pmubench.papers import CHECKS, Experiments
+from pmubench.papers.fsnr.printed import FEEDERS, TABLE_V
 from pmubench.placement.published import PAPER_BUDGETS, TABLE_IV
 from pmubench.simulation import IDEAL
 from pmubench.study.cells import run
-from pmubench.study.paper import CHECKS, Lab
-from pmubench.study.paper.printed import FEEDERS, TABLE_V
 
 
 @pytest.fixture(scope="module")
-def lab():
-    return Lab()
+def experiments():
+    return Experiments()
 
 
 def marked(check):
@@ -23,22 +23,22 @@ def marked(check):
 
 
 @pytest.mark.parametrize("check", [marked(check) for check in CHECKS])
-def test_claim(lab, check):
-    finding = check.finding(lab)
+def test_claim(experiments, check):
+    finding = check.finding(experiments)
     assert finding.verdict == "holds", str(finding)
 
 
 @pytest.mark.parametrize("feeder", FEEDERS)
-def test_fsnr_svm_cross_validates_at_99_5_percent_with_the_papers_pmu_count(lab, feeder):
-    placement = lab.placement(feeder, "fsnr-svm")
+def test_fsnr_svm_cross_validates_at_99_5_percent_with_the_papers_pmu_count(experiments, feeder):
+    placement = experiments.placement(feeder, "fsnr-svm")
     assert len(placement.buses) == PAPER_BUDGETS[feeder]
     assert placement.steps[-1].score >= 0.995
 
 
 @pytest.mark.parametrize(("feeder", "method"), TABLE_V)
-def test_our_model_based_locator_reaches_the_cnns_printed_line_accuracy(lab, feeder, method):
+def test_our_model_based_locator_reaches_the_cnns_printed_line_accuracy(experiments, feeder, method):
     """A result of this project's own locator on the printed buses, and no reproduction of the CNN."""
-    found = run(lab.feeders[feeder], f"published-{method}", "model-based", IDEAL)
+    found = run(experiments.feeders[feeder], f"published-{method}", "model-based", IDEAL)
     assert found.location.accuracy >= TABLE_V[feeder, method][0].accuracy
 
 

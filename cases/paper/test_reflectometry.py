@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
-from pmubench.study.pso_claims import CLAIMS, findings
-from pmubench.study.reflectometry import reflectometry
+from pmubench.papers.pso_svm.cached_run import reflectometry
+from pmubench.papers.pso_svm.table_3 import CLAIMS, findings
 
 SEEDS = [pytest.param(seed, id=f"seed{seed}", marks=pytest.mark.full if seed else ()) for seed in range(5)]
 

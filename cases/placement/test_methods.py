@@ -143,11 +143,11 @@ def test_the_raced_forest_search_is_the_unraced_one(small):
 def test_a_forests_verdict_on_a_sample_does_not_depend_on_which_others_it_judges(ieee123):
     problem = pb.placement_problem(ieee123, "ideal")
     score, features = ForestAccuracy(problem, np.random.default_rng(0)), problem.features(["83", "151"])
-    whole = score.trial(features, len(features), np.zeros(len(features)))
-    suspects_first = score.trial(features, whole.errors, 1.0 * whole.wrong)
+    whole = score.cross_validate(features, len(features), np.zeros(len(features)))
+    suspects_first = score.cross_validate(features, whole.errors, 1.0 * whole.wrong)
     assert suspects_first.models > whole.models
     assert np.array_equal(suspects_first.wrong, whole.wrong)
-    assert score.trial(features, 0, 1.0 * whole.wrong).models == 1
+    assert score.cross_validate(features, 0, 1.0 * whole.wrong).models == 1
 
 
 def test_the_forest_differs_from_scikit_learns_no_more_than_two_seeds_of_that_do(small):
@@ -157,7 +157,7 @@ def test_the_forest_differs_from_scikit_learns_no_more_than_two_seeds_of_that_do
         != small.labels
         for seed in (0, 1)
     ]
-    ours = ForestAccuracy(small, np.random.default_rng(0)).trial(
+    ours = ForestAccuracy(small, np.random.default_rng(0)).cross_validate(
         features, len(features), np.zeros(len(features))
     )
     disagreements = np.sum(theirs[0] != theirs[1])

@@ -8,8 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
-from pmubench.reflectometry.prbs import BITS_PER_S, SAMPLES_PER_S, correlation, prbs, stimulus
-from pmubench.svm.race import Trial
+from pmubench.papers.pso_svm.prbs import BITS_PER_S, SAMPLES_PER_S, correlation, prbs, stimulus
+from pmubench.svm.race import CrossValidated
 from pmubench.svm.swarm import SearchSpace, fly, move
 from pmubench.workers import using_cores
 
@@ -59,7 +59,9 @@ class Rugged:
 
     def __call__(self, choice, most_errors, suspects):
         errors = self.seen[choice] = zlib.crc32(repr(choice).encode()) % 20 + 3 * (len(choice.subset) - 1)
-        return Trial(np.arange(SAMPLES) < (min(errors, most_errors + 1) if self.raced else errors), models=1)
+        return CrossValidated(
+            np.arange(SAMPLES) < (min(errors, most_errors + 1) if self.raced else errors), models=1
+        )
 
 
 def flown(space, seed, raced=True, **options):
@@ -119,7 +121,7 @@ def test_neither_racing_nor_the_cores_change_the_flight(space, seed):
 @given(st.integers(0, 30), st.integers(1, 10), seeds)
 def test_the_swarm_stops_when_it_stalls_or_at_its_last_iteration(max_iter, patience, seed):
     def flat(choice, most_errors, suspects):
-        return Trial(np.ones(1, bool), models=1)
+        return CrossValidated(np.ones(1, bool), models=1)
 
     space = SearchSpace(6, (1, 10), (1, 10), size=2)
     flight = fly(flat, 1, space, np.random.default_rng(seed), max_iter=max_iter, patience=patience)

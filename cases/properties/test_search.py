@@ -12,7 +12,7 @@ from pmubench.feeder.topology import neighbours
 from pmubench.placement import Swap
 from pmubench.placement.search import Plain, flattens_at, fsnr
 from pmubench.seeds import stream
-from pmubench.svm.race import Trial, race
+from pmubench.svm.race import CrossValidated, race
 from pmubench.workers import using_cores
 
 
@@ -93,6 +93,8 @@ def test_without_a_budget_the_search_ends_where_two_more_pmus_add_under_half_a_p
 @given(st.lists(st.integers(0, 6), min_size=1, max_size=12), st.integers(-1, 6), st.integers(1, 4))
 def test_a_race_is_won_by_the_earliest_entry_with_the_fewest_errors(errors, limit, cores):
     with using_cores(cores):
-        winner = race(errors, lambda entry, most: Trial(np.arange(8) < min(entry, most + 1), 1), limit)
+        winner = race(
+            errors, lambda entry, most: CrossValidated(np.arange(8) < min(entry, most + 1), 1), limit
+        )
     expected = (errors.index(min(errors)), min(errors)) if min(errors) <= limit else None
     assert (winner and (winner[0], winner[1].errors)) == expected

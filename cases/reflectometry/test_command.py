@@ -7,8 +7,8 @@ import sys
 import pytest
 
 from pmubench.cli import main
-from pmubench.reflectometry.tree import PAPER_FEEDER
-from pmubench.study.reflectometry import reflectometry
+from pmubench.papers.pso_svm.cached_run import reflectometry
+from pmubench.papers.pso_svm.tree import PAPER_FEEDER
 from pmubench.study.results import read_results
 
 
@@ -33,7 +33,7 @@ def test_it_prints_only_json_and_writes_the_results_and_the_report(tmp_path, cap
 def test_a_second_run_loads_neither_scikit_learn_nor_numba():
     reflectometry()
     code = (
-        "import sys; from pmubench.study.reflectometry import reflectometry; reflectometry(); "
+        "import sys; from pmubench.papers.pso_svm.cached_run import reflectometry; reflectometry(); "
         "assert not {'sklearn', 'numba'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", code], check=True)

@@ -3,12 +3,12 @@
 import numpy as np
 import pytest
 
-from pmubench.reflectometry.dataset import draw_faults
-from pmubench.reflectometry.measure import Ranging, features
-from pmubench.reflectometry.outcome import FAULT_TYPES
-from pmubench.reflectometry.prbs import SAMPLES_PER_S, correlation, stimulus
-from pmubench.reflectometry.tree import TreeFile, build_tree, load_tree
-from pmubench.reflectometry.waveforms import Faults, Reflectometer
+from pmubench.papers.pso_svm.dataset import draw_faults
+from pmubench.papers.pso_svm.measure import Ranging, features
+from pmubench.papers.pso_svm.prbs import SAMPLES_PER_S, correlation, stimulus
+from pmubench.papers.pso_svm.tree import TreeFile, build_tree, load_tree
+from pmubench.papers.pso_svm.waveforms import Reflectometer, TreeFaults
+from pmubench.study.reflectometry_results import FAULT_TYPES
 
 # Surge impedance is inductance times speed: 191 ohms between phases, 509 ohms to ground.
 AERIAL = {"weights": (1, -1, 0), "ohms": 0.364 / (2 * np.pi * 60) * 198_000, "km_per_s": 198_000, "r": 0.131}
@@ -17,7 +17,7 @@ RATE = 1e8
 
 
 def faults(kind, section=0, position=1.0, r_fault=0.0, r_ground=0.0):
-    return Faults(*np.broadcast_arrays(np.atleast_1d(kind), section, position, r_fault, r_ground))
+    return TreeFaults(*np.broadcast_arrays(np.atleast_1d(kind), section, position, r_fault, r_ground))
 
 
 def tree(*lines, **keys):

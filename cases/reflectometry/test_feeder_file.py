@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 
 from pmubench.errors import InputError
-from pmubench.reflectometry.dataset import draw_faults
-from pmubench.reflectometry.measure import features
-from pmubench.reflectometry.outcome import FAULT_TYPES
-from pmubench.reflectometry.tree import PAPER_FEEDER, Transformer, TreeFile, load_tree
+from pmubench.papers.pso_svm.dataset import draw_faults
+from pmubench.papers.pso_svm.measure import features
+from pmubench.papers.pso_svm.tree import PAPER_FEEDER, Transformer, TreeFile, load_tree
+from pmubench.study.reflectometry_results import FAULT_TYPES
 from pmubench.workers import using_cores
 
 PAPER = PAPER_FEEDER.read_text()

@@ -2,10 +2,11 @@
 
 import numpy as np
 
+from pmubench.evaluation.metrics import classification, rate
+from pmubench.evaluation.ranking import rank
+from pmubench.evaluation.records import CrewMetrics, Pairing, Run, Stress
+from pmubench.placement.outcome import Placement, Step
 from pmubench.simulation import Conditions
-from pmubench.study.metrics import classification, rate
-from pmubench.study.ranking import rank
-from pmubench.study.records import Crew, Pairing, Placed, Run, Step, Stress
 from pmubench.study.results import Drawing, DrawnLine, Provenance, Results
 
 PROVENANCE = Provenance(
@@ -36,10 +37,10 @@ def run(feeder, method="good", accuracy=0.95, *, buses=None, seed=0, faults=1000
     line, kind = rng.integers(count, size=faults), rng.integers(11, size=faults)
     hardness = rng.random(faults) * rng.random(count)[line] ** 4
     correct = hardness.argsort().argsort() < round(accuracy * faults)
-    placed, details = Placed(buses=buses), {"indistinguishable": []}
+    placed, details = Placement(buses=buses), {"indistinguishable": []}
     if detailed:
         steps = [Step(buses=buses[:pmus], score=accuracy - 0.3**pmus) for pmus in range(1, len(buses) + 1)]
-        placed = Placed(buses=buses, steps=steps, score_name="cross-validated accuracy")
+        placed = Placement(buses=buses, steps=steps, score_name="cross-validated accuracy")
         changes = [("unchanged", None, 0), ("noise", 0.001, 0.02), ("noise", 0.01, 0.3)]
         changes += [("lost PMU", bus, 0.5 if bus == buses[0] else 0.1) for bus in buses]
         details = {
@@ -61,7 +62,7 @@ def run(feeder, method="good", accuracy=0.95, *, buses=None, seed=0, faults=1000
         buses=buses,
         location=classification(line, np.where(correct, line, (line + 1 + kind % 2) % count), count),
         fault_type=classification(kind, np.where(correct | (kind < 10), kind, 9), 11),
-        crew=Crew(**crew, shortlist_coverage=0.95, shortlist_length=1.1),
+        crew=CrewMetrics(**crew, shortlist_coverage=0.95, shortlist_length=1.1),
         by_type={"AG": rate(correct[kind == 0])},
         by_resistance={"0 to 1 ohm": rate(correct)},
         faults={"train": 5 * faults, "validation": faults, "test": faults},

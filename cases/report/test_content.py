@@ -1,8 +1,12 @@
 """What a report says."""
 
+from dataclasses import replace
+
 import pytest
 
 from cases.report import made_up
+from pmubench.evaluation.records import Failure
+from pmubench.placement.outcome import Placement, Target
 from pmubench.report.charts import confusion_matrix
 from pmubench.report.content import compose
 from pmubench.report.document import Figure, Heading, Paragraph, Table
@@ -10,8 +14,7 @@ from pmubench.report.markdown import markdown
 from pmubench.report.sources import Source
 from pmubench.report.wording import percent
 from pmubench.simulation import load_conditions
-from pmubench.study.claims import Claim, Confusion, Curve, Finding, PaperTable, Reproduction
-from pmubench.study.records import Failure, Placed, Target
+from pmubench.study.claims import Claim, Curve, Finding, PaperConfusion, PaperTable, Reproduction
 from pmubench.study.results import Results
 
 TOY = made_up.drawing()
@@ -92,7 +95,7 @@ def test_of_equally_accurate_methods_the_default_leads_whatever_their_order():
 
 def test_a_method_keeps_its_style_from_chart_to_chart():
     first, second = made_up.run(TOY, "a", 0.95, detailed=True), made_up.run(TOY, "b", 0.9, detailed=True)
-    stepless = first.model_copy(update={"placement": Placed(buses=first.buses)})
+    stepless = first.model_copy(update={"placement": Placement(buses=first.buses)})
     made = document(study(stepless, second))
     noise, count = (named(made, ending, Figure)[0].chart.series for ending in ("noise", "pmu-count"))
     assert [(it.name, it.style) for it in (*noise, *count)] == [("a", 0), ("b", 1), ("b", 1)]
@@ -106,7 +109,7 @@ def test_the_answer_says_when_its_buses_are_one_seeds_of_several():
 def test_the_answer_says_when_a_target_is_out_of_reach():
     run = made_up.run(TOY)
     target = Target(accuracy=0.99, reached=False, pmus=3, curve={2: 0.8, 3: 0.95})
-    run = run.model_copy(update={"placement": run.placement.model_copy(update={"target": target})})
+    run = run.model_copy(update={"placement": replace(run.placement, target=target)})
     assert "The target of 99.00% is not reachable" in first_paragraph(study(run))
     assert named(document(study(run)), "pmu-count", Figure)[0].chart.series[0].y == [0.8, 0.95]
 
@@ -163,7 +166,7 @@ def test_each_claim_has_the_papers_figure_ours_and_a_verdict():
         findings=[finding("kept", 0.97), finding("broken", 0.9, known_gap="Taps."), finding("waiting", None)],
         tables=[PaperTable(title="Table III", header=["Paper", "Measured"], rows=[["12", "13"]])],
         curves=[Curve(title="Figure 1", scores=[0.5, 0.9], paper_pmus=2)],
-        confusions=[Confusion(title="Figure 2", labels=["AG", "BG"], counts=[[5, 1], [0, 6]])],
+        confusions=[PaperConfusion(title="Figure 2", labels=["AG", "BG"], counts=[[5, 1], [0, 6]])],
     )
     text = markdown(document(Results(provenance=made_up.PROVENANCE, reproduction=reproduction)))
     assert "| kept | 96.00% | at least 95.00% | 97.00% | holds |" in text

@@ -3,11 +3,11 @@
 import numpy as np
 
 from cases.report import made_up
-from pmubench.reflectometry.outcome import FEATURES, Reflectometry
 from pmubench.report import write_report
 from pmubench.report.content import compose
 from pmubench.report.markdown import markdown
 from pmubench.report.sources import Source
+from pmubench.study.reflectometry_results import FEATURES, Reflectometry
 from pmubench.study.results import Results
 
 

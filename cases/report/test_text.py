@@ -13,11 +13,11 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
 from cases.report import made_up
+from pmubench.evaluation.records import Failure
 from pmubench.report import write_report
 from pmubench.report.document import Document
 from pmubench.report.markdown import markdown
 from pmubench.report.tables import as_csv, latex_text
-from pmubench.study.records import Failure
 
 NAMES = ["<b>", "a_b%", "$x$", "=1+1", r"$\no{$", "a|*b*", "_x&amp;", "[a](b)"]
 GITHUB = MarkdownIt("commonmark").enable(["table", "strikethrough"])

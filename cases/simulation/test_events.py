@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 import pmubench as pb
 from pmubench.simulation import FAULT_TYPES, FIELD, IDEAL, draw_events, fault_count, load_conditions, solver
-from pmubench.simulation.file import read_events, write_events
+from pmubench.simulation.events_file import read_events, write_events
 from pmubench.workers import using_cores
 
 SMALL = FIELD.changed(faults=8000)

@@ -8,12 +8,12 @@ import pytest
 
 import pmubench as pb
 from cases.study import outsiders
+from pmubench.evaluation.records import Rate
 from pmubench.locators import LOCATORS
 from pmubench.placement import accuracy
 from pmubench.simulation import draw_events
-from pmubench.study import cache, events
+from pmubench.study import cache, simulating
 from pmubench.study.placing import placed
-from pmubench.study.records import Step
 from pmubench.study.training import locator_code
 
 
@@ -22,12 +22,12 @@ class Counted:
         self.calls = 0
 
     def get(self, key="key", code=("simulation/",)):
-        return cache.cached("test", key, code, Step, self.make)
+        return cache.cached("test", key, code, Rate, self.make)
 
     def make(self):
         self.calls += 1
         time.sleep(0.01)
-        return Step(buses=["a"], score=0.25)
+        return Rate(accuracy=0.25, interval=(0, 1), right=1, total=4)
 
 
 @pytest.fixture
@@ -103,12 +103,12 @@ def test_trimming_drops_the_least_recently_used(entry, empty_cache):
 
 @pytest.mark.parametrize("shared_bytes", [1e9, 0], ids=["all buses at once", "only the buses needed"])
 def test_cached_events_equal_freshly_drawn_ones(star, few, monkeypatch, shared_bytes):
-    monkeypatch.setattr(events, "MOST_SHARED_BYTES", shared_bytes)
+    monkeypatch.setattr(simulating, "MOST_SHARED_BYTES", shared_bytes)
     fresh = draw_events(star, few, 0, "test", ["s1", "a2"])
     for _ in range(2):
-        kept = events.cached_events(star, few, 0, "test", ["s1", "a2"])
+        kept = simulating.cached_events(star, few, 0, "test", ["s1", "a2"])
         assert kept.buses == fresh.buses
-        assert events.faults_digest(kept) == events.faults_digest(fresh)
+        assert simulating.faults_digest(kept) == simulating.faults_digest(fresh)
         np.testing.assert_allclose(
             kept.measure(kept.buses).during, fresh.measure(kept.buses).during, rtol=1e-6
         )

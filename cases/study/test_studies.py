@@ -12,7 +12,7 @@ from cases.study.outsiders import Nearest
 from pmubench.locators import Verdict
 from pmubench.placement import METHODS
 from pmubench.simulation import draw_events
-from pmubench.study import baseline, evaluation, events
+from pmubench.study import baseline, simulating, testing
 from pmubench.study.choices import choose_each
 from pmubench.study.results import write_results
 
@@ -64,14 +64,14 @@ def test_a_record_that_the_locator_declines_counts_as_wrong(star, few):
 
 
 def test_unsolved_faults_are_counted_in_the_results(star, few, empty_cache, monkeypatch):
-    draw = events.draw_events
+    draw = simulating.draw_events
 
     def two_fail(*arguments):
         drawn = draw(*arguments)
         rest = {"faults": drawn.faults[2:], "point": drawn.point[2:], "during": drawn.during[2:]}
         return replace(drawn, unsolved=drawn.faults[:2], **rest)
 
-    monkeypatch.setattr(events, "draw_events", two_fail)
+    monkeypatch.setattr(simulating, "draw_events", two_fail)
     result = pb.evaluate(star, ENDS, Nearest, few)
     assert (result.unsolved, result.location.total) == ({"train": 2, "validation": 2, "test": 2}, 298)
 
@@ -99,9 +99,9 @@ def test_the_stress_table_changes_one_thing_a_row_without_retraining(star, few):
 def test_a_target_finds_the_fewest_pmus_without_touching_test_faults(star, few, monkeypatch):
     def no_test_faults(feeder, conditions, seed, part, buses):
         assert part != "test"
-        return events.cached_events(feeder, conditions, seed, part, buses)
+        return simulating.cached_events(feeder, conditions, seed, part, buses)
 
-    monkeypatch.setattr(evaluation, "cached_events", no_test_faults)
+    monkeypatch.setattr(testing, "cached_events", no_test_faults)
     (cell,) = study(star, few, outsiders.ends, budget=None, target=0.75).cells()
     placement = cell.place()
     found = placement.target
@@ -203,7 +203,7 @@ def test_runs_that_met_different_faults_are_not_paired(star, few, earlier):
 def test_round_off_in_the_phasors_raises_no_alarm(star, few, tmp_path, monkeypatch):
     methods = "separability", "fsnr-svm", "fsnr-correlation"
     plan = study(star, few, *methods, locators=["model-based"])
-    exact, draw = pb.run_study(plan), events.draw_events
+    exact, draw = pb.run_study(plan), simulating.draw_events
 
     def disturbed(*arguments):
         drawn = draw(*arguments)
@@ -212,7 +212,7 @@ def test_round_off_in_the_phasors_raises_no_alarm(star, few, tmp_path, monkeypat
         )
 
     monkeypatch.setenv("PMUBENCH_CACHE", str(tmp_path))
-    monkeypatch.setattr(events, "draw_events", disturbed)
+    monkeypatch.setattr(simulating, "draw_events", disturbed)
     found = baseline.compare(scores(exact), scores(pb.run_study(plan)))
     assert len(found.changes) == len(methods)
     assert not any(change.regressed or change.added for change in found.changes)

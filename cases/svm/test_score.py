@@ -44,7 +44,7 @@ PROBLEMS = {
 @pytest.mark.parametrize("name", PROBLEMS)
 def test_the_same_samples_are_wrong_as_in_scikit_learn(name):
     (features, labels, folds), C, gamma = PROBLEMS[name]
-    wrong = CrossValidation(labels, folds).trial(features, C, gamma).wrong
+    wrong = CrossValidation(labels, folds).cross_validate(features, C, gamma).wrong
     assert (wrong != reference(features, labels, folds, C, gamma)).mean() <= 0.002
 
 
@@ -73,25 +73,25 @@ def test_the_score_of_real_faults_is_scikit_learns_to_a_fifth_of_a_point(
 def test_labels_may_be_words_and_training_parts_may_leave_samples_out():
     features, labels, folds = blobs([100] * 3)
     words, folds = np.array(["pear", "fig", "apple"])[labels], [(train[::2], test) for train, test in folds]
-    wrong = CrossValidation(words, folds).trial(features, 10, 0.2).wrong
+    wrong = CrossValidation(words, folds).cross_validate(features, 10, 0.2).wrong
     assert np.array_equal(wrong, reference(features, words, folds, 10, 0.2))
 
 
 def test_a_table_of_distances_gives_the_same_verdicts_as_the_columns():
     features, labels, folds = blobs([60] * 6, columns=70, spread=4)
     validation = CrossValidation(labels, folds)
-    by_table = validation.trial(validation.distances(features), 10, 1e-3)
+    by_table = validation.cross_validate(validation.distances(features), 10, 1e-3)
     assert by_table.errors > 0
-    assert np.array_equal(by_table.wrong, validation.trial(features, 10, 1e-3).wrong)
+    assert np.array_equal(by_table.wrong, validation.cross_validate(features, 10, 1e-3).wrong)
 
 
 @pytest.mark.parametrize("C", [3, 500])
 def test_proving_votes_saves_training_and_changes_no_verdict(C, monkeypatch):
     features, labels, folds = blobs([4] * 30, columns=3, spread=0.3, twins=5)
     validation = CrossValidation(labels, folds)
-    proven = validation.trial(features, C, 0.5)
+    proven = validation.cross_validate(features, C, 0.5)
     monkeypatch.setattr("pmubench.svm.votes.find_clusters", lambda *arguments: None)
-    trained = validation.trial(features, C, 0.5)
+    trained = validation.cross_validate(features, C, 0.5)
     assert trained.models == 5 * 30 * 29 // 2
     assert proven.models < trained.models / 2
     assert np.array_equal(proven.wrong, trained.wrong)
@@ -100,9 +100,11 @@ def test_proving_votes_saves_training_and_changes_no_verdict(C, monkeypatch):
 def test_a_trial_stops_one_error_past_its_limit_and_not_before():
     features, labels, folds = blobs([30] * 20)
     validation = CrossValidation(labels, folds)
-    whole = validation.trial(features, 10, 0.2)
-    assert np.array_equal(validation.trial(features, 10, 0.2, whole.errors, whole.wrong).wrong, whole.wrong)
-    cut = validation.trial(features, 10, 0.2, 3, whole.wrong)
+    whole = validation.cross_validate(features, 10, 0.2)
+    assert np.array_equal(
+        validation.cross_validate(features, 10, 0.2, whole.errors, whole.wrong).wrong, whole.wrong
+    )
+    cut = validation.cross_validate(features, 10, 0.2, 3, whole.wrong)
     assert cut.errors == 4
     assert whole.wrong[cut.wrong].all()
     assert cut.models < whole.models / 4

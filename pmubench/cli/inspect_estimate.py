@@ -6,8 +6,8 @@ from pmubench.feeder import Feeder
 from pmubench.placement import Declined
 from pmubench.placement.limits import check_size
 from pmubench.simulation import fault_count, load_conditions
-from pmubench.study.events import MOST_SHARED_BYTES
 from pmubench.study.placing import placement_problem
+from pmubench.study.simulating import MOST_SHARED_BYTES
 from pmubench.workers import cores
 
 _STRESS_FAULTS = 10_000

@@ -8,7 +8,7 @@ from typer import Argument, Option
 from pmubench.cli import shared
 
 if TYPE_CHECKING:
-    from pmubench.study.locating import Located
+    from pmubench.locators.locating import Located
 
 
 def locate(
@@ -20,8 +20,8 @@ def locate(
     json: shared.Json = False,
 ) -> None:
     """Find the fault in a PMU recording."""
+    from pmubench.locators import locating
     from pmubench.locators.model import read_model
-    from pmubench.study import locating
 
     with shared.working():
         found = locating.locate(read_model(model, locator), recording)

@@ -8,8 +8,8 @@ from typer import Option
 from pmubench.cli import shared
 
 if TYPE_CHECKING:
+    from pmubench.placement.outcome import Placement
     from pmubench.study.cells import Cell
-    from pmubench.study.records import Placed
 
 _MOST_GROUPS_SHOWN = 12
 
@@ -35,6 +35,8 @@ def place(
 
     By default with separability, under field conditions. --locator and --faults matter only with --target.
     """
+    from pydantic_core import to_jsonable_python
+
     from pmubench.storage import atomic
     from pmubench.study.plan import Study
     from pmubench.study.results import FORMAT, readable_json
@@ -56,7 +58,7 @@ def place(
     with shared.working(jobs):
         found = [_placed(cell) for cell in study.cells()]
     entries = [
-        cell.names | placement.model_dump(mode="json") | {"indistinguishable": groups}
+        cell.names | to_jsonable_python(placement) | {"indistinguishable": groups}
         for cell, placement, groups in found
     ]
     answer = {"format": FORMAT} | entries[0] | ({"placements": entries} if len(entries) > 1 else {})
@@ -70,7 +72,7 @@ def place(
             _show(*each)
 
 
-def _placed(cell: "Cell") -> tuple["Cell", "Placed", list[list[str]]]:
+def _placed(cell: "Cell") -> tuple["Cell", "Placement", list[list[str]]]:
     from pmubench.errors import InputError
     from pmubench.study.executors import explained
     from pmubench.study.placing import indistinguishable
@@ -86,7 +88,7 @@ def _placed(cell: "Cell") -> tuple["Cell", "Placed", list[list[str]]]:
     return cell, placement, indistinguishable(cell.feeder, placement.buses, cell.conditions)
 
 
-def _show(cell: "Cell", placement: "Placed", groups: list[list[str]]) -> None:
+def _show(cell: "Cell", placement: "Placement", groups: list[list[str]]) -> None:
     from pmubench.errors import listed
     from pmubench.study.summary import target_sentence
 

@@ -28,13 +28,13 @@ def reproduce(
     json: shared.Json = False,
 ) -> None:
     """Measure both papers' claims, and write their tables and figures beside ours. It resumes if stopped."""
-    from pmubench.study.paper import reproduction
+    from pmubench.papers import reproducing
 
     if seeds and len(set(seeds)) > 1:
         raise InputError("reproduce takes one seed. Run it once for each, with its own --out.")
-    ids = reproduction.chosen_ids(quick, claims or ())
+    ids = reproducing.chosen_ids(quick, claims or ())
     if listing:
-        chosen = [claim for claim in reproduction.CLAIMS if claim.id in ids]
+        chosen = [claim for claim in reproducing.CLAIMS if claim.id in ids]
         if json:
             shared.print_json(chosen)
         else:
@@ -44,7 +44,7 @@ def reproduce(
         return
     shared.check_folder(out)
     with shared.working(jobs):
-        results = reproduction.reproduce(quick=quick, claims=claims or (), seed=seeds[0] if seeds else 0)
+        results = reproducing.reproduce(quick=quick, claims=claims or (), seed=seeds[0] if seeds else 0)
         shared.publish(results, out)
     found = results.reproduction
     assert found is not None

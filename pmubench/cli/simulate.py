@@ -97,9 +97,9 @@ def _write_set(
     file: Path, feeder: "Feeder", buses: list[str], conditions: "Conditions", seed: int
 ) -> dict[str, int]:
     from pmubench.simulation import PARTS, fault_count
-    from pmubench.simulation.file import write_events
-    from pmubench.study.events import cached_events
+    from pmubench.simulation.events_file import write_events
     from pmubench.study.export import write_csv, write_npz
+    from pmubench.study.simulating import cached_events
 
     suffix, count = file.suffix.lower(), fault_count(feeder, conditions)
     most = _MOST_PHASORS.get(suffix, _MOST_EVENT_PHASORS)

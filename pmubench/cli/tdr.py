@@ -20,9 +20,9 @@ def tdr(
     json: shared.Json = False,
 ) -> None:
     """Classify and range faults by PRBS reflectometry and PSO-SVM, as Cho and Hoang did."""
+    from pmubench.papers.pso_svm.cached_run import reflectometry
     from pmubench.report.reflectometry import reflectometry_summary
     from pmubench.study.provenance import provenance
-    from pmubench.study.reflectometry import reflectometry
     from pmubench.study.results import Results
 
     if feeder and (feeder.suffix.lower() == ".dss" or str(feeder).lower() in ("ieee34", "ieee123")):

@@ -9,8 +9,8 @@ from pmubench.cli import shared
 from pmubench.errors import InputError
 
 if TYPE_CHECKING:
+    from pmubench.evaluation.records import Evaluation
     from pmubench.simulation import Events
-    from pmubench.study.records import Evaluation
 
 
 def train(
@@ -37,7 +37,7 @@ def train(
     from pmubench.locators import DEFAULT_LOCATOR, LOCATORS, build_locator
     from pmubench.locators.model import require_storable, write_model
     from pmubench.study.choices import choose
-    from pmubench.study.evaluation import assess
+    from pmubench.study.testing import assess
     from pmubench.study.training import events_for, in_feeder_order, train_on
 
     file = shared.output_file(out, "model.h5", source)
@@ -70,7 +70,7 @@ def train(
 
 def _read_parts(file: Path, buses: list[str]) -> dict[str, "Events"]:
     from pmubench.simulation import PARTS
-    from pmubench.simulation.file import read_events
+    from pmubench.simulation.events_file import read_events
     from pmubench.study.training import in_feeder_order
 
     held = read_events(file)

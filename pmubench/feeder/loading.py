@@ -10,9 +10,9 @@ from os import PathLike
 from pathlib import Path
 
 from pmubench.errors import InputError, listed
+from pmubench.feeder.opendss.script import read_script
+from pmubench.feeder.opendss.statements import PlacedError, Statement
 from pmubench.feeder.record import Feeder
-from pmubench.feeder.script import read_script
-from pmubench.feeder.statements import PlacedError, Statement
 from pmubench.storage import cache_folder, reading, writing
 
 # The PMU budget and the number of faults that Khattak and Choudhry use on each.
@@ -93,16 +93,16 @@ def _solved(
     entry: Path, statements: tuple[Statement, ...], substation: str | None, secondaries: bool, trusted: bool
 ) -> tuple[Feeder, str | None]:
     """From the cache if it is there and whole, so that a rerun never loads OpenDSS."""
-    from pmubench.feeder.file import read_feeder, write_feeder
+    from pmubench.feeder.feeder_file import read_feeder, write_feeder
 
     with suppress(InputError), reading(entry, "feeder", 1) as file:
         return read_feeder(file), None
     if trusted:
-        from pmubench.feeder.trial import try_script
+        from pmubench.feeder.opendss.first_solve import try_script
 
         feeder, problem = try_script(statements, substation, secondaries, announce=lambda _: None)
     else:
-        from pmubench.feeder.isolation import try_in_child
+        from pmubench.feeder.opendss.isolation import try_in_child
 
         feeder, problem = try_in_child(statements, substation, secondaries)
     if problem is None:
@@ -124,5 +124,5 @@ def _digest(*parts: object) -> str:
 @cache
 def _code() -> str:
     """Of the code and the engine that turn a script into a feeder."""
-    sources = [file.read_bytes() for file in sorted(_PACKAGE.glob("*.py"))]
+    sources = [file.read_bytes() for file in sorted(_PACKAGE.rglob("*.py"))]
     return _digest(sources, version("dss-python-backend"))

@@ -38,7 +38,7 @@ def require_storable(name: str, locator: object) -> Storable:
 
 
 def write_model(path: str | Path, model: Model) -> None:
-    from pmubench.feeder.file import write_feeder
+    from pmubench.feeder.feeder_file import write_feeder
 
     state = require_storable(model.name, model.locator).state()
     plain = {key: getattr(model, key) for key in ("buses", "seed", "name", "history", "seconds")}
@@ -52,7 +52,7 @@ def write_model(path: str | Path, model: Model) -> None:
 
 def read_model(path: str | Path, locator: Any = None) -> Model:
     """A file never chooses code to import: if its locator is a "module:name", pass that as `locator`."""
-    from pmubench.feeder.file import read_feeder
+    from pmubench.feeder.feeder_file import read_feeder
 
     with reading(path, "model", FORMAT) as file:
         feeder = read_feeder(file["feeder"])

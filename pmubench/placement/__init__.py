@@ -1,7 +1,7 @@
 """Choosing the buses that get a PMU. Each method is imported when it is first used."""
 
 from pmubench.placement.methods import METHODS, check_budget, check_buses, chooses_count, place
-from pmubench.placement.record import Declined, Placement, Step, Swap
+from pmubench.placement.outcome import Declined, Placement, Step, Swap
 
 __all__ = [
     "METHODS",

@@ -8,7 +8,7 @@ import numpy as np
 
 from pmubench.placement.problem import PlacementProblem
 from pmubench.placement.search import Buses, Score
-from pmubench.svm.race import Trial, race
+from pmubench.svm.race import CrossValidated, race
 
 
 class Accuracy(Score):
@@ -20,7 +20,7 @@ class Accuracy(Score):
         self._suspects = np.zeros(len(problem.labels))
 
     @abstractmethod
-    def trial(self, features: np.ndarray, most_errors: int, suspects: np.ndarray) -> Trial:
+    def cross_validate(self, features: np.ndarray, most_errors: int, suspects: np.ndarray) -> CrossValidated:
         """May stop past `most_errors`. The samples with the largest `suspects` are the likeliest errors."""
 
     def __call__(self, buses: Buses) -> float:
@@ -32,12 +32,12 @@ class Accuracy(Score):
         winner = race([(*kept, bus) for bus in options], self._attempt, most_errors)
         return winner and (options[winner[0]], winner[1].accuracy)
 
-    def _attempt(self, buses: Buses, most_errors: int) -> Trial:
+    def _attempt(self, buses: Buses, most_errors: int) -> CrossValidated:
         # Sorted, so that the score belongs to the set and not to the order in which it was built.
-        trial = self.trial(self.problem.features(sorted(buses)), most_errors, self._suspects)
-        self._suspects = 0.9 * self._suspects + trial.wrong
-        self.models.append(trial.models)
-        return trial
+        outcome = self.cross_validate(self.problem.features(sorted(buses)), most_errors, self._suspects)
+        self._suspects = 0.9 * self._suspects + outcome.wrong
+        self.models.append(outcome.models)
+        return outcome
 
 
 class Classifier(Accuracy):
@@ -47,7 +47,7 @@ class Classifier(Accuracy):
         super().__init__(problem)
         self._classifier, self._labels = classifier, problem.labels if labels is None else labels
 
-    def trial(self, features: np.ndarray, most_errors: int, suspects: np.ndarray) -> Trial:
+    def cross_validate(self, features: np.ndarray, most_errors: int, suspects: np.ndarray) -> CrossValidated:
         from sklearn.base import clone
 
         wrong, models = np.zeros(len(features), bool), 0
@@ -57,4 +57,4 @@ class Classifier(Accuracy):
             model = clone(self._classifier).fit(features[train], self._labels[train])
             wrong[test] = model.predict(features[test]) != self._labels[test]
             models += 1
-        return Trial(wrong, models)
+        return CrossValidated(wrong, models)

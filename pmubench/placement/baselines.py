@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from pmubench.placement.coverage import Coverage
 from pmubench.placement.problem import PlacementProblem
-from pmubench.placement.reach import Reach
 
 
 def random_buses(problem: PlacementProblem, budget: int, rng: np.random.Generator) -> list[str]:
@@ -14,7 +14,7 @@ def random_buses(problem: PlacementProblem, budget: int, rng: np.random.Generato
 
 def feeder_ends(problem: PlacementProblem, budget: int, rng: np.random.Generator) -> list[str]:
     """The far end of the longest branch that no PMU covers yet, again and again."""
-    reach, buses = Reach(problem.feeder), list(problem.required)
+    coverage, buses = Coverage(problem.feeder), list(problem.required)
     while len(buses) < budget:
-        buses.append(reach.ranked(buses, set(problem.candidates) - set(buses))[0])
+        buses.append(coverage.ranked(buses, set(problem.candidates) - set(buses))[0])
     return buses

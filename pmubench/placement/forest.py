@@ -7,11 +7,11 @@ import numpy as np
 from pmubench.placement.accuracy import Accuracy
 from pmubench.placement.limits import check_size
 from pmubench.placement.methods import chooses_count
+from pmubench.placement.outcome import Placement
 from pmubench.placement.problem import PlacementProblem
-from pmubench.placement.record import Placement
 from pmubench.placement.search import Remembered, fsnr
 from pmubench.placement.trees import TREES, misclassified, sort_samples
-from pmubench.svm.race import Trial
+from pmubench.svm.race import CrossValidated
 
 _FEW = 0.1  # of the samples; the branches to more than this make up most of a tree
 
@@ -23,7 +23,7 @@ class ForestAccuracy(Accuracy):
         super().__init__(problem)
         self.keys = rng.integers(2**63, size=len(problem.folds)).tolist()
 
-    def trial(self, features: np.ndarray, most_errors: int, suspects: np.ndarray) -> Trial:
+    def cross_validate(self, features: np.ndarray, most_errors: int, suspects: np.ndarray) -> CrossValidated:
         samples = sort_samples(features, self.problem.labels)
         likely, wanted = np.zeros(len(features), bool), 2 * most_errors + 4
         if wanted < _FEW * len(features):
@@ -34,7 +34,7 @@ class ForestAccuracy(Accuracy):
                 if wave[test].any() and wrong.sum() <= most_errors:
                     wrong |= misclassified(samples, train, test[wave[test]], key)
                     forests += 1
-        return Trial(wrong, forests)
+        return CrossValidated(wrong, forests)
 
 
 @chooses_count

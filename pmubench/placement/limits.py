@@ -1,7 +1,7 @@
 """The size past which the methods that score every sample at every candidate decline a feeder."""
 
+from pmubench.placement.outcome import Declined
 from pmubench.placement.problem import PlacementProblem
-from pmubench.placement.record import Declined
 
 MOST_SAMPLES = 16_000
 MOST_LINES = 600

@@ -8,8 +8,8 @@ from numbers import Integral
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from pmubench.errors import InputError, expect, listed
+from pmubench.placement.outcome import Placement
 from pmubench.placement.published import Printed
-from pmubench.placement.record import Placement
 from pmubench.registry import Registry
 
 if TYPE_CHECKING:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from pmubench.errors import listed
-from pmubench.placement.record import Declined, Placement
+from pmubench.placement.outcome import Declined, Placement
 
 if TYPE_CHECKING:
     from numpy.random import Generator

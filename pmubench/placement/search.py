@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from pmubench.feeder.topology import neighbours
-from pmubench.placement.reach import Reach
-from pmubench.placement.record import Placement, Step, Swap
+from pmubench.placement.coverage import Coverage
+from pmubench.placement.outcome import Placement, Step, Swap
 from pmubench.progress import bar
 
 if TYPE_CHECKING:
@@ -76,18 +76,18 @@ def exceeds(score: float, other: float | np.ndarray) -> np.ndarray:
 
 def grow(problem: "PlacementProblem", score: Score, refine: bool) -> Iterator[tuple[Step, Swap | None]]:
     """Algorithm 1, one PMU count at a time, for as long as the caller asks and candidates last."""
-    reach = Reach(problem.feeder)
+    coverage = Coverage(problem.feeder)
     step, previous = Step(problem.required, score(problem.required)), None
     yield step, None
     while available := [bus for bus in problem.candidates if bus not in step.buses]:
-        best = score.best(step.buses, reach.ranked(step.buses, available))
+        best = score.best(step.buses, coverage.ranked(step.buses, available))
         assert best is not None
         base, step, swap = step.score, Step((*step.buses, best[0]), best[1]), None
         # Line 10's |Q| > 3 holds as soon as there is a previous bus: the substation is two members of Q.
         if refine and previous is not None and exceeds(step.score, base):
             kept = tuple(bus for bus in step.buses if bus != previous)
             nearby = set(chain(*neighbours(problem.feeder, previous))).intersection(available) - set(kept)
-            if nearby and (better := score.best(kept, reach.ranked(kept, nearby), above=step.score)):
+            if nearby and (better := score.best(kept, coverage.ranked(kept, nearby), above=step.score)):
                 swap = Swap(len(step.buses), previous, better[0], better[1] - step.score)
                 step = Step((*kept[:-1], better[0], kept[-1]), better[1])
         previous = best[0]

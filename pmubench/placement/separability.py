@@ -8,11 +8,11 @@ import numpy as np
 
 from pmubench.feeder import Feeder
 from pmubench.feeder.topology import nearest_lines
+from pmubench.placement.confusable import NEGLIGIBLE, Confusable, find_confusable
+from pmubench.placement.coverage import Coverage
 from pmubench.placement.methods import chooses_count
+from pmubench.placement.outcome import Placement, Step, Swap
 from pmubench.placement.problem import PlacementProblem
-from pmubench.placement.reach import Reach
-from pmubench.placement.record import Placement, Step, Swap
-from pmubench.placement.rivals import NEGLIGIBLE, Rivals, find_rivals
 from pmubench.placement.search import Buses, Score, fsnr
 from pmubench.seeds import stream
 from pmubench.simulation import Conditions, possible_pairs
@@ -31,29 +31,29 @@ _COLUMNS_A_BLOCK = 8
 
 
 class Separability(Score):
-    """The mean probability of the faulted line among its rivals: a cautious forecast of accuracy."""
+    """The mean probability of the faulted line among its confusable: a cautious forecast of accuracy."""
 
     name = "separability"
 
-    def __init__(self, rivals: Rivals, buses: Sequence[str]) -> None:
-        self._rivals = rivals
+    def __init__(self, confusable: Confusable, buses: Sequence[str]) -> None:
+        self._rivals = confusable
         self._columns = {bus: column for column, bus in enumerate(buses)}
 
     def __call__(self, buses: Buses) -> float:
         return float(self._rivals.shares(self._summed(buses))[self._rivals.own].mean())
 
     def values(self, kept: Buses, options: Sequence[str]) -> np.ndarray:
-        rivals, summed = self._rivals, self._summed(kept)
+        confusable, summed = self._rivals, self._summed(kept)
         # A further PMU cannot bring back a rival, so only the samples that still have one are scored.
-        shares = rivals.shares(summed)[:, 0]
-        rival = ~rivals.own & (shares > NEGLIGIBLE * shares[rivals.own][rivals.sample])
-        contested = np.bincount(rivals.sample, rival) > 0
-        pairs = np.flatnonzero(rival | (rivals.own & contested[rivals.sample]))
+        shares = confusable.shares(summed)[:, 0]
+        rival = ~confusable.own & (shares > NEGLIGIBLE * shares[confusable.own][confusable.sample])
+        contested = np.bincount(confusable.sample, rival) > 0
+        pairs = np.flatnonzero(rival | (confusable.own & contested[confusable.sample]))
         summed, columns = summed[:, pairs], np.array([self._columns[bus] for bus in options])
 
         def correct(block: np.ndarray) -> np.ndarray:
-            return rivals.shares(summed + rivals.terms[:, pairs[:, None], block], pairs)[
-                rivals.own[pairs]
+            return confusable.shares(summed + confusable.terms[:, pairs[:, None], block], pairs)[
+                confusable.own[pairs]
             ].sum(axis=0)
 
         blocks = np.split(columns, range(_COLUMNS_A_BLOCK, len(columns), _COLUMNS_A_BLOCK))
@@ -62,7 +62,7 @@ class Separability(Score):
     def best(self, kept: Buses, options: Sequence[str], above: float = -np.inf) -> tuple[str, float] | None:
         values = self.values(kept, options)
         index = int(np.argmax(values > values.max() - _ALIKE))
-        score = self((*kept, options[index]))  # with the rivals that `values` leaves out
+        score = self((*kept, options[index]))  # with the confusable that `values` leaves out
         return (options[index], score) if score > above + _ALIKE else None
 
     def _summed(self, buses: Buses) -> np.ndarray:
@@ -73,13 +73,15 @@ class Separability(Score):
 @chooses_count
 def separability(problem: PlacementProblem, budget: int | None, rng: np.random.Generator) -> Placement:
     """Forward selection, then each chosen bus in turn is exchanged for any that does better."""
-    feeder, reach = problem.feeder, Reach(problem.feeder)
-    problem = replace(problem, candidates=_shortlist(problem, reach, max(MOST_CANDIDATES, 2 * (budget or 0))))
+    feeder, coverage = problem.feeder, Coverage(problem.feeder)
+    problem = replace(
+        problem, candidates=_shortlist(problem, coverage, max(MOST_CANDIDATES, 2 * (budget or 0)))
+    )
     buses = (*problem.required[1:], *problem.candidates)
     pairs = possible_pairs(feeder)
     pairs = pairs[np.resize(rng.permutation(len(pairs)), SAMPLES if len(pairs) < SAMPLES else SAMPLES // 2)]
     samples = random_faults(pairs, problem.conditions, rng)
-    score = Separability(find_rivals(feeder, problem.conditions, samples, buses, rng), buses)
+    score = Separability(find_confusable(feeder, problem.conditions, samples, buses, rng), buses)
 
     placement = fsnr(problem, score, budget, refine=False)
     step, swaps = placement.steps[-1], []
@@ -89,7 +91,7 @@ def separability(problem: PlacementProblem, budget: int | None, rng: np.random.G
         if unchanged >= len(slots):
             break
         kept = step.buses[:slot] + step.buses[slot + 1 :]
-        options = reach.ranked(kept, set(problem.candidates) - set(step.buses))
+        options = coverage.ranked(kept, set(problem.candidates) - set(step.buses))
         better = score.best(kept, options, above=step.score) if options else None
         unchanged = 1 if better else unchanged + 1
         if better:
@@ -98,13 +100,13 @@ def separability(problem: PlacementProblem, budget: int | None, rng: np.random.G
     return replace(placement, buses=step.buses, steps=(*placement.steps[:-1], step), swaps=tuple(swaps))
 
 
-def _shortlist(problem: PlacementProblem, reach: Reach, count: int) -> tuple[str, ...]:
+def _shortlist(problem: PlacementProblem, coverage: Coverage, count: int) -> tuple[str, ...]:
     """All candidates or, on a large feeder, those at the ends of the longest branches."""
     if len(problem.candidates) <= count:
         return problem.candidates
     left, chosen = set(problem.candidates), list(problem.required)
     for _ in range(count):
-        chosen.append(reach.ranked(chosen, left)[0])
+        chosen.append(coverage.ranked(chosen, left)[0])
         left.remove(chosen[-1])
     return tuple(chosen[len(problem.required) :])
 
@@ -122,13 +124,13 @@ def indistinguishable_lines(feeder: Feeder, buses: Sequence[str], conditions: Co
         pairs[(counts.cumsum() - counts)[line] + rng.integers(counts[line])], conditions, rng
     )
     among = nearest_lines(feeder, _COMPARED_LINES)
-    rivals = find_rivals(feeder, conditions, samples, pmu_buses(feeder, buses)[1:], rng, among)
-    shares = rivals.shares(rivals.base + rivals.terms.sum(axis=2, keepdims=True))[:, 0]
+    confusable = find_confusable(feeder, conditions, samples, pmu_buses(feeder, buses)[1:], rng, among)
+    shares = confusable.shares(confusable.base + confusable.terms.sum(axis=2, keepdims=True))[:, 0]
 
-    right = np.bincount(line, shares[rivals.own])
-    ends = np.sort([line[rivals.sample], rivals.line], axis=0)[:, ~rivals.own]
+    right = np.bincount(line, shares[confusable.own])
+    ends = np.sort([line[confusable.sample], confusable.line], axis=0)[:, ~confusable.own]
     links, link = np.unique(ends, axis=1, return_inverse=True)
-    wrong = np.bincount(link, shares[~rivals.own], minlength=links.shape[1])
+    wrong = np.bincount(link, shares[~confusable.own], minlength=links.shape[1])
     graph = nx.Graph(links[:, wrong >= _CONFUSED * (wrong + right[links].sum(axis=0))].T.tolist())
     groups = sorted(map(sorted, nx.connected_components(graph)), key=lambda group: (-len(group), group))
     return [[feeder.lines[label] for label in group] for group in groups]

@@ -9,12 +9,12 @@ from pmubench.errors import known
 from pmubench.placement.accuracy import Accuracy, Classifier
 from pmubench.placement.limits import check_size
 from pmubench.placement.methods import chooses_count
+from pmubench.placement.outcome import Placement
 from pmubench.placement.problem import PlacementProblem
-from pmubench.placement.record import Placement
 from pmubench.placement.search import Remembered, fsnr
 from pmubench.simulation.faults import FAULT_TYPES
 from pmubench.svm.grid import grid_search
-from pmubench.svm.race import Trial
+from pmubench.svm.race import CrossValidated
 from pmubench.svm.score import CrossValidation, check_setting
 
 # C stops at 30,000 to bound the cost: beyond it the solver crawls on near-duplicate samples.
@@ -29,8 +29,8 @@ class SvmAccuracy(Accuracy):
         super().__init__(problem)
         self._validation, self._C, self._gamma = CrossValidation(problem.labels, problem.folds), C, gamma
 
-    def trial(self, features: np.ndarray, most_errors: int, suspects: np.ndarray) -> Trial:
-        return self._validation.trial(features, self._C, self._gamma, most_errors, suspects)
+    def cross_validate(self, features: np.ndarray, most_errors: int, suspects: np.ndarray) -> CrossValidated:
+        return self._validation.cross_validate(features, self._C, self._gamma, most_errors, suspects)
 
 
 def tuned(

@@ -21,7 +21,7 @@ class Samples(NamedTuple):
     values: np.ndarray  # (columns, samples) in that order; float32, so round-off cannot make a split
 
 
-class _Room(NamedTuple):
+class _TreeArrays(NamedTuple):
     copies: np.ndarray  # (samples,) in the bootstrap sample
     members: np.ndarray  # (samples,) those with a copy; a node is a slice of them
     totals: np.ndarray  # (classes,) copies in the node; zero between nodes
@@ -43,7 +43,7 @@ def sort_samples(features: np.ndarray, labels: np.ndarray) -> Samples:
 def misclassified(samples: Samples, train: np.ndarray, judged: np.ndarray, key: int) -> np.ndarray:
     """(samples,) bool: those of `judged` that the forest of `key`, trained on `train`, gets wrong."""
     (columns, count), classes = samples.order.shape, int(samples.labels.max()) + 1
-    room = _Room(
+    arrays = _TreeArrays(
         copies=np.empty(count, np.int64),
         members=np.empty(count, np.uint32),
         totals=np.zeros(classes, np.int64),
@@ -54,7 +54,7 @@ def misclassified(samples: Samples, train: np.ndarray, judged: np.ndarray, key: 
         votes=np.zeros((count, classes), np.int8),
     )
     wrong = np.zeros(count, bool)
-    _poll(samples, room, train.astype(np.uint32), judged.astype(np.uint32), key, wrong)
+    _poll(samples, arrays, train.astype(np.uint32), judged.astype(np.uint32), key, wrong)
     return wrong
 
 
@@ -74,16 +74,16 @@ def _below(number: int, limit: int) -> int:
 
 @inlined
 def _best_cut(
-    samples: Samples, room: _Room, members: np.ndarray, column: int, size: int, squares: int
+    samples: Samples, arrays: _TreeArrays, members: np.ndarray, column: int, size: int, squares: int
 ) -> tuple[float, float]:
-    """The best cut's purity (0 on a constant column) and threshold. `squares` is of `room.totals`."""
+    """The best cut's purity (0 on a constant column) and threshold. `squares` is of `arrays.totals`."""
     rank, order, values = samples.rank[column], samples.order[column], samples.values[column]
     for member in members:  # marking the ranks and reading them back sorts without comparing
-        room.marks[rank[member] >> 6] |= 1 << (rank[member] & 63)
+        arrays.marks[rank[member] >> 6] |= 1 << (rank[member] & 63)
     best, threshold, previous = 0.0, 0.0, np.inf
     left_size, left_squares, right_squares = 0, 0, squares
-    for word in range(len(room.marks)):
-        bits, room.marks[word] = room.marks[word], 0
+    for word in range(len(arrays.marks)):
+        bits, arrays.marks[word] = arrays.marks[word], 0
         while bits:
             place = np.uintp(word * 64 + trailing_zeros(bits))  # type: ignore[call-arg]
             bits &= bits - 1
@@ -92,26 +92,26 @@ def _best_cut(
                 purity = (left_squares * right_size + right_squares * left_size) / (left_size * right_size)
                 if purity > best:
                     best, threshold = purity, (previous + values[place]) / 2
-            label, copies, previous = samples.labels[order[place]], room.copies[order[place]], values[place]
-            left = room.left[label]
+            label, copies, previous = samples.labels[order[place]], arrays.copies[order[place]], values[place]
+            left = arrays.left[label]
             left_squares += copies * (copies + 2 * left)
-            right_squares += copies * (copies - 2 * (room.totals[label] - left))
-            room.left[label], left_size = left + copies, left_size + copies
-    for label in range(len(room.left)):
-        room.left[label] = 0
+            right_squares += copies * (copies - 2 * (arrays.totals[label] - left))
+            arrays.left[label], left_size = left + copies, left_size + copies
+    for label in range(len(arrays.left)):
+        arrays.left[label] = 0
     return best, threshold
 
 
 @inlined
-def _split(samples: Samples, room: _Room, members: np.ndarray, key: int) -> tuple[int, float, int]:
+def _split(samples: Samples, arrays: _TreeArrays, members: np.ndarray, key: int) -> tuple[int, float, int]:
     """A node's column (-1 for a leaf), its threshold, and its commonest class."""
     for member in members:
-        room.totals[samples.labels[member]] += room.copies[member]
+        arrays.totals[samples.labels[member]] += arrays.copies[member]
     size, squares, commonest = 0, 0, 0
-    for label, total in enumerate(room.totals):
+    for label, total in enumerate(arrays.totals):
         size, squares = size + total, squares + total * total
-        commonest = label if total > room.totals[commonest] else commonest
-    columns, chosen, best, threshold = room.columns, -1, 0.0, 0.0
+        commonest = label if total > arrays.totals[commonest] else commonest
+    columns, chosen, best, threshold = arrays.columns, -1, 0.0, 0.0
     for index in range(len(columns)):
         columns[index] = index
     for index in range(len(columns) if squares < size * size else 0):
@@ -119,11 +119,11 @@ def _split(samples: Samples, room: _Room, members: np.ndarray, key: int) -> tupl
             break
         pick = index + _below(_draw(key, 2 + index), len(columns) - index)
         column, columns[pick] = columns[pick], columns[index]
-        purity, cut = _best_cut(samples, room, members, column, size, squares)
+        purity, cut = _best_cut(samples, arrays, members, column, size, squares)
         if purity > best:
             chosen, best, threshold = column, purity, cut
-    for label in range(len(room.totals)):
-        room.totals[label] = 0
+    for label in range(len(arrays.totals)):
+        arrays.totals[label] = 0
     return chosen, threshold, commonest
 
 
@@ -147,46 +147,48 @@ def _push(stack: np.ndarray, depth: int, start: int, stop: int, first: int, last
 
 
 @inlined
-def _bootstrap(room: _Room, train: np.ndarray, key: int) -> int:
+def _bootstrap(arrays: _TreeArrays, train: np.ndarray, key: int) -> int:
     for sample in train:
-        room.copies[sample] = 0
+        arrays.copies[sample] = 0
     for index in range(len(train)):
-        room.copies[train[_below(_draw(key, index), len(train))]] += 1
+        arrays.copies[train[_below(_draw(key, index), len(train))]] += 1
     count = 0
     for sample in train:
-        room.members[count] = sample
-        count += room.copies[sample] > 0
+        arrays.members[count] = sample
+        count += arrays.copies[sample] > 0
     return count
 
 
 @inlined
-def _vote(samples: Samples, room: _Room, count: int, judged: np.ndarray, key: int) -> None:
+def _vote(samples: Samples, arrays: _TreeArrays, count: int, judged: np.ndarray, key: int) -> None:
     """Grow one tree on the first `count` members, and add its vote to each judged sample."""
-    depth = _push(room.stack, 0, 0, count, 0, len(judged), key)
+    depth = _push(arrays.stack, 0, 0, count, 0, len(judged), key)
     while depth:
         depth -= 1
-        start, stop, first, last, key = room.stack[depth]
-        column, threshold, commonest = _split(samples, room, room.members[start:stop], key)
+        start, stop, first, last, key = arrays.stack[depth]
+        column, threshold, commonest = _split(samples, arrays, arrays.members[start:stop], key)
         if column < 0:
             for sample in judged[first:last]:
-                room.votes[sample, commonest] += 1
+                arrays.votes[sample, commonest] += 1
         else:
-            cut = start + _partition(samples, room.members[start:stop], column, threshold)
+            cut = start + _partition(samples, arrays.members[start:stop], column, threshold)
             middle = first + _partition(samples, judged[first:last], column, threshold)
-            depth = _push(room.stack, depth, start, cut, first, middle, _draw(key, 0))
-            depth = _push(room.stack, depth, cut, stop, middle, last, _draw(key, 1))
+            depth = _push(arrays.stack, depth, start, cut, first, middle, _draw(key, 0))
+            depth = _push(arrays.stack, depth, cut, stop, middle, last, _draw(key, 1))
 
 
 @inlined
-def _settle(samples: Samples, room: _Room, judged: np.ndarray, trees_left: int, wrong: np.ndarray) -> int:
+def _settle(
+    samples: Samples, arrays: _TreeArrays, judged: np.ndarray, trees_left: int, wrong: np.ndarray
+) -> int:
     """Keep at the front, and count, the samples whose verdict the other trees could still change."""
     unsettled = 0
     for sample in judged:
         truth, rival = samples.labels[sample], -1
-        for label, votes in enumerate(room.votes[sample]):
+        for label, votes in enumerate(arrays.votes[sample]):
             if label != truth:
                 rival = max(rival, votes - (label > truth))  # of equals, the lower class wins
-        lead = room.votes[sample, truth] - rival
+        lead = arrays.votes[sample, truth] - rival
         wrong[sample] = lead <= 0
         judged[unsettled] = sample
         unsettled += -trees_left < lead <= trees_left
@@ -195,13 +197,13 @@ def _settle(samples: Samples, room: _Room, judged: np.ndarray, trees_left: int, 
 
 @entry
 def _poll(
-    samples: Samples, room: _Room, train: np.ndarray, judged: np.ndarray, key: int, wrong: np.ndarray
+    samples: Samples, arrays: _TreeArrays, train: np.ndarray, judged: np.ndarray, key: int, wrong: np.ndarray
 ) -> None:
     unsettled = len(judged)
     for tree in range(TREES):
         if unsettled == 0:
             break
-        count = _bootstrap(room, train, _draw(key, 2 * tree))
-        _vote(samples, room, count, judged[:unsettled], _draw(key, 2 * tree + 1))
+        count = _bootstrap(arrays, train, _draw(key, 2 * tree))
+        _vote(samples, arrays, count, judged[:unsettled], _draw(key, 2 * tree + 1))
         if 2 * (tree + 1) >= TREES:
-            unsettled = _settle(samples, room, judged[:unsettled], TREES - 1 - tree, wrong)
+            unsettled = _settle(samples, arrays, judged[:unsettled], TREES - 1 - tree, wrong)

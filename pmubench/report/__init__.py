@@ -10,7 +10,7 @@ from pmubench.report.folder import write_files
 from pmubench.report.markdown import markdown
 from pmubench.report.page import page
 from pmubench.report.pictures import picture
-from pmubench.report.sources import Source, read_sources
+from pmubench.report.sources import ResultsFile, read_sources
 from pmubench.report.tables import as_csv, as_latex
 from pmubench.study.results import Results
 
@@ -25,7 +25,7 @@ def write_report(results: Results | _Path | Sequence[_Path], out_dir: _Path, *, 
     `results` is a record, or the paths of results files and of pytest-benchmark's JSON files.
     """
     if isinstance(results, Results):
-        sources = [Source("results.json", results)]
+        sources = [ResultsFile("results.json", results)]
     else:
         paths = [results] if isinstance(results, str | os.PathLike) else results
         sources = read_sources([Path(path) for path in paths])

@@ -3,28 +3,28 @@
 from collections.abc import Sequence
 from typing import Any
 
-from pmubench.report.contest import Contest, firsts_by, is_exact
 from pmubench.report.document import Document
+from pmubench.report.ranked_runs import RankedRuns, firsts_by, is_exact
 from pmubench.report.wording import counted, interval, percent, points, series
 
 _LONGEST_LIST_IN_BOLD = 80  # characters
 _REDUCED = "This is a reduced run, with fewer faults or epochs than the FSNR paper has."
 
 
-def add_answer(document: Document, contests: Sequence[Contest]) -> None:
-    """A paragraph for each feeder, from the first of its contests."""
-    leading = firsts_by(contests, lambda contest: contest.ranking.feeder)
-    for contest in leading:
-        buses = contest.best.buses
-        lead, listed = f"{contest.ranking.feeder}: {counted(len(buses), 'PMU')}", series(buses, len(buses))
+def add_answer(document: Document, rankings: Sequence[RankedRuns]) -> None:
+    """A paragraph for each feeder, from the first of its rankings."""
+    leading = firsts_by(rankings, lambda ranked: ranked.ranking.feeder)
+    for ranked in leading:
+        buses = ranked.best.buses
+        lead, listed = f"{ranked.ranking.feeder}: {counted(len(buses), 'PMU')}", series(buses, len(buses))
         if len(listed) <= _LONGEST_LIST_IN_BOLD:
             lead, where = f"{lead}, at {listed}.", ""
         else:
             lead, where = f"{lead}.", f"They are at {listed}."
-        reduced = _REDUCED if contest.reduced else ""
-        sentences = (where, _seeds(contest), _accuracy(contest), _rivals(contest), _target(contest), reduced)
+        reduced = _REDUCED if ranked.reduced else ""
+        sentences = (where, _seeds(ranked), _accuracy(ranked), _rivals(ranked), _target(ranked), reduced)
         document.paragraph(" ".join(filter(None, sentences)), lead)
-    if len(contests) > len(leading):
+    if len(rankings) > len(leading):
         document.table(
             "summary",
             "The best method of each comparison",
@@ -32,19 +32,19 @@ def add_answer(document: Document, contests: Sequence[Contest]) -> None:
                 *("Feeder", "Conditions", "Locator", "Seeds", "Method", "PMUs"),
                 *("Right line", "95% interval", "Methods tied with it", "Run"),
             ),
-            map(_summary_row, contests),
+            map(_summary_row, rankings),
             "Measured.",
         )
-    if contests:
-        named = {contest.ranking.conditions: contest.conditions for contest in contests}
+    if rankings:
+        named = {ranked.ranking.conditions: ranked.conditions for ranked in rankings}
         for name, figures in named.items():
             if figures:
                 document.paragraph(_described(figures), f"Under {name} conditions:")
         document.paragraph("All accuracies come from simulated faults, none from field recordings.")
 
 
-def _accuracy(contest: Contest) -> str:
-    ranking, first = contest.ranking, contest.ranking.standings[0]
+def _accuracy(ranked: RankedRuns) -> str:
+    ranking, first = ranked.ranking, ranked.ranking.standings[0]
     return (
         f"With the buses that {first.method} chose, the {ranking.locator} locator names the right line for "
         f"{percent(first.accuracy)} of {ranking.faults:,} held-out faults (95% interval "
@@ -52,8 +52,8 @@ def _accuracy(contest: Contest) -> str:
     )
 
 
-def _rivals(contest: Contest) -> str:
-    first, *others = contest.ranking.standings
+def _rivals(ranked: RankedRuns) -> str:
+    first, *others = ranked.ranking.standings
     if not others:
         return "No other method was compared."
     unequal = any(other.pmus != first.pmus for other in others)
@@ -61,7 +61,7 @@ def _rivals(contest: Contest) -> str:
     if first.ties:
         leanest = min((other for other in others if other.method in first.ties), key=lambda other: other.pmus)
         if leanest.pmus < first.pmus:
-            whose = "" if leanest.stability in (None, 1) else f" at seed {contest.best.seed}"
+            whose = "" if leanest.stability in (None, 1) else f" at seed {ranked.best.seed}"
             caveat = (
                 f" {leanest.method} needs only {leanest.pmus:.3g} PMUs for its {percent(leanest.accuracy)}: "
                 f"{series(leanest.buses)}{whose}."
@@ -75,8 +75,8 @@ def _rivals(contest: Contest) -> str:
     )
 
 
-def _seeds(contest: Contest) -> str:
-    runs = contest.runs[contest.best.method]
+def _seeds(ranked: RankedRuns) -> str:
+    runs = ranked.runs[ranked.best.method]
     if len(runs) == 1:
         return ""
     if all(set(run.buses) == set(runs[0].buses) for run in runs):
@@ -84,8 +84,8 @@ def _seeds(contest: Contest) -> str:
     return f"The buses are seed {runs[0].seed}'s; the accuracy pools {len(runs)} seeds, whose buses differ."
 
 
-def _target(contest: Contest) -> str:
-    target = contest.best.placement.target
+def _target(ranked: RankedRuns) -> str:
+    target = ranked.best.placement.target
     if target is None:
         return ""
     goal, pmus = percent(target.accuracy), counted(target.pmus, "PMU")
@@ -94,11 +94,11 @@ def _target(contest: Contest) -> str:
     return f"The target of {goal} is not reachable; {pmus} came nearest."
 
 
-def _summary_row(contest: Contest) -> tuple[str, ...]:
-    ranking, first = contest.ranking, contest.ranking.standings[0]
+def _summary_row(ranked: RankedRuns) -> tuple[str, ...]:
+    ranking, first = ranked.ranking, ranked.ranking.standings[0]
     names = (ranking.feeder, ranking.conditions, ranking.locator, series(ranking.seeds, 4), first.method)
     figures = (f"{first.pmus:.3g}", percent(first.accuracy), interval(first.interval))
-    return (*names, *figures, f"{len(first.ties) or ''}", "reduced" if contest.reduced else "")
+    return (*names, *figures, f"{len(first.ties) or ''}", "reduced" if ranked.reduced else "")
 
 
 def _described(conditions: dict[str, Any]) -> str:

@@ -3,23 +3,23 @@
 from collections.abc import Sequence
 
 from pmubench.report.answer import add_answer
-from pmubench.report.contest import contests, firsts_by
+from pmubench.report.claims_section import add_reproduction
 from pmubench.report.document import Document
 from pmubench.report.placements import add_placement
+from pmubench.report.ranked_runs import firsts_by, with_runs
 from pmubench.report.rankings import add_rankings
 from pmubench.report.reflectometry import add_reflectometry, reflectometry_summary
-from pmubench.report.reproduction import add_reproduction
-from pmubench.report.sources import Source, joined
+from pmubench.report.sources import ResultsFile, joined
 from pmubench.report.timings import Timings, add_timings, timings_summary
 from pmubench.report.wording import counted, hardware
 from pmubench.study.results import Provenance, Results
 
 
-def compose(sources: Sequence[Source]) -> Document:
+def compose(sources: Sequence[ResultsFile]) -> Document:
     results = {source.name: source.content for source in sources if isinstance(source.content, Results)}
     timings = {source.name: source.content for source in sources if isinstance(source.content, Timings)}
     study = joined(sources)
-    compared, failures = (contests(study), study.failures) if study else ([], [])
+    compared, failures = (with_runs(study), study.failures) if study else ([], [])
     reproductions = {it.reproduction: name for name, it in results.items() if it.reproduction}
     outcomes = [outcome for it in results.values() for outcome in it.reflectometry]
 
@@ -42,8 +42,8 @@ def compose(sources: Sequence[Source]) -> Document:
     for reproduction, name in reproductions.items():
         which = f" ({name})" if len(reproductions) > 1 else ""
         add_reproduction(document, reproduction, f"Paper against measured{which}")
-    for contest in firsts_by(compared, lambda contest: contest.setting):
-        add_placement(document, contest)
+    for ranked in firsts_by(compared, lambda ranked: ranked.setting):
+        add_placement(document, ranked)
     add_reflectometry(document, outcomes)
     add_timings(document, timings)
     document.heading("How to regenerate this")

@@ -1,7 +1,8 @@
-"""A contest's best placement up close: its map, its curves and its mistakes."""
+"""A ranked's best placement up close: its map, its curves and its mistakes."""
 
 from collections import defaultdict
 
+from pmubench.evaluation.records import UNANSWERED, Confusion, Run
 from pmubench.report.charts import (
     MOST_CLASSES,
     MOST_NUMBERED_GROUPS,
@@ -11,13 +12,12 @@ from pmubench.report.charts import (
     Series,
     confusion_matrix,
 )
-from pmubench.report.contest import Contest
 from pmubench.report.document import Document
 from pmubench.report.layout import has_geography
-from pmubench.report.stress import add_noise_curves, add_stress_tables
+from pmubench.report.ranked_runs import RankedRuns
+from pmubench.report.stress_section import add_noise_curves, add_stress_tables
 from pmubench.report.wording import counted, interval, percent, series
 from pmubench.simulation.faults import FAULT_TYPES
-from pmubench.study.records import UNANSWERED, Confusion, Run
 from pmubench.study.results import Drawing
 
 _MOST_MISTAKES = 10
@@ -26,34 +26,34 @@ _LOSSES = {"loss": "training", "validation_loss": "validation"}
 _ACCURACIES = {"validation_location": "faulted line", "validation_fault_type": "fault type"}
 
 
-def add_placement(document: Document, contest: Contest) -> None:
-    run = contest.best
-    document.heading(f"In detail: {contest.setting}")
+def add_placement(document: Document, ranked: RankedRuns) -> None:
+    run = ranked.best
+    document.heading(f"In detail: {ranked.setting}")
     document.paragraph(f"{run.method} put PMUs at {series(run.buses, 60)}. {_faults(run)}")
     document.paragraph(run.placement.note)
-    if contest.drawing:
-        _add_map(document, contest, contest.drawing)
-    _add_count_curves(document, contest)
-    add_noise_curves(document, contest)
-    _add_training_curves(document, contest)
-    add_stress_tables(document, contest)
-    if contest.drawing:
-        _add_mistakes(document, contest, contest.drawing)
-        _add_confusions(document, contest, contest.drawing)
+    if ranked.drawing:
+        _add_map(document, ranked, ranked.drawing)
+    _add_count_curves(document, ranked)
+    add_noise_curves(document, ranked)
+    _add_training_curves(document, ranked)
+    add_stress_tables(document, ranked)
+    if ranked.drawing:
+        _add_mistakes(document, ranked, ranked.drawing)
+        _add_confusions(document, ranked, ranked.drawing)
     steps = ", and the steps of the search" if run.placement.steps else ""
     with document.folded(f"Accuracy by fault type and resistance{steps}"):
         for by, rates in (("fault type", run.by_type), ("resistance", run.by_resistance)):
             document.table(
-                f"{contest.name} by {by}",
+                f"{ranked.name} by {by}",
                 f"Accuracy by {by} with the buses of {run.method}",
                 (by.capitalize(), "Faults", "Right line", "95% interval"),
                 [
                     (key, f"{it.total:,}", percent(it.accuracy), interval(it.interval))
                     for key, it in rates.items()
                 ],
-                contest.origin(run),
+                ranked.origin(run),
             )
-        _add_steps(document, contest)
+        _add_steps(document, ranked)
 
 
 def _faults(run: Run) -> str:
@@ -65,12 +65,12 @@ def _faults(run: Run) -> str:
     return f"Seed {run.seed} has {solved} faults; {left_out}."
 
 
-def _add_map(document: Document, contest: Contest, drawing: Drawing) -> None:
-    run = contest.best
+def _add_map(document: Document, ranked: RankedRuns, drawing: Drawing) -> None:
+    run = ranked.best
     right, total = (counts.tolist() for counts in run.location.confusion.by_class())
     accuracy = [good / met if met else None for good, met in zip(right, total, strict=True)]
     groups = sorted(run.indistinguishable, key=len, reverse=True)
-    notes = [contest.origin(run), "A line's colour is the share of its faults that were put on it."]
+    notes = [ranked.origin(run), "A line's colour is the share of its faults that were put on it."]
     if (a_line := run.location.total / len(drawing.lines)) < _FEW_FAULTS_A_LINE:
         notes.append(f"With {a_line:.1f} test faults a line on average, one line's colour is rough.")
     if not groups:
@@ -78,7 +78,7 @@ def _add_map(document: Document, contest: Contest, drawing: Drawing) -> None:
     if not has_geography(drawing):
         notes.append("The file has too few coordinates, so this is laid out from the topology, not to scale.")
     chart = FeederMap(drawing, run.buses, accuracy, groups)
-    document.figure(f"{contest.name} map", f"The PMUs of {run.method}", chart, " ".join(notes))
+    document.figure(f"{ranked.name} map", f"The PMUs of {run.method}", chart, " ".join(notes))
 
     label = {line.name: index for index, line in enumerate(drawing.lines)}
     rows = []
@@ -88,10 +88,10 @@ def _add_map(document: Document, contest: Contest, drawing: Drawing) -> None:
     cut = f" The largest {len(rows)} of {len(groups):,} groups." if len(groups) > len(rows) else ""
     header = ("Group", "Lines", "Test faults", "Right line")
     title = "Lines that these PMUs cannot tell apart"
-    document.table(f"{contest.name} groups", title, header, rows, contest.origin(run) + cut)
+    document.table(f"{ranked.name} groups", title, header, rows, ranked.origin(run) + cut)
     group_of = {name: f"G{number}" for number, group in enumerate(groups, 1) for name in group}
     document.sheet(
-        f"{contest.name} lines",
+        f"{ranked.name} lines",
         (
             line.model_dump() | {"test_faults": met, "right": good, "group": group_of.get(line.name)}
             for line, good, met in zip(drawing.lines, right, total, strict=True)
@@ -99,36 +99,36 @@ def _add_map(document: Document, contest: Contest, drawing: Drawing) -> None:
     )
 
 
-def _add_count_curves(document: Document, contest: Contest) -> None:
+def _add_count_curves(document: Document, ranked: RankedRuns) -> None:
     """The methods maximise different quantities. The best two get a chart, as does each accuracy."""
     by_quantity: dict[str, list[Series]] = defaultdict(list)
-    for run in contest.firsts:
+    for run in ranked.firsts:
         placed = run.placement
         if placed.target:
             counts = sorted(placed.target.curve)
             curve = Series(
-                run.method, counts, [placed.target.curve[count] for count in counts], contest.style(run)
+                run.method, counts, [placed.target.curve[count] for count in counts], ranked.style(run)
             )
             by_quantity["locator's accuracy on validation faults"].append(curve)
         scores = {len(step.buses): step.score for step in placed.steps if step.score is not None}
         if len(scores) > 1:
-            curve = Series(run.method, list(scores), list(scores.values()), contest.style(run))
+            curve = Series(run.method, list(scores), list(scores.values()), ranked.style(run))
             by_quantity[placed.score_name or f"score of {run.method}"].append(curve)
     accuracies = [quantity for quantity in by_quantity if "accuracy" in quantity]
     for quantity in dict.fromkeys([*list(by_quantity)[:2], *accuracies]):
         curves, label = by_quantity[quantity][:MOST_SERIES], quantity[0].upper() + quantity[1:]
         is_share = "accuracy" in quantity and all(0 <= y <= 1 for curve in curves for y in curve.y)
         document.figure(
-            f"{contest.name} pmu count",
+            f"{ranked.name} pmu count",
             f"{label} against the number of PMUs",
             Curves(curves, "PMUs, the substation's included", label, y_is_share=is_share),
-            f"{contest.origin(contest.best)} This guided {series(curve.name for curve in curves)}; "
+            f"{ranked.origin(ranked.best)} This guided {series(curve.name for curve in curves)}; "
             "it is not measured on test faults.",
         )
 
 
-def _add_training_curves(document: Document, contest: Contest) -> None:
-    run = contest.best
+def _add_training_curves(document: Document, ranked: RankedRuns) -> None:
+    run = ranked.best
     for title, keys in (("Loss", _LOSSES), ("Validation accuracy", _ACCURACIES)):
         curves = []
         for key, name in keys.items():
@@ -142,32 +142,32 @@ def _add_training_curves(document: Document, contest: Contest) -> None:
         if curves:
             chart = Curves(curves, "Epoch", title, y_is_share=keys is _ACCURACIES)
             caption = f"{title} in training on the buses of {run.method}"
-            document.figure(f"{contest.name} training {title}", caption, chart, contest.origin(run))
+            document.figure(f"{ranked.name} training {title}", caption, chart, ranked.origin(run))
 
 
-def _add_mistakes(document: Document, contest: Contest, drawing: Drawing) -> None:
-    run, counts = contest.best, _counts(contest.best.location.confusion)
+def _add_mistakes(document: Document, ranked: RankedRuns, drawing: Drawing) -> None:
+    run, counts = ranked.best, _counts(ranked.best.location.confusion)
     errors = run.location.total - run.location.right
     mistakes = sorted((pair for pair in counts if pair[0] != pair[1]), key=lambda pair: (-counts[pair], pair))
     lines = {UNANSWERED: "no answer"}
     lines |= {label: f"{line.name} ({line.bus1} to {line.bus2})" for label, line in enumerate(drawing.lines)}
     document.table(
-        f"{contest.name} mistakes",
+        f"{ranked.name} mistakes",
         f"The most frequent mistakes with the buses of {run.method}",
         ("Fault on", "Put on", "Faults", "Share of the mistakes"),
         [
             (lines[true], lines[said], f"{counts[true, said]:,}", percent(counts[true, said] / errors))
             for true, said in mistakes[:_MOST_MISTAKES]
         ],
-        f"{contest.origin(run)} {counted(errors, 'mistake')} in {counted(run.location.total, 'test fault')}.",
+        f"{ranked.origin(run)} {counted(errors, 'mistake')} in {counted(run.location.total, 'test fault')}.",
     )
 
 
-def _add_confusions(document: Document, contest: Contest, drawing: Drawing) -> None:
-    run, origin = contest.best, contest.origin(contest.best)
+def _add_confusions(document: Document, ranked: RankedRuns, drawing: Drawing) -> None:
+    run, origin = ranked.best, ranked.origin(ranked.best)
     lines, counts = [line.name for line in drawing.lines], _counts(run.location.confusion)
     document.sheet(
-        f"{contest.name} confusion",
+        f"{ranked.name} confusion",
         (
             {"true": lines[true], "predicted": None if said == UNANSWERED else lines[said], "faults": count}
             for (true, said), count in counts.items()
@@ -179,26 +179,26 @@ def _add_confusions(document: Document, contest: Contest, drawing: Drawing) -> N
         ("fault types", confusion_matrix(FAULT_TYPES, _counts(run.fault_type.confusion)), origin),
     ):
         title = f"Confusion of {what} with the buses of {run.method}"
-        document.figure(f"{contest.name} confusion {what}", title, chart, note)
+        document.figure(f"{ranked.name} confusion {what}", title, chart, note)
 
 
 def _counts(confusion: Confusion) -> dict[tuple[int, int], int]:
     return dict(zip(zip(confusion.true, confusion.predicted, strict=True), confusion.count, strict=True))
 
 
-def _add_steps(document: Document, contest: Contest) -> None:
-    run = contest.best
+def _add_steps(document: Document, ranked: RankedRuns) -> None:
+    run = ranked.best
     placed = run.placement
     rows = []
     for step in placed.steps:
-        swaps = (f"{swap.added} for {swap.removed}" for swap in placed.swaps if swap.pmus == len(step.buses))
+        swaps = (f"{swap.added} for {swap.removed}" for swap in placed.swaps if swap.count == len(step.buses))
         score = None if step.score is None else f"{step.score:.5g}"
         rows.append((len(step.buses), ", ".join(step.buses), score, ", ".join(swaps)))
-    settings = series(f"{key} = {value}" for key, value in placed.details.items())
+    settings = series(f"{key} = {value}" for key, value in placed.settings.items())
     document.table(
-        f"{contest.name} steps",
+        f"{ranked.name} steps",
         f"The steps of {run.method}",
         ("PMUs", "Buses", f"Score: {placed.score_name}" if placed.score_name else "Score", "Swapped in"),
         rows,
-        contest.origin(run) + (f" With {settings}." if settings else ""),
+        ranked.origin(run) + (f" With {settings}." if settings else ""),
     )

@@ -1,35 +1,34 @@
-"""The ranking of methods in each contest, and the numbers of every run."""
+"""The ranking of methods in each setting, and the numbers of every run."""
 
 from collections.abc import Sequence
 from statistics import fmean
 
+from pmubench.evaluation.records import Classification, Failure, Run, Standing
 from pmubench.report.charts import Intervals
-from pmubench.report.contest import Contest
 from pmubench.report.document import Cell, Document
+from pmubench.report.ranked_runs import RankedRuns
 from pmubench.report.wording import counted, interval, percent, points
-from pmubench.study.records import Classification, Failure, Run
-from pmubench.study.results import Standing
 
 _METRICS = ("accuracy", "precision", "recall", "f1", "specificity")
 
 
-def add_rankings(document: Document, contests: Sequence[Contest], failures: Sequence[Failure]) -> None:
-    if not (contests or failures):
+def add_rankings(document: Document, rankings: Sequence[RankedRuns], failures: Sequence[Failure]) -> None:
+    if not (rankings or failures):
         return
     document.heading("Ranking")
-    if any(len(contest.runs) > 1 for contest in contests):
+    if any(len(ranked.runs) > 1 for ranked in rankings):
         document.paragraph(
             "The methods in one table met the same faults. A method's rank is one more than the number of "
             "methods that beat it in a paired test at 5%, corrected for the number of pairs, so tied methods "
             "share a rank."
         )
-    if any(method.startswith("published-") for contest in contests for method in contest.runs):
+    if any(method.startswith("published-") for ranked in rankings for method in ranked.runs):
         document.paragraph(
             "A method whose name starts with published is a set of buses printed in the FSNR paper. Its "
             "accuracy here is our measurement with the locator named, not the paper's figure."
         )
-    for contest in contests:
-        _add_ranking(document, contest)
+    for ranked in rankings:
+        _add_ranking(document, ranked)
     document.table(
         "failures",
         "Runs that gave no result",
@@ -39,7 +38,7 @@ def add_rankings(document: Document, contests: Sequence[Contest], failures: Sequ
             for it in failures
         ],
     )
-    listed = (run for contest in contests for seeds in contest.runs.values() for run in seeds)
+    listed = (run for ranked in rankings for seeds in ranked.runs.values() for run in seeds)
     runs = {tuple(_names(run).values()): run for run in listed}.values()  # one may be in several rankings
     document.sheet("runs", map(_numbers, runs))
     document.sheet("stress", (row for run in runs for row in _stress_numbers(run)))
@@ -49,18 +48,18 @@ def _outcome(failure: Failure) -> str:
     return "declined" if failure.declined else "failed"
 
 
-def _add_ranking(document: Document, contest: Contest) -> None:
-    standings = contest.ranking.standings
-    document.heading(contest.title, 3)
+def _add_ranking(document: Document, ranked: RankedRuns) -> None:
+    standings = ranked.ranking.standings
+    document.heading(ranked.title, 3)
     document.table(
-        f"{contest.name} ranking",
+        f"{ranked.name} ranking",
         "Ranking",
         (
             *("Rank", "Method", "Right line", "95% interval", "PMUs", "Points behind the first"),
             *("Paired 95% interval", "Right type", "PMUs for the target"),
         ),
-        [_ranking_row(contest, standing) for standing in standings],
-        f"{contest.origin()} {counted(contest.ranking.faults, 'test fault')}.",
+        [_ranking_row(ranked, standing) for standing in standings],
+        f"{ranked.origin()} {counted(ranked.ranking.faults, 'test fault')}.",
     )
     if len(standings) > 2:
         chart = Intervals(
@@ -69,16 +68,14 @@ def _add_ranking(document: Document, contest: Contest) -> None:
             intervals=[standing.interval for standing in standings],
             first=[standing.rank == 1 for standing in standings],
         )
-        document.figure(
-            f"{contest.name} intervals", "Accuracy with its 95% interval", chart, contest.origin()
-        )
+        document.figure(f"{ranked.name} intervals", "Accuracy with its 95% interval", chart, ranked.origin())
     with document.folded("Each method's buses, ties and further metrics"):
-        _add_buses(document, contest)
-        _add_metrics(document, contest)
+        _add_buses(document, ranked)
+        _add_metrics(document, ranked)
 
 
-def _ranking_row(contest: Contest, standing: Standing) -> tuple[Cell, ...]:
-    standings = contest.ranking.standings
+def _ranking_row(ranked: RankedRuns, standing: Standing) -> tuple[Cell, ...]:
+    standings = ranked.ranking.standings
     shared = sum(other.rank == standing.rank for other in standings) > 1
     behind = (points(standing.behind), " to ".join(map(points, standing.behind_interval)))
     return (
@@ -88,46 +85,46 @@ def _ranking_row(contest: Contest, standing: Standing) -> tuple[Cell, ...]:
         interval(standing.interval),
         f"{standing.pmus:.3g}",
         *(("", "") if standing is standings[0] else behind),
-        percent(fmean(run.fault_type.accuracy for run in contest.runs[standing.method])),
+        percent(fmean(run.fault_type.accuracy for run in ranked.runs[standing.method])),
         standing.pmus_needed and f"{standing.pmus_needed:.3g}",
     )
 
 
-def _add_buses(document: Document, contest: Contest) -> None:
+def _add_buses(document: Document, ranked: RankedRuns) -> None:
     overlap = " Overlap is the mean Jaccard index of the buses that two seeds chose."
     document.table(
-        f"{contest.name} buses",
+        f"{ranked.name} buses",
         "Buses and ties",
-        ("Method", f"Buses at seed {contest.best.seed}", "Overlap between seeds", "Ties with"),
+        ("Method", f"Buses at seed {ranked.best.seed}", "Overlap between seeds", "Ties with"),
         [
             (it.method, ", ".join(it.buses), _fixed(it.stability, 2), ", ".join(it.ties))
-            for it in contest.ranking.standings
+            for it in ranked.ranking.standings
         ],
-        contest.origin() + (overlap if len(contest.ranking.seeds) > 1 else ""),
+        ranked.origin() + (overlap if len(ranked.ranking.seeds) > 1 else ""),
     )
 
 
-def _add_metrics(document: Document, contest: Contest) -> None:
-    note = contest.origin() + (" Means over the seeds." if len(contest.ranking.seeds) > 1 else "")
+def _add_metrics(document: Document, ranked: RankedRuns) -> None:
+    note = ranked.origin() + (" Means over the seeds." if len(ranked.ranking.seeds) > 1 else "")
     for title, field in (("Faulted line", "location"), ("Fault type", "fault_type")):
         document.table(
-            f"{contest.name} metrics {title}",
+            f"{ranked.name} metrics {title}",
             title,
             ("Method", "Accuracy", "Macro precision", "Macro recall", "F1", "Specificity"),
             [
                 (method, *_means([getattr(run, field) for run in runs]))
-                for method, runs in contest.runs.items()
+                for method, runs in ranked.runs.items()
             ],
             note,
         )
     document.table(
-        f"{contest.name} crew",
+        f"{ranked.name} crew",
         "How far a crew is sent from the fault",
         (
             *("Method", "Top 3", "Within one hop", "Median (m)", "95th percentile (m)"),
             *("95% list holds the fault", "Lines in that list", "Not answered"),
         ),
-        [(method, *_crew(runs)) for method, runs in contest.runs.items()],
+        [(method, *_crew(runs)) for method, runs in ranked.runs.items()],
         note,
     )
 

@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 
-from pmubench.reflectometry.outcome import FAULT_TYPES, FEATURES, Classifier, Reflectometry
+from pmubench.papers.pso_svm.table_3 import CLAIMS
 from pmubench.report.charts import Curves, Series, dense_confusion_matrix
 from pmubench.report.document import Cell, Document
 from pmubench.report.wording import interval, percent
-from pmubench.study.pso_claims import CLAIMS
+from pmubench.study.reflectometry_results import FAULT_TYPES, FEATURES, Reflectometry, TunedSvm
 
 _CLAIMED = {claim.id: percent(claim.value) for claim in CLAIMS}
 _PRINTED = (
@@ -103,7 +103,7 @@ def _add_tables(document: Document, study: Sequence[Reflectometry], origin: str)
     document.table(f"tdr {first.feeder} distance", title, header, rows, origin)
 
 
-def _classifier(found: Classifier) -> tuple[Cell, ...]:
+def _classifier(found: TunedSvm) -> tuple[Cell, ...]:
     count = len(found.features)
     features = f"all {count}" if count == len(FEATURES) else f"{count} ({', '.join(found.features)})"
     settings = (f"{found.C:,.6g}", f"{found.gamma:.4g}", f"{found.seconds:.1f}")

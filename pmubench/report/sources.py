@@ -7,26 +7,26 @@ from pathlib import Path
 from typing import Any
 
 from pmubench.errors import InputError
+from pmubench.evaluation.ranking import rank
+from pmubench.evaluation.records import Run
 from pmubench.report.timings import Timings, from_pytest_benchmark
-from pmubench.study.ranking import rank
-from pmubench.study.records import Run
 from pmubench.study.results import Results, read_results
 
 
 @dataclass(frozen=True)
-class Source:
+class ResultsFile:
     name: str  # of its file, short enough to tell it from the others
     content: Results | Timings
 
 
-def read_sources(paths: Sequence[Path]) -> list[Source]:
+def read_sources(paths: Sequence[Path]) -> list[ResultsFile]:
     distinct = list({path.resolve(): path for path in paths}.items())
     names = [resolved.name for resolved, _ in distinct]
     if len(set(names)) < len(names):
         names = [f"{resolved.parent.name}/{resolved.name}" for resolved, _ in distinct]
     if len(set(names)) < len(names):
         names = [f"file {number}: {name}" for number, name in enumerate(names, 1)]
-    return [Source(name, _read(path)) for name, (_, path) in zip(names, distinct, strict=True)]
+    return [ResultsFile(name, _read(path)) for name, (_, path) in zip(names, distinct, strict=True)]
 
 
 def _read(path: Path) -> Results | Timings:
@@ -47,7 +47,7 @@ def _read(path: Path) -> Results | Timings:
         ) from error
 
 
-def joined(sources: Iterable[Source]) -> Results | None:
+def joined(sources: Iterable[ResultsFile]) -> Results | None:
     """The runs of all files, ranked together. A run that two files share counts once.
 
     A name that means something else in a later file gets that file's name in brackets.

@@ -1,12 +1,13 @@
 """Faults, operating points, the solver, PMU errors, and the events they make."""
 
-from pmubench.simulation.conditions import FIELD, IDEAL, Conditions, load_conditions
+from pmubench.simulation.conditions import DEFAULT_CONDITIONS, FIELD, IDEAL, Conditions, load_conditions
 from pmubench.simulation.datasets import PARTS, draw_events, fault_count, simulate
 from pmubench.simulation.events import Events
 from pmubench.simulation.faults import FAULT_TYPES, Fault, Faults, possible_pairs
 from pmubench.simulation.measurements import Measurements
 
 __all__ = [
+    "DEFAULT_CONDITIONS",
     "FAULT_TYPES",
     "FIELD",
     "IDEAL",

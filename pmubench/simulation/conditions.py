@@ -8,6 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field, model_validator
 from pmubench.errors import InputError
 from pmubench.settings import read_settings
 
+DEFAULT_CONDITIONS = "field"
 MOST_FAULTS = 5_000_000
 
 _Share = Annotated[float, Field(ge=0, lt=1)]

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numba import njit
 
-from pmubench.feeder.engine import Engine
+from pmubench.feeder.opendss.engine import Engine
 from pmubench.simulation.lines import Cuts
 
 TOLERANCE = 1e-8  # per unit, on every node

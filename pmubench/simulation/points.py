@@ -10,7 +10,7 @@ from pmubench.seeds import stream
 from pmubench.simulation.conditions import Conditions
 
 if TYPE_CHECKING:
-    from pmubench.feeder.engine import Engine
+    from pmubench.feeder.opendss.engine import Engine
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,7 @@ class OperatingPoint:
     number: int = 0  # tells apart the random points of one draw
 
 
-class Dials:
+class PointSetter:
     """Sets operating points on one engine context, relative to the snapshot that it holds when given."""
 
     def __init__(self, dss: "Engine", feeder: Feeder, draw: Draw) -> None:

@@ -7,14 +7,14 @@ import numpy as np
 
 from pmubench.errors import InputError
 from pmubench.feeder import Feeder
-from pmubench.feeder.circuit import read_feed
-from pmubench.feeder.engine import Engine, NotConvergedError, compiled, settle
+from pmubench.feeder.opendss.circuit import read_feed
+from pmubench.feeder.opendss.engine import Engine, NotConvergedError, compiled, settle
 from pmubench.progress import bar
 from pmubench.simulation.events import Events, recorded_nodes
 from pmubench.simulation.faults import Faults
 from pmubench.simulation.iteration import engine_access, solve_faults
 from pmubench.simulation.lines import Cuts, LineArrays
-from pmubench.simulation.points import Dials, Draw, OperatingPoint
+from pmubench.simulation.points import Draw, OperatingPoint, PointSetter
 from pmubench.workers import in_threads
 
 MOST_BYTES = 16 * 2**30
@@ -34,7 +34,7 @@ def solve(
     draw: Draw,
 ) -> Events:
     """Solve each fault at `points[point[fault]]`, and record the buses."""
-    network = _Network(feeder, LineArrays.of(feeder), recorded_nodes(feeder, buses))
+    network = _Recorder(feeder, LineArrays.of(feeder), recorded_nodes(feeder, buses))
     columns = 3 + len(network.recorded)
     if 16 * len(faults) * columns > MOST_BYTES:
         raise InputError(
@@ -52,9 +52,9 @@ def solve(
     def run(task: list[np.ndarray]) -> None:
         with compiled(feeder.script) as dss:
             settle(dss)
-            dials = Dials(dss, feeder, draw)
+            setter = PointSetter(dss, feeder, draw)
             for rows in task:
-                stretch = dials.set(points[point[rows[0]]])
+                stretch = setter.set(points[point[rows[0]]])
                 try:
                     settle(dss, controls=draw.conditions.taps == "settled")
                 except NotConvergedError:  # its faults count as unsolved; the next point needs a sound start
@@ -80,7 +80,7 @@ def _tasks(point: np.ndarray) -> list[list[np.ndarray]]:
 
 
 @dataclass(frozen=True, eq=False)
-class _Network:
+class _Recorder:
     feeder: Feeder
     lines: LineArrays
     recorded: np.ndarray  # network nodes

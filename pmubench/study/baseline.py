@@ -7,10 +7,11 @@ from filelock import FileLock
 from pydantic import ConfigDict
 
 from pmubench.errors import InputError
+from pmubench.evaluation.records import Failure, Pairing, Run
+from pmubench.evaluation.statistics import SIGNIFICANCE, paired
+from pmubench.json_record import Record
 from pmubench.storage import cache_folder
-from pmubench.study.records import Failure, Pairing, Record, Run
 from pmubench.study.results import FORMAT, read_record, write_record
-from pmubench.study.statistics import SIGNIFICANCE, paired
 
 MINIMUM_DROP = 0.01
 
@@ -29,7 +30,7 @@ class Figures(_Subset):
     total: int
 
 
-class Score(_Subset):
+class StoredRun(_Subset):
     feeder: str
     method: str
     locator: str
@@ -43,10 +44,10 @@ class Score(_Subset):
 
 class Baseline(_Subset):
     format: int = FORMAT
-    runs: list[Score]
+    runs: list[StoredRun]
     failures: list[Failure] = []
 
-    def find(self, run: Score | Run | Failure) -> Score | None:
+    def find(self, run: StoredRun | Run | Failure) -> StoredRun | None:
         return next((score for score in self.runs if _names(score) == _names(run)), None)
 
 
@@ -105,12 +106,12 @@ def save_baseline(path: Path, runs: Iterable[Run]) -> None:
     """Replace these runs' scores, and keep the file's others."""
     cache_folder().mkdir(parents=True, exist_ok=True)
     with FileLock(cache_folder() / "baseline.lock"):  # pytest-xdist's workers each save their own runs
-        scores = [*(read_baseline(path).runs if path.exists() else ()), *map(Score.model_validate, runs)]
+        scores = [*(read_baseline(path).runs if path.exists() else ()), *map(StoredRun.model_validate, runs)]
         latest = {_names(score): score for score in scores}
         write_record(Baseline(runs=[latest[names] for names in sorted(latest)]), path)
 
 
-def change(old: Score, new: Score | Run, minimum_drop: float = MINIMUM_DROP) -> Change:
+def change(old: StoredRun, new: StoredRun | Run, minimum_drop: float = MINIMUM_DROP) -> Change:
     """A regression is a drop in line or type accuracy that is significant and larger than `minimum_drop`."""
     if old.pairing.faults != new.pairing.faults:
         raise InputError(
@@ -160,9 +161,9 @@ def compare(old: Baseline, new: Baseline, minimum_drop: float = MINIMUM_DROP) ->
     )
 
 
-def _names(run: Score | Run | Failure) -> tuple[str, str, str, str, int]:
+def _names(run: StoredRun | Run | Failure) -> tuple[str, str, str, str, int]:
     return run.feeder, run.method, run.locator, run.conditions, run.seed
 
 
-def _label(run: Score | Failure) -> str:
+def _label(run: StoredRun | Failure) -> str:
     return f"{run.method} on {run.feeder} ({run.locator}, {run.conditions}, seed {run.seed})"

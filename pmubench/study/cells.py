@@ -1,19 +1,20 @@
 """One cell of a study: place the PMUs, train the locator, test it."""
 
 from bisect import bisect_left
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+from pmubench.evaluation.records import Evaluation, Failure, Run
 from pmubench.feeder import Feeder
 from pmubench.locators import DEFAULT_LOCATOR, LOCATORS
 from pmubench.placement import METHODS, check_budget
+from pmubench.placement.outcome import Placement, Target
 from pmubench.placement.problem import PlacementProblem
-from pmubench.simulation import Conditions, load_conditions
+from pmubench.simulation import DEFAULT_CONDITIONS, Conditions, load_conditions
 from pmubench.study.choices import Choice, choose
-from pmubench.study.evaluation import evaluate, validation_accuracy
 from pmubench.study.placing import placed, placement_problem
-from pmubench.study.records import Evaluation, Failure, Placed, Run, Target
+from pmubench.study.testing import evaluate, validation_accuracy
 
 MOST_PMUS = 20  # where the search for a target stops, unless a budget says otherwise
 
@@ -42,16 +43,16 @@ class Cell:
             self.feeder, self.conditions, self.seed, require=self.require, forbid=self.forbid
         )
 
-    def place(self) -> Placed:
+    def place(self) -> Placement:
         return self._place(self.budget) if self.target is None else self._fewest(self.target)
 
-    def run(self, placement: Placed | None = None, found: Evaluation | None = None) -> Run:
+    def run(self, placement: Placement | None = None, found: Evaluation | None = None) -> Run:
         """The steps that are given are not done again."""
         placement = placement or self.place()
         found = found or evaluate(
             self.feeder, placement.buses, self.locator, self.conditions, self.seed, stress=self.stress
         )
-        own = {"method": self.method.label, "placement": placement, "buses": placement.buses}
+        own = {"method": self.method.label, "placement": placement, "buses": list(placement.buses)}
         return Run.model_validate(
             dict(found) | own | {"seconds": {"place": placement.seconds} | found.seconds}
         )
@@ -59,16 +60,16 @@ class Cell:
     def failure(self, message: str, declined: bool = False) -> Failure:
         return Failure(**self.names, message=message, declined=declined)
 
-    def _place(self, budget: int | None) -> Placed:
+    def _place(self, budget: int | None) -> Placement:
         return placed(self.feeder, self.method, self.conditions, self.seed, budget, self.require, self.forbid)
 
-    def _fewest(self, target: float) -> Placed:
+    def _fewest(self, target: float) -> Placement:
         """Bisect on the PMU count, since each count costs a training. This takes it that more never hurts."""
         problem = self.problem()
         fewest = len(problem.required)
         usual = min(max(MOST_PMUS, fewest), fewest + len(problem.candidates))
         most = usual if self.budget is None else check_budget(problem, self.budget)
-        placements: dict[int, Placed] = {}
+        placements: dict[int, Placement] = {}
         curve: dict[int, float] = {}
 
         def reaches(count: int) -> bool:
@@ -84,14 +85,14 @@ class Cell:
             count = max(sorted(curve), key=curve.__getitem__)
         best = placements[count]
         found = Target(accuracy=target, reached=reached, pmus=count, curve=dict(sorted(curve.items())))
-        return best.model_copy(update={"target": found})
+        return replace(best, target=found)
 
 
 def run(
     feeder: Feeder,
     method: Any,
     locator: Any = DEFAULT_LOCATOR,
-    conditions: str | Path | Conditions = "field",
+    conditions: str | Path | Conditions = DEFAULT_CONDITIONS,
     seed: int = 0,
     budget: int | None = None,
 ) -> Run:

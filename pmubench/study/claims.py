@@ -5,7 +5,7 @@ from typing import Literal
 
 from pydantic import ConfigDict, computed_field
 
-from pmubench.study.records import Record
+from pmubench.json_record import Record
 
 PAPERS = {
     "fsnr": "Khattak and Choudhry, 2025 (FSNR placement and CNN)",
@@ -92,7 +92,7 @@ class Curve(Record):
     paper_pmus: int  # where the paper says that it flattens
 
 
-class Confusion(Record):
+class PaperConfusion(Record):
     """Figure 2 or 3."""
 
     title: str
@@ -106,7 +106,7 @@ class Reproduction(Record):
     findings: tuple[Finding, ...]
     tables: tuple[PaperTable, ...] = ()
     curves: tuple[Curve, ...] = ()
-    confusions: tuple[Confusion, ...] = ()
+    confusions: tuple[PaperConfusion, ...] = ()
 
     @property
     def summary(self) -> str:

@@ -14,11 +14,11 @@ import cloudpickle
 from threadpoolctl import threadpool_limits
 
 from pmubench.errors import InputError
+from pmubench.evaluation.records import Failure, Run
 from pmubench.placement import Declined
 from pmubench.study.cache import digest
 from pmubench.study.cells import Cell
 from pmubench.study.placing import PLACEMENT_CODE
-from pmubench.study.records import Failure, Run
 from pmubench.workers import using_cores
 
 CELL_CODE = (*PLACEMENT_CODE, "locators/", "study/")

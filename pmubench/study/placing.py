@@ -11,13 +11,12 @@ from pydantic import BaseModel, RootModel
 
 from pmubench.errors import expect
 from pmubench.feeder import Feeder
-from pmubench.placement import METHODS, place
+from pmubench.placement import METHODS, Placement, place
 from pmubench.placement.problem import PlacementProblem, allowed_buses
-from pmubench.simulation import Conditions, load_conditions
+from pmubench.simulation import DEFAULT_CONDITIONS, Conditions, load_conditions
 from pmubench.study.cache import SIMULATION_CODE, cached
 from pmubench.study.choices import Choice, choose
-from pmubench.study.events import cached_events
-from pmubench.study.records import Placed, Step, Swap
+from pmubench.study.simulating import cached_events
 
 PLACEMENT_CODE = (
     *SIMULATION_CODE,
@@ -28,6 +27,7 @@ PLACEMENT_CODE = (
     "study/records.py",
 )
 
+_Stored = RootModel[Placement]
 _Groups = RootModel[list[list[str]]]
 
 
@@ -54,7 +54,7 @@ class _Memory:
 
 def placement_problem(
     feeder: Feeder,
-    conditions: str | Path | Conditions = "field",
+    conditions: str | Path | Conditions = DEFAULT_CONDITIONS,
     seed: int = 0,
     *,
     require: Sequence[str] = (),
@@ -70,12 +70,12 @@ def placement_problem(
 def placed(
     feeder: Feeder,
     method: Any,
-    conditions: str | Path | Conditions = "field",
+    conditions: str | Path | Conditions = DEFAULT_CONDITIONS,
     seed: int = 0,
     budget: int | None = None,
     require: Sequence[str] = (),
     forbid: Sequence[str] = (),
-) -> Placed:
+) -> Placement:
     choice = choose(METHODS, method)
     posed = placement_problem(feeder, conditions, seed, require=require, forbid=forbid)
     if not choice.cacheable:  # on its own copy, so that it cannot spoil the feeder for the next method
@@ -84,13 +84,13 @@ def placed(
         budget = None  # one entry, whether or not the default was typed
     key = [feeder.digest, feeder.name, posed.conditions, seed, posed.required, posed.candidates]
 
-    def search() -> Placed:
+    def search() -> _Stored:
         memory = _Memory(key)
         found = run_method(replace(posed, recall=memory.recall), choice, budget)
-        return found.model_copy(update={"seconds": round(found.seconds + memory.seconds_saved, 3)})
+        return _Stored(replace(found, seconds=round(found.seconds + memory.seconds_saved, 3)))
 
     whole = [*key, feeder.default_budget, choice.label, budget]
-    return cached("placements", whole, PLACEMENT_CODE, Placed, search)
+    return cached("placements", whole, PLACEMENT_CODE, _Stored, search).root
 
 
 def indistinguishable(feeder: Feeder, buses: Sequence[str], conditions: Conditions) -> list[list[str]]:
@@ -105,18 +105,9 @@ def indistinguishable(feeder: Feeder, buses: Sequence[str], conditions: Conditio
     return cached("groups", [feeder.digest, sorted(buses), conditions], PLACEMENT_CODE, _Groups, find).root
 
 
-def run_method(posed: PlacementProblem, method: Choice, budget: int | None) -> Placed:
+def run_method(posed: PlacementProblem, method: Choice, budget: int | None) -> Placement:
     start = time.perf_counter()
     found = place(posed, method.outside or method.name, budget, **method.options)
     simulated = vars(posed).get("events")
-    return Placed(
-        buses=list(found.buses),
-        budget=found.budget,
-        steps=[Step(buses=list(step.buses), score=step.score) for step in found.steps],
-        score_name=found.score_name,
-        note=found.note,
-        swaps=[Swap(pmus=s.count, removed=s.removed, added=s.added, gain=s.gain) for s in found.swaps],
-        details=dict(found.settings),
-        unsolved=0 if simulated is None else len(simulated.unsolved),
-        seconds=round(time.perf_counter() - start, 3),
-    )
+    unsolved = 0 if simulated is None else len(simulated.unsolved)
+    return replace(found, unsolved=unsolved, seconds=round(time.perf_counter() - start, 3))

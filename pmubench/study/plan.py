@@ -14,7 +14,7 @@ from pmubench.locators import DEFAULT_LOCATOR, LOCATORS, build_locator
 from pmubench.placement import METHODS, check_budget
 from pmubench.placement.methods import check_call
 from pmubench.settings import read_settings
-from pmubench.simulation import Conditions, load_conditions
+from pmubench.simulation import DEFAULT_CONDITIONS, Conditions, load_conditions
 from pmubench.simulation.conditions import MOST_FAULTS
 from pmubench.study.cells import Cell
 from pmubench.study.choices import choose_each
@@ -36,7 +36,7 @@ class Study(BaseModel):
     feeders: Annotated[_OneOrMore[Any], Field(min_length=1)]
     methods: _OneOrMore[Any] = []  # none: DEFAULT_METHODS
     locators: Annotated[_OneOrMore[Any], Field(min_length=1)] = [DEFAULT_LOCATOR]
-    conditions: Annotated[_OneOrMore[Any], Field(min_length=1)] = ["field"]
+    conditions: Annotated[_OneOrMore[Any], Field(min_length=1)] = [DEFAULT_CONDITIONS]
     seeds: Annotated[_OneOrMore[Annotated[int, Field(ge=0, lt=2**32)]], Field(min_length=1)] = [0]
     budget: int | None = None
     require: _OneOrMore[str] = []

@@ -7,10 +7,11 @@ from typing import Any, TypeVar
 from pydantic import ValidationError
 
 from pmubench.errors import InputError
-from pmubench.reflectometry.outcome import Reflectometry
+from pmubench.evaluation.records import Failure, Ranking, Run
+from pmubench.json_record import Record
 from pmubench.storage import atomic
 from pmubench.study.claims import Reproduction
-from pmubench.study.records import Failure, Record, Run
+from pmubench.study.reflectometry_results import Reflectometry
 
 FORMAT = 1
 
@@ -44,34 +45,6 @@ class Provenance(Record):
     created: str  # ISO 8601, UTC
     versions: dict[str, str]
     hardware: dict[str, str | int | float]  # "processor", "cores", "memory_gb", "system", perhaps "gpu"
-
-
-class Standing(Record):
-    """One method over all seeds. Accuracies are for the line."""
-
-    rank: int  # 1 + the number of methods that are significantly better, so tied methods share a rank
-    method: str
-    accuracy: float
-    interval: tuple[float, float]
-    behind: float  # the first method's accuracy minus this one's
-    behind_interval: tuple[float, float]  # paired
-    p_value: float  # of that difference, corrected for the number of pairs of methods
-    ties: list[str]  # the methods from which it does not differ significantly
-    buses: list[str]  # at the first seed
-    pmus: float  # mean count over the seeds
-    stability: float | None  # mean Jaccard overlap between seeds, the substation aside; None with one seed
-    pmus_needed: float | None  # mean count that reached the target; None without one, or if a seed missed it
-
-
-class Ranking(Record):
-    """The methods that met the same faults with the same locator, the best first."""
-
-    feeder: str
-    locator: str
-    conditions: str
-    seeds: list[int]
-    faults: int  # over all seeds
-    standings: list[Standing]
 
 
 class Results(Record):

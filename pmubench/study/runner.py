@@ -3,6 +3,8 @@
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+from pmubench.evaluation.ranking import rank
+from pmubench.evaluation.records import Failure, Run
 from pmubench.feeder import Feeder
 from pmubench.progress import bar
 from pmubench.simulation import Conditions
@@ -11,8 +13,6 @@ from pmubench.study.cells import Cell
 from pmubench.study.executors import CELL_CODE, outcomes
 from pmubench.study.plan import Study
 from pmubench.study.provenance import provenance
-from pmubench.study.ranking import rank
-from pmubench.study.records import Failure, Run
 from pmubench.study.results import Drawing, DrawnLine, Results
 
 

@@ -2,13 +2,13 @@
 
 from typing import Any
 
+from pmubench.evaluation.answers import answer
+from pmubench.evaluation.metrics import rate
+from pmubench.evaluation.records import UNANSWERED, Stress
 from pmubench.locators.model import Model
 from pmubench.progress import bar
 from pmubench.simulation import PARTS, Events, Measurements, fault_count
-from pmubench.study.answers import answer
-from pmubench.study.events import cached_events
-from pmubench.study.metrics import rate
-from pmubench.study.records import UNANSWERED, Stress
+from pmubench.study.simulating import cached_events
 
 NOISE = (0.0001, 0.0003, 0.001, 0.003, 0.01)
 OHMS = (10, 30, 100, 300)

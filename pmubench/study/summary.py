@@ -2,8 +2,9 @@
 
 from tabulate import tabulate
 
-from pmubench.study.records import Target
-from pmubench.study.results import Ranking, Results, Standing
+from pmubench.evaluation.records import Ranking, Standing
+from pmubench.placement.outcome import Target
+from pmubench.study.results import Results
 
 _MOST_TIES_NAMED = 2
 

@@ -10,11 +10,11 @@ from pmubench.errors import InputError, expect
 from pmubench.feeder import Feeder
 from pmubench.locators import DEFAULT_LOCATOR, LOCATORS, Examples, Training, build_locator
 from pmubench.locators.model import Model, read_model, write_model
-from pmubench.simulation import PARTS, Conditions, Events, load_conditions
+from pmubench.simulation import DEFAULT_CONDITIONS, PARTS, Conditions, Events, load_conditions
 from pmubench.simulation.events import pmu_buses
 from pmubench.study.cache import SIMULATION_CODE, cached_file
 from pmubench.study.choices import Choice, choose
-from pmubench.study.events import cached_events, contents_digest
+from pmubench.study.simulating import cached_events, contents_digest
 
 # The CNN sees the frames and nothing else, and is slow to train: an edit elsewhere must not discard it.
 _FRAMES_CODE = ("seeds.py", "features.py", "simulation/events.py", "simulation/measurements.py")
@@ -41,7 +41,7 @@ def train(
     feeder: Feeder,
     buses: Sequence[str],
     locator: Any = DEFAULT_LOCATOR,
-    conditions: str | Path | Conditions = "field",
+    conditions: str | Path | Conditions = DEFAULT_CONDITIONS,
     seed: int = 0,
     **options: Any,
 ) -> Model:

@@ -54,13 +54,13 @@ def pytest_configure(config: pytest.Config) -> None:
 def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
     """Give a test each cell of the study, if it has one of these arguments.
 
-    `pmu_method_trial` is left out where no method was named. `pmu_locator_trial` is one cell for each
+    `pmu_method_cell` is left out where no method was named. `pmu_locator_cell` is one cell for each
     feeder, locator, conditions and seed.
     """
-    for argument in ("pmu_trial", "pmu_method_trial", "pmu_locator_trial"):
+    for argument in ("pmu_cell", "pmu_method_cell", "pmu_locator_cell"):
         if argument in metafunc.fixturenames:
             marks = [mark.kwargs for mark in metafunc.definition.iter_markers("pmu_study")]
-            metafunc.parametrize(argument, _session(metafunc.config).trials(marks, argument), ids=str)
+            metafunc.parametrize(argument, _session(metafunc.config).checked_cells(marks, argument), ids=str)
 
 
 def pytest_sessionfinish(session: pytest.Session) -> None:

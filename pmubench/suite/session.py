@@ -1,4 +1,4 @@
-"""One pytest run's options, trials, baseline and report."""
+"""One pytest run's options, checked_cells, baseline and report."""
 
 import tomllib
 from collections.abc import Callable, Mapping, Sequence
@@ -18,8 +18,8 @@ from pmubench.study.plan import Study, with_paths_from
 from pmubench.study.results import write_results
 from pmubench.study.runner import assemble
 from pmubench.study.summary import summary
+from pmubench.suite.checked_cell import RANDOM_DRAWS, CheckedCell, Gate
 from pmubench.suite.plugin import DEFAULT_BASELINE, REPEATABLE
-from pmubench.suite.trial import RANDOM_DRAWS, Gate, Trial
 
 _STAND_IN_METHOD = "feeder-ends"  # chooses the PMUs where only a locator is under test
 
@@ -28,36 +28,37 @@ class Session:
     def __init__(self, config: pytest.Config) -> None:
         self.config = config
         self.summary: list[str] = []
-        self._studies: dict[str, list[Trial]] = {}
+        self._studies: dict[str, list[CheckedCell]] = {}
 
-    def trials(self, marks: Sequence[Mapping[str, Any]], argument: str) -> list[Trial]:
+    def checked_cells(self, marks: Sequence[Mapping[str, Any]], argument: str) -> list[CheckedCell]:
         """Those of the studies that `pmu_study` marks give, or else of the options."""
         try:
             studies = [Study.of(**mark) for mark in marks] or [self._typed_study]
-            trials = [
-                trial
+            checked_cells = [
+                checked
                 for study in studies
-                if study.methods or argument != "pmu_method_trial"
-                for trial in self._of(study)
+                if study.methods or argument != "pmu_method_cell"
+                for checked in self._of(study)
             ]
         except InputError as error:
             raise pytest.fail.Exception(str(error), pytrace=False) from None
-        if argument != "pmu_locator_trial":
-            return trials
+        if argument != "pmu_locator_cell":
+            return checked_cells
         firsts = {
-            (t.cell.feeder, t.cell.locator.label, t.cell.conditions, t.cell.seed): t for t in reversed(trials)
+            (t.cell.feeder, t.cell.locator.label, t.cell.conditions, t.cell.seed): t
+            for t in reversed(checked_cells)
         }
         return list(firsts.values())[::-1]
 
     def finish(self) -> bool:
         """Rank what was measured, and save the baseline and report. False if a file could not be written."""
-        trials = [trial for trials in self._studies.values() for trial in trials]
-        runs = [trial.measured for trial in trials if trial.measured]
-        failures = [trial.failure for trial in trials if trial.failure]
+        checked_cells = [checked for checked_cells in self._studies.values() for checked in checked_cells]
+        runs = [checked.measured for checked in checked_cells if checked.measured]
+        failures = [checked.failure for checked in checked_cells if checked.failure]
         if not runs and not failures:
             return True
-        yardsticks = [trial.yardstick for trial in trials if trial.yardstick]
-        cells = [trial.cell for trial in trials]
+        yardsticks = [checked.yardstick for checked in checked_cells if checked.yardstick]
+        cells = [checked.cell for checked in checked_cells]
         distinct = {(r.feeder, r.method, r.locator, r.conditions, r.seed): r for r in [*yardsticks, *runs]}
         results = assemble(
             list(distinct.values()),
@@ -70,7 +71,7 @@ class Session:
             self.summary.append(
                 f"`random` is one draw, perhaps lucky: a method fails only if it loses to {RANDOM_DRAWS}."
             )
-        changes = (trial.change for trial in trials if trial.change)
+        changes = (checked.change for checked in checked_cells if checked.change)
         self.summary += [str(change) for change in changes if change.moved]
         try:
             if self._gate.saving and runs:
@@ -85,13 +86,15 @@ class Session:
             return False
         return True
 
-    def _of(self, study: Study) -> list[Trial]:
+    def _of(self, study: Study) -> list[CheckedCell]:
         if (key := repr(study)) not in self._studies:
             asked = study.stress and "stress" in study.model_fields_set
             filled = study.model_copy(
                 update={"methods": study.methods or [_STAND_IN_METHOD], "stress": asked}
             )
-            self._studies[key] = [Trial(cell, self._gate, _options(filled, cell)) for cell in filled.cells()]
+            self._studies[key] = [
+                CheckedCell(cell, self._gate, _options(filled, cell)) for cell in filled.cells()
+            ]
         return self._studies[key]
 
     @cached_property

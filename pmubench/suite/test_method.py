@@ -3,8 +3,8 @@
 import pytest
 
 from pmubench.errors import InputError
-from pmubench.study.statistics import SIGNIFICANCE, paired
-from pmubench.suite.trial import RANDOM_DRAWS, Trial
+from pmubench.evaluation.statistics import SIGNIFICANCE, paired
+from pmubench.suite.checked_cell import RANDOM_DRAWS, CheckedCell
 
 # The words by which `check_buses` names each rule.
 _RULES = _BUDGET, _DISTINCT, _ALLOWED, _REQUIRED = (
@@ -15,63 +15,63 @@ _RULES = _BUDGET, _DISTINCT, _ALLOWED, _REQUIRED = (
 )
 
 
-def _keeps(trial: Trial, rule: str) -> None:
-    if isinstance(trial.outcome, InputError) and rule in str(trial.outcome):
-        trial.fail(str(trial.outcome))
-    _ = trial.placement
+def _keeps(checked: CheckedCell, rule: str) -> None:
+    if isinstance(checked.outcome, InputError) and rule in str(checked.outcome):
+        checked.fail(str(checked.outcome))
+    _ = checked.placement
 
 
-def test_method_runs(pmu_method_trial: Trial) -> None:
-    trial = pmu_method_trial
-    if isinstance(trial.outcome, BaseException) and (failure := trial.failure):
+def test_method_runs(pmu_method_cell: CheckedCell) -> None:
+    checked = pmu_method_cell
+    if isinstance(checked.outcome, BaseException) and (failure := checked.failure):
         if failure.declined:
             pytest.skip(failure.message)
         if not any(rule in failure.message for rule in _RULES):
-            trial.fail(f"{failure.method} gave no placement. {failure.message}")
+            checked.fail(f"{failure.method} gave no placement. {failure.message}")
 
 
-def test_method_keeps_its_budget(pmu_method_trial: Trial) -> None:
-    _keeps(pmu_method_trial, _BUDGET)
+def test_method_keeps_its_budget(pmu_method_cell: CheckedCell) -> None:
+    _keeps(pmu_method_cell, _BUDGET)
 
 
-def test_method_returns_distinct_buses(pmu_method_trial: Trial) -> None:
-    _keeps(pmu_method_trial, _DISTINCT)
+def test_method_returns_distinct_buses(pmu_method_cell: CheckedCell) -> None:
+    _keeps(pmu_method_cell, _DISTINCT)
 
 
-def test_method_returns_allowed_buses(pmu_method_trial: Trial) -> None:
-    _keeps(pmu_method_trial, _ALLOWED)
+def test_method_returns_allowed_buses(pmu_method_cell: CheckedCell) -> None:
+    _keeps(pmu_method_cell, _ALLOWED)
 
 
-def test_method_keeps_the_required_buses(pmu_method_trial: Trial) -> None:
-    _keeps(pmu_method_trial, _REQUIRED)
+def test_method_keeps_the_required_buses(pmu_method_cell: CheckedCell) -> None:
+    _keeps(pmu_method_cell, _REQUIRED)
 
 
-def test_method_repeats_itself_under_one_seed(pmu_method_trial: Trial) -> None:
-    trial = pmu_method_trial
-    first, (second, _) = trial.placement.buses, trial.repeat
+def test_method_repeats_itself_under_one_seed(pmu_method_cell: CheckedCell) -> None:
+    checked = pmu_method_cell
+    first, (second, _) = checked.placement.buses, checked.repeat
     if second is None or set(first) != set(second):
-        trial.fail(
-            f"{trial.cell.method.label} is not repeatable: with one seed it chose {' '.join(first)}, then "
+        checked.fail(
+            f"{checked.cell.method.label} is not repeatable: with one seed it chose {' '.join(first)}, then "
             f"{' '.join(second or ['failed'])}. Draw every random number from the rng argument."
         )
 
 
-def test_method_leaves_the_problem_unchanged(pmu_method_trial: Trial) -> None:
-    trial = pmu_method_trial
-    if changed := trial.repeat[1]:
-        trial.fail(f"{trial.cell.method.label} changed the problem's {', '.join(changed)}. Copy first.")
+def test_method_leaves_the_problem_unchanged(pmu_method_cell: CheckedCell) -> None:
+    checked = pmu_method_cell
+    if changed := checked.repeat[1]:
+        checked.fail(f"{checked.cell.method.label} changed the problem's {', '.join(changed)}. Copy first.")
 
 
-def test_method_is_not_worse_than_random(pmu_method_trial: Trial) -> None:
+def test_method_is_not_worse_than_random(pmu_method_cell: CheckedCell) -> None:
     """One random placement may be lucky, so a method fails only if it loses to several in a row."""
-    trial, beaten_by = pmu_method_trial, []
-    run = trial.run
-    for random in trial.random_runs():
+    checked, beaten_by = pmu_method_cell, []
+    run = checked.run
+    for random in checked.random_runs():
         gap = paired([run.correct()], [random.correct()])
         if gap.value >= 0 or gap.p_value >= SIGNIFICANCE:
             return
         beaten_by.append(f"{random.location.accuracy:.2%}")
-    trial.fail(
+    checked.fail(
         f"{run.method} is significantly worse than random: its buses {' '.join(run.buses)} locate "
         f"{run.location.accuracy:.2%} of faults, and {RANDOM_DRAWS} random placements {', '.join(beaten_by)}."
     )

@@ -4,12 +4,12 @@ import pytest
 
 from pmubench.errors import InputError
 from pmubench.study.baseline import change, read_baseline
-from pmubench.suite.trial import Trial
+from pmubench.suite.checked_cell import CheckedCell
 
 
-def test_no_regression_from_the_baseline(pmu_trial: Trial) -> None:
-    trial, gate = pmu_trial, pmu_trial.gate
-    run = trial.run
+def test_no_regression_from_the_baseline(pmu_cell: CheckedCell) -> None:
+    checked, gate = pmu_cell, pmu_cell.gate
+    run = checked.run
     if gate.saving:
         return
     if not gate.path.exists() and not gate.required:
@@ -17,8 +17,8 @@ def test_no_regression_from_the_baseline(pmu_trial: Trial) -> None:
     try:
         if (old := read_baseline(gate.path).find(run)) is None:
             pytest.skip(f"{gate.path.name} does not hold this run: add it with --pmu-save-baseline")
-        trial.change = change(old, run, gate.minimum_drop)
+        checked.change = change(old, run, gate.minimum_drop)
     except InputError as error:
-        trial.fail(f"{error} --pmu-save-baseline stores a baseline.")
-    if trial.change.regressed:
-        trial.fail(f"{trial.change}\nIf the drop is intended, accept it with --pmu-save-baseline.")
+        checked.fail(f"{error} --pmu-save-baseline stores a baseline.")
+    if checked.change.regressed:
+        checked.fail(f"{checked.change}\nIf the drop is intended, accept it with --pmu-save-baseline.")

@@ -7,7 +7,7 @@ from itertools import product
 import numpy as np
 
 from pmubench.progress import bar
-from pmubench.svm.race import Trial
+from pmubench.svm.race import CrossValidated
 from pmubench.svm.score import CrossValidation
 from pmubench.workers import in_threads
 
@@ -41,15 +41,15 @@ def grid_search(
 
     with bar("Searching the grid of C and gamma", len(settings)) as advance:
 
-        def attempt(setting: tuple[float, float]) -> Trial:
-            trial = validation.trial(points, *setting, most_errors(), suspects.copy())
-            fewest.append(trial.errors)
-            suspects[trial.wrong] += 1
+        def attempt(setting: tuple[float, float]) -> CrossValidated:
+            outcome = validation.cross_validate(points, *setting, most_errors(), suspects.copy())
+            fewest.append(outcome.errors)
+            suspects[outcome.wrong] += 1
             advance(1)
-            return trial
+            return outcome
 
         # A large C is usually the more accurate, and sets the limit that stops the others early.
-        trials = in_threads(attempt, settings[::-1])[::-1]
-    # The limit only fell, so a trial within the final one ran to its end.
-    index = next(index for index, trial in enumerate(trials) if trial.errors <= most_errors())
-    return Tuned(*settings[index], trials[index].accuracy)
+        outcomes = in_threads(attempt, settings[::-1])[::-1]
+    # The limit only fell, so a score within the final one ran to its end.
+    index = next(index for index, outcome in enumerate(outcomes) if outcome.errors <= most_errors())
+    return Tuned(*settings[index], outcomes[index].accuracy)

@@ -13,7 +13,7 @@ Entry = TypeVar("Entry")
 
 
 @dataclass(frozen=True, eq=False)
-class Trial:
+class CrossValidated:
     """One cross-validation, which may have stopped as soon as it had too many errors."""
 
     wrong: np.ndarray  # (samples,) bool: proven to be misclassified
@@ -30,10 +30,10 @@ class Trial:
 
 def race(
     entries: Sequence[Entry],
-    attempt: Callable[[Entry, int], Trial],
+    attempt: Callable[[Entry, int], CrossValidated],
     most_errors: int,
-) -> tuple[int, Trial] | None:
-    """The index and trial of the entry with the fewest errors, the earliest of equals.
+) -> tuple[int, CrossValidated] | None:
+    """The index and outcome of the entry with the fewest errors, the earliest of equals.
 
     `attempt(entry, most)` may stop once it has proven more than `most` errors. An entry is dropped only when
     it cannot win, so the number of threads changes nothing but the time.
@@ -46,10 +46,10 @@ def race(
     def run(index: int) -> None:
         nonlocal record, winner
         errors, holder = record
-        trial = attempt(entries[index], errors - (index > holder))
+        outcome = attempt(entries[index], errors - (index > holder))
         with lock:
-            if (trial.errors, index) < record:
-                record, winner = (trial.errors, index), (index, trial)
+            if (outcome.errors, index) < record:
+                record, winner = (outcome.errors, index), (index, outcome)
 
     in_threads(run, range(len(entries)))
     return winner

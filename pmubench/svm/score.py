@@ -10,7 +10,7 @@ from threadpoolctl import threadpool_limits
 
 from pmubench.errors import InputError
 from pmubench.svm.kernel import GROUP, Space
-from pmubench.svm.race import Trial
+from pmubench.svm.race import CrossValidated
 from pmubench.svm.smo import LARGEST_PAIR, room_for
 from pmubench.svm.votes import Layout, judge, untrained
 
@@ -52,20 +52,20 @@ class CrossValidation:
         self._layout = Layout(np.arange(self.samples), classes[self._by_class], starts, fold, trains, votes)
 
     def score(self, features: np.ndarray, C: float, gamma: float) -> float:
-        return self.trial(features, C, gamma).accuracy
+        return self.cross_validate(features, C, gamma).accuracy
 
-    def trial(
+    def cross_validate(
         self,
         features: np.ndarray | Distances,
         C: float,
         gamma: float,
         most_errors: int | None = None,
         suspects: np.ndarray | None = None,
-    ) -> Trial:
+    ) -> CrossValidated:
         """Classify the rows of `features`, stopping as soon as more than `most_errors` are proven wrong.
 
-        The trial is complete if its `errors` are at most `most_errors`. `suspects` (samples,) is larger for
-        the samples to visit first, such as `wrong` of a similar trial; it changes only the time.
+        It is complete if its `errors` are at most `most_errors`. `suspects` (samples,) is larger for
+        the samples to visit first, such as `wrong` of a similar one; it changes only the time.
         """
         check_setting("C", C)
         check_setting("gamma", gamma)
@@ -87,7 +87,7 @@ class CrossValidation:
             most,
             wrong,
         )
-        return Trial(wrong[self._position], models=int(np.isfinite(machines.bias).sum()))
+        return CrossValidated(wrong[self._position], models=int(np.isfinite(machines.bias).sum()))
 
     def distances(self, features: np.ndarray) -> Distances:
         columns = self._columns(features)

@@ -9,7 +9,7 @@ import numpy as np
 
 from pmubench.errors import InputError
 from pmubench.progress import bar
-from pmubench.svm.race import Trial
+from pmubench.svm.race import CrossValidated
 from pmubench.workers import in_threads
 
 _ACCELERATION = 2.0  # c1 and c2
@@ -17,14 +17,14 @@ _INERTIA = (0.1, 0.5)
 _STEPS_A_DECADE = 20  # of C and gamma: finer than a score resolves, and particles that meet share one score
 
 
-class Choice(NamedTuple):
+class Candidate(NamedTuple):
     subset: tuple[int, ...]  # ascending, never empty
     C: float
     gamma: float
 
 
-# (choice, most_errors, suspects), the last two as in `CrossValidation.trial`.
-Attempt = Callable[[Choice, int, np.ndarray], Trial]
+# (choice, most_errors, suspects), the last two as in `CrossValidation.cross_validate`.
+Attempt = Callable[[Candidate, int, np.ndarray], CrossValidated]
 
 
 @dataclass(frozen=True)
@@ -44,11 +44,11 @@ class SearchSpace:
                     f"The range of {name} must be (lowest, highest), both positive, not {ends!r}."
                 )
 
-    def choice(self, position: np.ndarray) -> Choice:
+    def choice(self, position: np.ndarray) -> Candidate:
         wishes, (C, gamma) = position[:-2], position[-2:]
         count = self.size or max(1, int(np.sum(wishes > 0.5)))
         subset = np.sort(np.argsort(-wishes, kind="stable")[:count])
-        return Choice(tuple(subset.tolist()), _between(*self.C, C), _between(*self.gamma, gamma))
+        return Candidate(tuple(subset.tolist()), _between(*self.C, C), _between(*self.gamma, gamma))
 
 
 def _between(low: float, high: float, share: float) -> float:
@@ -58,7 +58,7 @@ def _between(low: float, high: float, share: float) -> float:
 
 @dataclass(frozen=True)
 class Flight:
-    best: Choice
+    best: Candidate
     errors: tuple[int, ...]  # of the best choice so far: at the start, then after each iteration
     settled: bool  # it stalled or could do no better, rather than running out of iterations
 
@@ -69,28 +69,28 @@ class _Fitness:
     def __init__(self, attempt: Attempt, samples: int, items: int) -> None:
         self._attempt, self._samples = attempt, samples
         self._per_error = items + 1
-        self._known: dict[Choice, tuple[int, bool]] = {}  # errors, and whether there may be more
+        self._known: dict[Candidate, tuple[int, bool]] = {}  # errors, and whether there may be more
         self._suspects = np.zeros(samples)
         self.worst = (samples + 1) * self._per_error
 
     def errors(self, fitness: int) -> int:
         return int(fitness // self._per_error)
 
-    def __call__(self, choices: list[Choice], to_beat: np.ndarray) -> np.ndarray:
+    def __call__(self, choices: list[Candidate], to_beat: np.ndarray) -> np.ndarray:
         """Each choice's fitness where it is below `to_beat`; elsewhere, some number that is not.
 
-        A position counts only if it improves on its particle's best, so its trial stops once it cannot.
+        A position counts only if it improves on its particle's best, so its scoring stops once it cannot.
         """
-        limits: dict[Choice, int] = {}
+        limits: dict[Candidate, int] = {}
         for choice, fitness in zip(choices, to_beat, strict=True):
             most = self.errors(fitness - len(choice.subset) - 1)
             proven, unfinished = self._known.setdefault(choice, (0, True))
             if unfinished and proven <= most:
                 limits[choice] = max(most, limits.get(choice, 0))
-        trials = in_threads(lambda item: self._attempt(*item, self._suspects), limits.items())
-        for (choice, most), trial in zip(limits.items(), trials, strict=True):
-            self._known[choice] = (trial.errors, trial.errors > most)
-            self._suspects += trial.wrong / (1 + trial.errors)  # a good choice's few errors tell the most
+        outcomes = in_threads(lambda item: self._attempt(*item, self._suspects), limits.items())
+        for (choice, most), outcome in zip(limits.items(), outcomes, strict=True):
+            self._known[choice] = (outcome.errors, outcome.errors > most)
+            self._suspects += outcome.wrong / (1 + outcome.errors)  # a good choice's few errors tell the most
         return np.array([self._known[choice][0] * self._per_error + len(choice.subset) for choice in choices])
 
 

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from pmubench.locators.cnn.network import input_length
+from pmubench.locators.cnn.layers import input_length
 from pmubench.simulation import Faults, Measurements
 from pmubench.simulation.measurements import FRAMES
 

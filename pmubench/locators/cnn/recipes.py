@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from torch.optim import Adam, AdamW, Optimizer
 
 from pmubench.locators.cnn.inputs import Frames, Inputs
-from pmubench.locators.cnn.network import Network
+from pmubench.locators.cnn.layers import ConvNet
 from pmubench.locators.cnn.views import Views
 
 _EXAMPLES_A_LINE = 3000  # that the fast recipe sees, within the next two and in whole epochs
@@ -32,11 +32,11 @@ class Recipe(ABC):
     def default_epochs(self, faults: int, lines: int) -> int: ...
 
     @abstractmethod
-    def prepare(self, network: Network) -> None:
+    def prepare(self, network: ConvNet) -> None:
         """Change the initial weights."""
 
     @abstractmethod
-    def optimisers(self, network: Network, precision: torch.dtype, each: Map) -> list[Optimizer]: ...
+    def optimisers(self, network: ConvNet, precision: torch.dtype, each: Map) -> list[Optimizer]: ...
 
     @abstractmethod
     def rate(self, epoch: float, epochs: int) -> float:
@@ -49,10 +49,10 @@ class PaperRecipe(Recipe):
     def default_epochs(self, faults: int, lines: int) -> int:
         return 400
 
-    def prepare(self, network: Network) -> None:
+    def prepare(self, network: ConvNet) -> None:
         """torch's defaults stay."""
 
-    def optimisers(self, network: Network, precision: torch.dtype, each: Map) -> list[Optimizer]:
+    def optimisers(self, network: ConvNet, precision: torch.dtype, each: Map) -> list[Optimizer]:
         return [Adam(network.parameters(), lr=5e-4, weight_decay=1e-6)]
 
     def rate(self, epoch: float, epochs: int) -> float:
@@ -67,7 +67,7 @@ class FastRecipe(Recipe):
         return max(_FEWEST_EPOCHS, min(round(examples / faults), _MOST_EPOCHS))
 
     @torch.no_grad()
-    def prepare(self, network: Network) -> None:
+    def prepare(self, network: ConvNet) -> None:
         """Start the convolutions near the identity, so that the input reaches the dense layers intact."""
         layers = list(network.stages.modules())
         first, *inner = (layer.weight for layer in layers if isinstance(layer, nn.Conv2d))
@@ -78,7 +78,7 @@ class FastRecipe(Recipe):
         for norm in [layer for layer in layers if isinstance(layer, nn.BatchNorm2d)][:-1]:
             norm.bias.fill_(1)  # where the activation is nearly linear
 
-    def optimisers(self, network: Network, precision: torch.dtype, each: Map) -> list[Optimizer]:
+    def optimisers(self, network: ConvNet, precision: torch.dtype, each: Map) -> list[Optimizer]:
         kernels = [weights for weights in network.stages.parameters() if weights.ndim > 1]
         dense = [weights for weights in network.dense.parameters() if weights.ndim > 1]
         rest = [weights for weights in network.parameters() if weights not in {*kernels, *dense}]

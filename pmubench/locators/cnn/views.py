@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from pmubench.locators.cnn.inputs import FITTED_RECORDS, Inputs, reciprocal
-from pmubench.locators.cnn.network import CHANNELS, POOLED
+from pmubench.locators.cnn.layers import CHANNELS, POOLED
 from pmubench.locators.cnn.quantities import PARTNERS, Quantities, along, as_real, quantities
 from pmubench.locators.cnn.whitening import Discriminants, Ranks, Regions, Whitening, sizes
 from pmubench.simulation import FAULT_TYPES, Faults, Measurements

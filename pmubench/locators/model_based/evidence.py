@@ -17,7 +17,7 @@ from pmubench.locators.model_based.fitting import (
     R_FAULT,
     SLOPE,
     TYPE,
-    Room,
+    FitArrays,
     fit_fault,
 )
 from pmubench.simulation.faults import FAULT_TYPES, FAULTED_PHASES, GROUNDED
@@ -69,7 +69,7 @@ def weigh(records: np.ndarray, scales: np.ndarray, lines: Lines, answers: Answer
     by_line = np.zeros((count, 12, 12)), np.empty((count, 12)), np.empty(count)
     fits = np.empty((lines.possible.size, COLUMNS))
     tables = _Tables(FAULTED_PHASES, GROUNDED, *by_line, np.empty((2, 3), complex), fits)
-    _weigh(records, scales, lines, tables, Room.new(), answers, rows)
+    _weigh(records, scales, lines, tables, FitArrays.new(), answers, rows)
 
 
 @summing
@@ -135,7 +135,7 @@ def _tally(fits: np.ndarray, least: float, dimensions: int, answers: Answers, ro
 
 @summing
 def _fit_plausible(
-    record: np.ndarray, scale: complex, lines: Lines, tables: _Tables, room: Room
+    record: np.ndarray, scale: complex, lines: Lines, tables: _Tables, arrays: FitArrays
 ) -> tuple[int, float]:
     """Fill `tables.fits`. Returns how many rows, and the least misfit."""
     count, floors, energy, first = len(lines.labels), tables.floors, dot(record, record), 0
@@ -159,7 +159,7 @@ def _fit_plausible(
                     (floors[line], tables.projections[line], tables.triangles[line]),
                 )
                 fault = tables.volts, lines.ohms[line], tables.phases[kind], tables.grounded[kind]
-                fit_fault(seen, fault, give_up, room, fit)
+                fit_fault(seen, fault, give_up, arrays, fit)
                 if fit[MISFIT] < give_up:
                     fit[LINE], fit[TYPE], fitted = lines.labels[line], kind, fitted + 1
                     least = min(least, max(fit[MISFIT], 0.0))
@@ -173,12 +173,12 @@ def _weigh(
     scales: np.ndarray,
     lines: Lines,
     tables: _Tables,
-    room: Room,
+    arrays: FitArrays,
     answers: Answers,
     rows: np.ndarray,
 ) -> None:
     for line in range(len(lines.labels)):
         _orthonormalise(lines.basis[line], tables.triangles[line])
     for index in range(len(records)):
-        fitted, least = _fit_plausible(records[index], scales[index], lines, tables, room)
+        fitted, least = _fit_plausible(records[index], scales[index], lines, tables, arrays)
         _tally(tables.fits[:fitted], least, records.shape[1], answers, rows[index])

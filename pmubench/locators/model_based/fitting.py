@@ -23,7 +23,7 @@ COLUMNS = 9
 LINE, TYPE, MISFIT, POSITION, R_FAULT, LOG_GROUND, SLOPE, CURVATURE, LOG_VOLUME = range(COLUMNS)
 
 
-class Room(NamedTuple):
+class FitArrays(NamedTuple):
     """A fit's working arrays."""
 
     admittance: np.ndarray
@@ -34,7 +34,7 @@ class Room(NamedTuple):
     step: np.ndarray
 
     @classmethod
-    def new(cls) -> "Room":
+    def new(cls) -> "FitArrays":
         terms = np.empty((4, 6), complex)
         return cls(
             np.empty((3, 3), complex),
@@ -168,7 +168,7 @@ def fit_fault(
     seen: tuple[float, np.ndarray, np.ndarray],
     fault: tuple[np.ndarray, np.ndarray, np.ndarray, bool],
     give_up: float,
-    room: Room,
+    arrays: FitArrays,
     fit: np.ndarray,
 ) -> None:
     """Gauss-Newton over (r_fault, log r_ground, x), kept within r_fault >= 0 and 0 <= x <= 1.
@@ -177,7 +177,7 @@ def fit_fault(
     """
     floor, projection, triangle = seen  # the misfit outside Q, Q'y, and R
     volts, ohms, phases, grounded = fault
-    admittance, complex_terms, terms, images, normal, step = room
+    admittance, complex_terms, terms, images, normal, step = arrays
     count = int(phases[0]) + int(phases[1]) + int(phases[2])
     free_ground = grounded and count > 1  # on one phase the two resistances are in series
     r_fault, r_ground = _first_guess(projection, triangle, volts, ohms, phases, images, normal, step)

@@ -9,14 +9,14 @@ import numpy as np
 
 from pmubench.errors import InputError, listed
 from pmubench.feeder import GROUND, Feeder
+from pmubench.recorders.csv_table import Table, read_table
+from pmubench.recorders.headings import EXAMPLE, Column, bus_named, phasors
+from pmubench.recorders.times import frame_times, on_frame_grid
 from pmubench.simulation.events import pmu_buses
 from pmubench.simulation.linear import channel_nodes
 from pmubench.simulation.measurements import CURRENTS, FRAMES, Measurements, channel_names
 from pmubench.simulation.recording.checks import check_angles, check_magnitudes
-from pmubench.simulation.recording.columns import EXAMPLE, Column, bus_named, phasors
 from pmubench.simulation.recording.onset import FEWEST_BEFORE, find_window
-from pmubench.simulation.recording.table import Table, read_table
-from pmubench.simulation.recording.times import frame_times, on_frame_grid
 
 _LOAD_LIKE = 0.1  # a rise in current under this share of the load
 

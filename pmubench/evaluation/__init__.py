@@ -1,0 +1,1 @@
+"""Metrics, statistics and rankings: predictions in, numbers out."""

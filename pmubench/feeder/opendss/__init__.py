@@ -1,0 +1,1 @@
+"""Reading OpenDSS files safely, and the engine that solves them."""

@@ -1,0 +1,203 @@
+"""Copies what pmubench needs out of a solved engine, as plain data."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from math import sqrt
+
+import numpy as np
+from scipy import sparse
+
+from pmubench.errors import InputError
+from pmubench.feeder.opendss.engine import Engine
+from pmubench.feeder.record import GROUND
+
+# Indexed by the engine's unit codes: none, mi, kft, km, m, ft, in, cm, mm.
+_METRES = (None, 1609.344, 304.8, 1000.0, 1.0, 0.3048, 0.0254, 0.01, 0.001)
+_SOURCE_CLASS = "vsource."
+_WINDING_CLASSES = ("transformer.", "autotrans.")
+
+
+@dataclass(frozen=True, eq=False)
+class Span:
+    """How the file describes a line."""
+
+    length: float  # in the file's own unit
+    metres: float | None
+    marked_switch: bool
+    named_conductors: bool  # by a line code, geometry or spacing
+
+
+@dataclass(frozen=True, eq=False)
+class Branch:
+    """An enabled element that joins buses."""
+
+    name: str  # "line.l1"
+    buses: tuple[str, ...]  # one per terminal
+    nodes: np.ndarray  # (terminals, conductors) node indices, or GROUND
+    closed: np.ndarray  # (terminals, conductors)
+    admittance: np.ndarray  # (terminals * conductors,) * 2 siemens
+    span: Span | None = None  # lines only
+    rated_volts: tuple[float, ...] = ()  # transformers only: to ground, per winding
+
+    def impedance(self) -> np.ndarray:
+        """A line's (conductors, conductors) series ohms, which are right however the file describes it."""
+        count = self.nodes.shape[1]
+        try:
+            return np.linalg.inv(-self.admittance[:count, count:])
+        except np.linalg.LinAlgError:
+            raise InputError(f"{self.name} has an infinite impedance. Check its values.") from None
+
+
+@dataclass(frozen=True, eq=False)
+class Source:
+    bus: str
+    nodes: np.ndarray
+    volts: float  # nominal, to ground
+
+
+@dataclass(frozen=True, eq=False)
+class Circuit:
+    nodes: tuple[tuple[str, int], ...]
+    sources: tuple[Source, ...]
+    branches: tuple[Branch, ...]
+    disabled_lines: tuple[str, ...]
+    occupied: frozenset[str]  # buses with a load, DER, capacitor or source
+    admittance: sparse.csc_array
+    load_admittance: sparse.csc_array  # the share of loads and DERs
+    voltages: np.ndarray
+    frequency: float
+
+
+def read_circuit(dss: Engine) -> Circuit:
+    nodes = tuple(_node(name) for name in dss.Circuit.YNodeOrder())
+    branches = list(_lines(dss, nodes))
+    in_service = {branch.name for branch in branches}
+    occupied = set()
+    for name in _each(dss, dss.Circuit.FirstPDElement, dss.Circuit.NextPDElement):
+        if name.startswith("line."):
+            continue
+        branch = _branch(dss, name, nodes)
+        if len(set(branch.buses)) > 1:
+            branches.append(branch)
+        else:
+            occupied.add(branch.buses[0])
+    load_admittance, loaded = _load_admittance(dss, len(nodes))
+    sources = tuple(_source(dss, nodes) for _ in dss.Vsources)
+    lines = [f"line.{name}" for name in dss.Lines.AllNames()] if dss.Lines.Count() else []
+    return Circuit(
+        nodes=nodes,
+        sources=sources,
+        branches=tuple(branches),
+        disabled_lines=tuple(name for name in lines if name not in in_service),
+        occupied=frozenset(occupied | {nodes[node][0] for node in loaded} | {s.bus for s in sources}),
+        admittance=sparse.csc_array(dss.YMatrix.getYsparse(False), shape=(len(nodes), len(nodes))),
+        load_admittance=load_admittance,
+        voltages=_complex(dss.Circuit.YNodeVArray()),
+        frequency=dss.Solution.Frequency(),
+    )
+
+
+def read_feed(
+    dss: Engine, nodes: tuple[tuple[str, int], ...], substation: str, outgoing: tuple[str, ...]
+) -> sparse.csr_array:
+    """`Network.feed` for the taps and line impedances that the engine now holds."""
+    phases, columns, values = [], [], []
+    for name in outgoing:
+        dss.Circuit.SetActiveElement(name)
+        ends = _element_nodes(dss).ravel()
+        wired = ends != GROUND
+        for node, row in zip(ends[wired], _primitive(dss, len(ends))[wired], strict=True):
+            bus, number = nodes[node]
+            if bus == substation and number <= 3:
+                phases += [number - 1] * wired.sum()
+                columns += ends[wired].tolist()
+                values += row[wired].tolist()
+    return sparse.csr_array((values, (phases, columns)), shape=(3, len(nodes)), dtype=complex)
+
+
+def _node(name: str) -> tuple[str, int]:
+    bus, _, number = name.rpartition(".")
+    return bus.lower(), int(number)
+
+
+def _complex(pairs: list[float]) -> np.ndarray:
+    return np.array(pairs, dtype=float).view(complex)
+
+
+def _each(dss: Engine, first: Engine, following: Engine) -> Iterator[str]:
+    """Activate each enabled element of one of the engine's lists in turn, and yield its name."""
+    more = first()
+    while more:
+        yield dss.CktElement.Name().lower()
+        more = following()
+
+
+def _element_nodes(dss: Engine) -> np.ndarray:
+    """(terminals, conductors). The engine counts from 1 and has 0 for ground, which becomes GROUND."""
+    return np.array(dss.CktElement.NodeRef()).reshape(dss.CktElement.NumTerminals(), -1) - 1
+
+
+def _primitive(dss: Engine, size: int) -> np.ndarray:
+    return _complex(dss.CktElement.YPrim()).reshape(size, size).T
+
+
+def _branch(dss: Engine, name: str, names: tuple[tuple[str, int], ...], span: Span | None = None) -> Branch:
+    element = dss.CktElement
+    nodes = _element_nodes(dss)
+    closed = np.ones(nodes.shape, dtype=bool)
+    for terminal, row in enumerate(closed, start=1):
+        if element.IsOpen(terminal, 0):
+            row[:] = [not element.IsOpen(terminal, conductor + 1) for conductor in range(len(row))]
+    # A terminal that is wholly grounded belongs to no bus of its own.
+    tops = [max(row) for row in nodes.tolist()]
+    buses = tuple(names[top if top != GROUND else max(tops)][0] for top in tops)
+    rated = _winding_volts(dss, nodes, names) if name.startswith(_WINDING_CLASSES) else ()
+    admittance = _primitive(dss, nodes.size)
+    if not np.isfinite(admittance).all() or min(rated, default=1) <= 0:
+        raise InputError(f"{name} has an impossible impedance or rating. Check its values.")
+    return Branch(name, buses, nodes, closed, admittance, span, rated)
+
+
+def _lines(dss: Engine, names: tuple[tuple[str, int], ...]) -> Iterator[Branch]:
+    code_units = {code.Name(): code.Units() for code in dss.LineCodes}
+    for line in dss.Lines:
+        code, length = line.LineCode(), line.Length()
+        unit = _METRES[line.Units() or code_units.get(code, 0)]
+        span = Span(
+            length=length,
+            metres=unit and length * unit,
+            marked_switch=line.IsSwitch(),
+            named_conductors=bool(code or line.Geometry() or line.Spacing()),
+        )
+        yield _branch(dss, f"line.{line.Name()}", names, span)
+
+
+def _winding_volts(dss: Engine, nodes: np.ndarray, names: tuple[tuple[str, int], ...]) -> tuple[float, ...]:
+    kvs = dss.Properties.Value("kvs").strip("[] ").replace(",", " ").split()
+    one_phase = dss.CktElement.NumPhases() == 1
+    volts = []
+    for kv, ends in zip(kvs, nodes.tolist(), strict=True):
+        to_neutral = one_phase and any(end == GROUND or names[end][1] > 3 for end in ends)
+        volts.append(float(kv) * 1000 / (1 if to_neutral else sqrt(3)))
+    return tuple(volts)
+
+
+def _source(dss: Engine, names: tuple[tuple[str, int], ...]) -> Source:
+    nodes = _element_nodes(dss)[0]
+    volts = dss.Vsources.BasekV() * 1000 / (sqrt(3) if len(nodes) > 1 else 1)
+    return Source(names[nodes.max()][0], nodes[nodes != GROUND], volts)
+
+
+def _load_admittance(dss: Engine, size: int) -> tuple[sparse.csc_array, set[int]]:
+    """What loads and DERs add to the system's admittance, and the nodes that they touch."""
+    rows, columns, values = [np.empty(0, int)], [np.empty(0, int)], [np.empty(0, complex)]
+    for name in _each(dss, dss.Circuit.FirstPCElement, dss.Circuit.NextPCElement):
+        if not name.startswith(_SOURCE_CLASS):
+            nodes = _element_nodes(dss).ravel()
+            rows.append(nodes.repeat(len(nodes)))
+            columns.append(np.concatenate([nodes] * len(nodes)))
+            values.append(_primitive(dss, len(nodes)).ravel())
+    row, column, value = map(np.concatenate, (rows, columns, values))
+    kept = (row != GROUND) & (column != GROUND)
+    matrix = sparse.csc_array((value[kept], (row[kept], column[kept])), shape=(size, size))
+    return matrix, set(row[kept].tolist())

@@ -1,0 +1,103 @@
+"""Builds and solves a script once, and says which line of which file the engine objects to."""
+
+import re
+from collections.abc import Callable, Sequence
+
+from opendssdirect import DSSException
+
+from pmubench.errors import InputError
+from pmubench.feeder.opendss.build import build_feeder
+from pmubench.feeder.opendss.circuit import read_circuit
+from pmubench.feeder.opendss.engine import Engine, NotConvergedError, blank, compiled, settle
+from pmubench.feeder.opendss.profiles import read_profiles
+from pmubench.feeder.opendss.roles import find_live_nodes
+from pmubench.feeder.opendss.statements import PlacedError, Statement
+from pmubench.feeder.opendss.syntax import quoted
+from pmubench.feeder.record import Feeder
+
+MOST_NODES = 200_000
+
+_CURVE = re.compile(r"""\b(mult|pmult|qmult|hour)=[(\[{"'][^=]*[)\]}"']""")
+_LONG_CURVES = 20_000  # characters
+
+
+def try_script(
+    statements: Sequence[Statement],
+    substation: str | None,
+    secondaries: bool,
+    announce: Callable[[int], object],
+) -> tuple[Feeder, str | None]:
+    """The feeder, as yet unnamed, and why its power flow has no solution, if it has none."""
+    script = "\n".join(statement.text for statement in statements)
+    with blank() as dss:
+        for index, statement in enumerate(statements):
+            announce(index)
+            _run(dss, statement, statements)
+        announce(len(statements))
+        if dss.Circuit.NumNodes() > MOST_NODES:
+            raise InputError(
+                f"The circuit has {dss.Circuit.NumNodes():,} nodes; the limit is {MOST_NODES:,}."
+            )
+        try:
+            profiles = read_profiles(dss)
+            script = _lightened(script, statements, dss)
+            if (problem := _unsettled(dss)) and (anchors := _anchors(dss)):
+                script = f"{script}\n{anchors}"
+                with compiled(script) as anchored:
+                    problem = _unsettled(anchored)
+                    return build_feeder(anchored, script, profiles, substation, secondaries), problem
+            return build_feeder(dss, script, profiles, substation, secondaries), problem
+        except DSSException as error:
+            raise InputError(f"OpenDSS cannot use the circuit: {_complaint(error)}") from None
+
+
+def _unsettled(dss: Engine) -> str | None:
+    try:
+        settle(dss)
+    except NotConvergedError as error:
+        return str(error)
+    return None
+
+
+def _anchors(dss: Engine) -> str:
+    """Commands that ground each dead node. A dead part that floats, like a delta load, has no solution."""
+    circuit = read_circuit(dss)
+    dead = sorted(set(range(len(circuit.nodes))) - find_live_nodes(circuit))
+    nodes = (quoted("{}.{}".format(*circuit.nodes[node])) for node in dead)
+    grounds = [f"new reactor.dead_node_{n} phases=1 bus1={node} r=1e6 x=0" for n, node in enumerate(nodes)]
+    return "\n".join([*grounds, "calcvoltagebases"]) if dead else ""
+
+
+def _run(dss: Engine, statement: Statement, statements: Sequence[Statement]) -> None:
+    try:
+        dss.Text.Command(statement.text)
+    except DSSException as error:
+        complaint, place = _complaint(error), statement.place
+        if "." not in statement.text.partition("=")[0]:
+            # Some faults of an element show only when the whole network is built.
+            named = set(re.findall(r'(\w+)(?:\.| ")([^\s",:]*[^\s",:.])', complaint.lower()))
+            place = next((s.place for s in statements if (s.kind, s.name) in named), place)
+        raise PlacedError(f"{place}: {complaint}") from None
+
+
+def _complaint(error: DSSException) -> str:
+    return " ".join(str(error.args[-1]).split())[:400]
+
+
+def _lightened(script: str, statements: Sequence[Statement], dss: Engine) -> str:
+    """The script without its long load shapes, which every later build would parse and no snapshot uses."""
+    if sum(len(s.text) for s in statements if s.kind == "loadshape") < _LONG_CURVES:
+        return script
+    light = "\n".join(
+        re.sub(r"\bnpts=\S+", "npts=1", _CURVE.sub(r"\1=[1]", s.text)) if s.kind == "loadshape" else s.text
+        for s in statements
+    )
+    # A shape in actual kilowatts does set its loads' ratings.
+    with compiled(light) as other:
+        return light if _ratings(other) == _ratings(dss) else script
+
+
+def _ratings(dss: Engine) -> list[tuple[float, float]]:
+    return [
+        (element.kW(), element.kvar()) for elements in (dss.Loads, dss.Generators) for element in elements
+    ]

@@ -1,0 +1,21 @@
+"""The reflectometry study, through the cache."""
+
+from pathlib import Path
+
+from pmubench.papers.pso_svm.tree import load_tree
+from pmubench.study.cache import cached
+from pmubench.study.reflectometry_results import Reflectometry
+
+_CODE = ("compiling.py", "seeds.py", "svm/", "reflectometry/")
+
+
+def reflectometry(path: str | Path | None = None, seed: int = 0) -> Reflectometry:
+    """Cho and Hoang's study on the feeder in a TOML file; without one, on the paper's."""
+    tree = load_tree(path)
+
+    def make() -> Reflectometry:
+        from pmubench.papers.pso_svm.experiment import run_experiment
+
+        return run_experiment(tree, seed)
+
+    return cached("reflectometry", [tree.name, tree.file, seed], _CODE, Reflectometry, make)

@@ -1,0 +1,260 @@
+"""How well PMUs tell a fault from the same fault on another line, by the linear network model.
+
+A sample is a fault drawn over all types, positions and resistances. A rival is any line that could carry
+it: drawing the current that makes the substation see the same, the rival traces a segment of possible
+readings from its bus1 to its bus2. Evidence for the rival is the Gaussian likelihood of the sample's
+readings, integrated along that segment. Each sensor adds its own terms to the exponent, so a set of PMUs
+is scored by summing stored terms.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import erf
+
+from pmubench.feeder import GROUND, Feeder
+from pmubench.feeder.topology import nearest_lines
+from pmubench.simulation import Conditions, Faults
+from pmubench.simulation.faults import FAULTED_PHASES, GROUNDED
+from pmubench.simulation.linear import LinearModel, channel_nodes
+from pmubench.simulation.measurements import CURRENTS, FRAMES
+from pmubench.workers import in_threads
+
+_NEAREST, _FAR = (
+    24,
+    20,
+)  # a sample keeps its nearest lines as confusable, and about this many for all the others
+NEGLIGIBLE = 1e-3  # of the true line's evidence
+_LEAST_ERROR = 5e-5  # even exact PMUs meet a model that is this far off
+_PAIRS_A_BLOCK = 60_000
+
+
+@dataclass(frozen=True)
+class _Errors:
+    """Standard deviations, as shares."""
+
+    noise: float  # of a phasor's change, in each of its two parts
+    gain: float  # of a channel
+    impedance: float  # of a stretch of about four lines, whose errors partly cancel
+    load: float  # of the voltage drop that loads cause
+
+    @classmethod
+    def under(cls, conditions: Conditions) -> "_Errors":
+        gain = np.hypot(conditions.gain_error, np.radians(conditions.angle_error_degrees)) / np.sqrt(6)
+        spreads = conditions.noise / np.sqrt(FRAMES), gain, conditions.impedance_error / np.sqrt(3 * 4)
+        noise, gain, impedance = np.maximum(spreads, _LEAST_ERROR)
+        return cls(noise, gain, impedance, conditions.load_spread / 2)
+
+
+@dataclass(frozen=True, eq=False)
+class Confusable:
+    """Pairs of a sample and a line, in the order of the samples. The sample's own line is among them.
+
+    The terms are the sums of products of four whitened vectors: the rival's readings at bus1 less the
+    sample's (d), their change to bus2 (s), and what a common error of magnitude (m) or angle (a) does.
+    """
+
+    sample: np.ndarray  # (pairs,)
+    line: np.ndarray  # (pairs,)
+    own: np.ndarray  # (pairs,) whether the line is the sample's
+    weight: np.ndarray  # (pairs,) how many lines the pair stands for
+    base: np.ndarray  # (10, pairs, 1) dd, ds, ss, dm, da, sm, sa, mm, ma, aa of the substation and the priors
+    terms: np.ndarray  # (10, pairs, buses) the same for a PMU at each bus
+
+    def shares(self, terms: np.ndarray, pairs: np.ndarray | slice = slice(None)) -> np.ndarray:
+        """(pairs, columns) each line's probability, given its sample, for summed `terms` of those pairs."""
+        evidence = _evidence(terms) * self.weight[pairs, None]
+        _, starts, sample = np.unique(self.sample[pairs], return_index=True, return_inverse=True)
+        return evidence / np.add.reduceat(evidence, starts)[sample]
+
+
+def _evidence(terms: np.ndarray) -> np.ndarray:
+    dd, ds, ss, dm, da, sm, sa, mm, ma, aa = terms
+    # Let the common errors take what they can: two steps of elimination.
+    da, sa, aa = da - dm * ma / mm, sa - sm * ma / mm, aa - ma**2 / mm
+    dd, ds = dd - dm**2 / mm - da**2 / aa, ds - dm * sm / mm - da * sa / aa
+    ss = np.maximum(ss - sm**2 / mm - sa**2 / aa, 1e-6)
+    # The exponent is halved, because the sample's own readings are as noisy as the rival's.
+    width, vertex = np.sqrt(ss / 4), -ds / ss
+    height = np.exp(-np.maximum(dd + ds * vertex, 0) / 4)
+    return height * (erf(width * (1 - vertex)) + erf(width * vertex)) / width
+
+
+def find_confusable(
+    feeder: Feeder,
+    conditions: Conditions,
+    samples: Faults,
+    buses: Sequence[str],
+    rng: np.random.Generator,
+    among: np.ndarray | None = None,
+) -> Confusable:
+    """The pairs that the substation alone leaves open, with the terms of a PMU at each of `buses`.
+
+    `among`, (lines, any number) of labels, limits the confusable of each line's faults; by default all compete.
+    """
+    if among is None:
+        among = np.broadcast_to(np.arange(len(feeder.lines)), (len(feeder.lines),) * 2)
+    model = _Readings(feeder, _Errors.under(conditions), samples, buses, among)
+    step = max(1, _PAIRS_A_BLOCK // among.shape[1])
+    blocks = np.split(np.arange(len(samples)), range(step, len(samples), step))
+    found = in_threads(lambda job: model.open_pairs(*job), zip(blocks, rng.spawn(len(blocks)), strict=True))
+    sample, line, weight, base = (np.concatenate(column, axis=-1) for column in zip(*found, strict=True))
+    terms = np.empty((10, len(sample), len(buses)))
+    step = max(1, _PAIRS_A_BLOCK // 4 // max(len(buses), 1))
+
+    def fill(start: int) -> None:
+        pairs = slice(start, start + step)
+        terms[:, pairs] = model.pmu_terms(sample[pairs], line[pairs])
+
+    in_threads(fill, range(0, len(sample), step))
+    return Confusable(sample, line, line == samples.line[sample], weight, base[..., None], terms)
+
+
+class _Readings:
+    """Readings are changes in per unit of each channel's nominal voltage; their last axis is ABC."""
+
+    def __init__(
+        self, feeder: Feeder, errors: _Errors, samples: Faults, buses: Sequence[str], among: np.ndarray
+    ) -> None:
+        self._errors, self._samples, self._among = errors, samples, among
+        self._nearest = nearest_lines(feeder, _NEAREST)
+        model, pmus = LinearModel(feeder), (feeder.substation, *buses)
+        sources, nodes = model.sources(), channel_nodes(feeder, pmus)
+        nominal = np.where(nodes == GROUND, np.inf, np.abs(feeder.network.voltages[nodes]) + 1e-9)
+        responses = model.responses(pmus).cumsum(axis=1) / nominal  # at bus1 and at bus2
+        self._volts = sources.volts.cumsum(axis=1)
+        self._ohms = np.stack([sources.ohms[:, 0], sources.ohms.sum(axis=1)], axis=1)
+        self._base = np.abs(self._volts).max(axis=(1, 2))
+        self._before = (feeder.network.voltages[nodes] / nominal)[6:].reshape(-1, 3)
+        self._substation, self._pmus = responses[..., :6], responses[..., 6:]
+        self._carries = ((model.ends[:, :1] != GROUND) | ~FAULTED_PHASES).all(axis=2)  # (lines, types)
+
+        amperes = sources.currents(samples)
+        self._seen = _between(
+            np.einsum("fp,fepc->fec", amperes, self._substation[samples.line]), samples.position
+        )
+        balance = np.where(np.arange(6) < 3, 1, 1 / np.median(np.abs(self._seen[:, CURRENTS]).max(axis=1)))
+        faulted = (self._substation * balance)[:, None] * FAULTED_PHASES[:, None, :, None]
+        self._matching = balance[:, None] * np.linalg.pinv(faulted)  # (lines, types, ends, 6, ABC)
+
+    def open_pairs(self, block: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, ...]:
+        """The sample, line, weight and base terms of these samples' pairs that have any evidence."""
+        samples = self._samples
+        among = self._among[samples.line[block]]
+        row, column = np.nonzero(self._carries[among, samples.fault_type[block, None]])
+        sample, line = block[row], among[row, column]
+        own = line == samples.line[sample]
+        base = self._base_terms(sample, line, np.flatnonzero(own), row)
+        evidence = _evidence(base)
+        kept = np.flatnonzero(evidence > NEGLIGIBLE * evidence[own][row])
+        far = (self._nearest[samples.line[sample[kept]]] != line[kept, None]).all(axis=1)
+        weight = np.where(far, np.bincount(row[kept], far)[row[kept]] / _FAR, 1).clip(min=1)
+        drawn = rng.random(len(kept)) * weight < 1
+        return sample[kept[drawn]], line[kept[drawn]], weight[drawn], base[:, kept[drawn]]
+
+    def pmu_terms(self, sample: np.ndarray, line: np.ndarray) -> np.ndarray:
+        """(10, pairs, buses)"""
+        errors, (rows, row) = self._errors, np.unique(sample, return_inverse=True)
+        faults = self._samples[rows]
+
+        def readings(sample: np.ndarray, line: np.ndarray) -> np.ndarray:
+            at_ends = self._amperes(sample, line)[:, :, None] @ self._pmus[line]
+            return at_ends.reshape(len(line), 2, -1, 3)
+
+        true = _between(readings(rows, faults.line), faults.position)
+        sag = _between(self._sag(faults.line, self._amperes(rows, faults.line)), faults.position)[:, None]
+        before = self._volts[faults.line, :1] / self._base[faults.line, None, None]
+        both = (self._before != 0) & (before != 0)
+        # Loads between the PMU and the fault are known only roughly; PMU errors cap what that costs.
+        unknown = np.minimum(errors.load * np.abs(self._before - before) * both, errors.gain)
+        spread = (
+            np.hypot(errors.noise * np.abs(self._before + true), unknown * np.abs(true)) + _LEAST_ERROR / 5
+        )
+        # The lines between them may be longer or shorter than the model's, which moves one direction.
+        drop = (true - sag) * both * errors.impedance / spread
+        size = np.sqrt(_product(drop, drop))[..., None] + 1e-12
+        direction, kept = drop / size, 1 / np.sqrt(1 + size**2)
+
+        def whiten(change: np.ndarray, row: np.ndarray | slice) -> np.ndarray:
+            change, along = change / spread[row], direction[row]
+            return change - along * ((1 - kept[row]) * _product(change, along)[..., None])
+
+        rival = readings(sample, line)
+        common = (whiten(true * turn, slice(None))[row] for turn in (1, 1j))
+        return _terms(whiten(rival[:, 0] - true[row], row), whiten(rival[:, 1] - rival[:, 0], row), *common)
+
+    def _base_terms(
+        self, sample: np.ndarray, line: np.ndarray, own: np.ndarray, row: np.ndarray
+    ) -> np.ndarray:
+        """(10, pairs): the substation's PMU, the fault's own Ohm's law, and the common errors' priors."""
+        errors, faults = self._errors, self._samples[sample]
+        amperes = self._amperes(sample, line)
+        sag = self._sag(line, amperes)
+        phases = FAULTED_PHASES[faults.fault_type][:, None]
+        at_fault = (self._volts[line] / self._base[line, None, None] + sag) * phases
+        # What resistances can explain of the voltage at the fault is no evidence.
+        grounded, several = GROUNDED[faults.fault_type, None, None], phases.sum(axis=2, keepdims=True) > 1
+        star = np.where(grounded, amperes.sum(axis=2, keepdims=True), 1) * phases * several
+        explained = _orthonormal([amperes, star, 1j * star * ~grounded])
+
+        def unexplained(volts: np.ndarray, pairs: np.ndarray | slice = slice(None)) -> np.ndarray:
+            return volts - sum(axis[pairs] * _product(axis[pairs], volts)[..., None] for axis in explained)
+
+        def true(at_ends: np.ndarray) -> np.ndarray:
+            return _between(at_ends, faults.position[own])[row]
+
+        substation = np.einsum("fep,fepc->fec", amperes, self._substation[line])
+        rival = np.concatenate([substation, unexplained(at_fault)], axis=2)
+        seen = true(rival[own])
+        size = np.abs(seen[:, CURRENTS]).max(axis=1, keepdims=True)
+        ohmic = np.abs(true(at_fault[own])).max(axis=1, keepdims=True)
+        spread = np.repeat(
+            np.hstack([errors.noise + 0 * size, 3 * errors.gain * size, errors.gain * ohmic + errors.noise]),
+            3,
+            axis=1,
+        )
+        common = (
+            np.hstack(
+                [turn * seen[:, :3], 0 * seen[:, :3], true(unexplained(turn * (sag * phases)[own], own))]
+            )
+            for turn in (1, 1j)
+        )
+        terms = _terms(
+            *(vector / spread for vector in (rival[:, 0] - seen, rival[:, 1] - rival[:, 0], *common))
+        )
+        terms[7] += 1 / (errors.gain**2 + errors.impedance**2)
+        terms[9] += 1 / errors.gain**2
+        return terms
+
+    def _amperes(self, sample: np.ndarray, line: np.ndarray) -> np.ndarray:
+        """(pairs, ends, ABC) drawn at each end of the line to make the substation see the sample."""
+        matching = self._matching[line, self._samples.fault_type[sample]]
+        return np.einsum("fc,fecp->fep", self._seen[sample], matching)
+
+    def _sag(self, line: np.ndarray, amperes: np.ndarray) -> np.ndarray:
+        return -np.einsum("fepq,feq->fep", self._ohms[line], amperes) / self._base[line, None, None]
+
+
+def _between(at_ends: np.ndarray, position: np.ndarray) -> np.ndarray:
+    return at_ends[:, 0] + position.reshape(-1, *[1] * (at_ends.ndim - 2)) * (at_ends[:, 1] - at_ends[:, 0])
+
+
+def _product(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """The real inner product over the last axis."""
+    return np.einsum(
+        "...i,...i->...", *(np.ascontiguousarray(side).view(np.float64) for side in (first, second))
+    )
+
+
+def _orthonormal(vectors: list[np.ndarray]) -> list[np.ndarray]:
+    axes: list[np.ndarray] = []
+    for vector in vectors:
+        rest = vector - sum(axis * _product(axis, vector)[..., None] for axis in axes)
+        axes.append(rest / np.sqrt(_product(rest, rest) + 1e-30)[..., None])
+    return axes
+
+
+def _terms(d: np.ndarray, s: np.ndarray, m: np.ndarray, a: np.ndarray) -> np.ndarray:
+    pairs = (d, d), (d, s), (s, s), (d, m), (d, a), (s, m), (s, a), (m, m), (m, a), (a, a)
+    return np.stack([_product(*pair) for pair in pairs])

@@ -1,0 +1,62 @@
+"""What a placement method returns."""
+
+from dataclasses import dataclass, field
+from typing import Annotated, Any
+
+from pydantic import ConfigDict, Field, with_config
+
+from pmubench.errors import InputError
+
+# Results files know a few fields by another name, their alias.
+_in_files = with_config(ConfigDict(validate_by_name=True, serialize_by_alias=True))
+
+
+class Declined(InputError):
+    """A method does not apply to this problem. The message says why, and what would work."""
+
+
+@dataclass(frozen=True)
+class Step:
+    """The set that a search held at one PMU count."""
+
+    buses: tuple[str, ...]
+    score: float
+
+
+@_in_files
+@dataclass(frozen=True)
+class Swap:
+    """Neighbourhood refinement replaced one bus by another."""
+
+    count: Annotated[int, Field(alias="pmus")]  # of PMUs at the time
+    removed: str
+    added: str
+    gain: float  # in score
+
+
+@dataclass(frozen=True)
+class Target:
+    """The search for the fewest PMUs with which the locator reaches an accuracy on validation faults."""
+
+    accuracy: float
+    reached: bool
+    pmus: int  # the fewest that reach it, or else the count that came nearest
+    curve: dict[int, float]  # validation accuracy at each count that was tried
+
+
+@_in_files
+@dataclass(frozen=True)
+class Placement:
+    """The buses that a method chose, and how. A study fills in the last three fields."""
+
+    buses: tuple[str, ...]  # the substation first
+    steps: tuple[Step, ...] = ()  # one a PMU count, from the required buses alone up to `buses`
+    swaps: tuple[Swap, ...] = ()
+    # What the method chose or was given, such as C and gamma.
+    settings: Annotated[dict[str, Any], Field(alias="details")] = field(default_factory=dict)
+    score_name: str = ""  # what the steps' scores measure
+    note: str = ""  # anything that a reader of the result should be told
+    budget: int | None = None  # that `place` held the buses to
+    target: Target | None = None
+    unsolved: int = 0  # placement samples that did not converge
+    seconds: float = 0

@@ -1,0 +1,1 @@
+"""Files as devices write them, to time-stamped phasors. Nothing here knows a feeder."""

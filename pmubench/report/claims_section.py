@@ -1,0 +1,87 @@
+"""Each published claim beside our measurement, and the FSNR paper's tables and figures."""
+
+from collections.abc import Sequence
+from contextlib import nullcontext
+
+from pmubench.report.charts import Curves, Series, dense_confusion_matrix
+from pmubench.report.document import Document
+from pmubench.study.claims import PAPERS, Finding, Reproduction
+
+_CONDITIONS = {
+    "fsnr": "Measured under ideal conditions, the paper's own: exact measurements.",
+    "pso-svm": "Measured on our model of the paper's two-branch feeder.",
+}
+_TITLES = {
+    "does not hold": "Claims that do not hold",
+    "holds": "Claims that hold",
+    "not run": "Claims that were not run",
+}
+_MOST_UNFOLDED = 12
+
+
+def add_reproduction(document: Document, reproduction: Reproduction, heading: str) -> None:
+    document.heading(heading)
+    document.paragraph(f"{reproduction.summary} A claim holds when our measurement is in its accepted range.")
+    for paper, title in PAPERS.items():
+        if findings := [finding for finding in reproduction.findings if finding.claim.paper == paper]:
+            document.heading(title, 3)
+            _add_findings(document, paper, findings)
+        if paper == "fsnr":
+            _add_tables_and_figures(document, reproduction)
+
+
+def _add_findings(document: Document, paper: str, findings: Sequence[Finding]) -> None:
+    """Those that fail come first, with their causes. A long list of the others is folded away."""
+
+    def table(verdict: str) -> None:
+        header = ("ResultsFile", "Claim", "Paper", "Accepted", "Measured", "Verdict")
+        rows = [_row(finding) for finding in findings if finding.verdict == verdict]
+        long = verdict == "not run" or (verdict == "holds" and len(rows) > _MOST_UNFOLDED)
+        with document.folded(f"{_TITLES[verdict]}: {len(rows)}") if long else nullcontext():
+            document.table(f"{paper} {_TITLES[verdict]}", _TITLES[verdict], header, rows, _CONDITIONS[paper])
+
+    table("does not hold")
+    document.bullets(
+        " ".join(filter(None, (f"{it.claim.statement}.", it.detail, it.claim.known_gap)))
+        for it in findings
+        if it.verdict == "does not hold" and (it.detail or it.claim.known_gap)
+    )
+    table("holds")
+    table("not run")
+    with document.folded("The reason for each tolerance, and details of the measurements"):
+        document.table(
+            f"tolerances {paper}",
+            "Tolerances and details",
+            ("Claim", "Reason for the tolerance", "Details"),
+            [(finding.claim.statement, finding.claim.reason, finding.detail) for finding in findings],
+            _CONDITIONS[paper],
+        )
+
+
+def _row(finding: Finding) -> tuple[str, ...]:
+    claim = finding.claim
+    measured = "" if finding.measured is None else finding.shown
+    return claim.source, claim.statement, claim.shown(claim.value), claim.accepted, measured, finding.verdict
+
+
+def _add_tables_and_figures(document: Document, reproduction: Reproduction) -> None:
+    conditions = _CONDITIONS["fsnr"]
+    for table in reproduction.tables:
+        note = f"{table.note} {conditions}".strip()
+        document.table(f"paper {table.title}", table.title.rstrip("."), table.header, table.rows, note)
+    for curve in reproduction.curves:
+        chart = Curves(
+            [Series("measured", list(range(1, len(curve.scores) + 1)), curve.scores)],
+            "PMUs, the substation's included",
+            "Cross-validated accuracy",
+            marks=[(curve.paper_pmus, "where the paper's flattens")],
+        )
+        document.figure(f"paper {curve.title}", curve.title.rstrip("."), chart, conditions)
+    for confusion in reproduction.confusions:
+        matrix = dense_confusion_matrix(confusion.labels, confusion.counts)
+        cut = (
+            " Only the classes in the most frequent mistakes."
+            if len(matrix.rows) < len(confusion.labels)
+            else ""
+        )
+        document.figure(f"paper {confusion.title}", confusion.title.rstrip("."), matrix, conditions + cut)

@@ -1,0 +1,82 @@
+"""What happens to a trained locator under conditions that it was not trained for."""
+
+from pmubench.evaluation.records import Run, Stress
+from pmubench.report.charts import MOST_SERIES, Curves, Series
+from pmubench.report.document import Document
+from pmubench.report.ranked_runs import RankedRuns
+from pmubench.report.wording import interval, percent, points
+
+_KINDS = {
+    "unchanged": "Unchanged",
+    "noise": "Worst noise",
+    "lost PMU": "Worst PMU lost, the substation's aside",
+    "resistance": "Worst resistance",
+    "load": "Heavy load",
+    "impedance": "Wrong impedances",
+}
+
+
+def add_noise_curves(document: Document, ranked: RankedRuns) -> None:
+    curves = []
+    for run in ranked.firsts:
+        rows = [row for row in run.stress if row.kind == "noise"]
+        if accuracy := {
+            float(row.value): row.location.accuracy for row in rows if row.value and row.location
+        }:
+            curves.append(Series(run.method, list(accuracy), list(accuracy.values()), ranked.style(run)))
+            faults = max(row.location.total for row in rows if row.location)
+    if curves:
+        axes = ("Noise a frame (rms total vector error)", "Faults put on the right line")
+        cut = f" The {MOST_SERIES} best methods." if len(curves) > MOST_SERIES else ""
+        document.figure(
+            f"{ranked.name} noise",
+            "Accuracy against noise",
+            Curves(curves[:MOST_SERIES], *axes, x_is_log_share=True),
+            f"{ranked.origin(ranked.best)} Only the noise is changed, without retraining. "
+            f"Each point has {faults:,} faults.{cut}",
+        )
+
+
+def add_stress_tables(document: Document, ranked: RankedRuns) -> None:
+    stressed = [run for run in ranked.firsts if run.stress]
+    if not stressed:
+        return
+    run = stressed[0]
+    usual = next((row.location for row in run.stress if row.kind == "unchanged"), None)
+    sample = f", on {usual.total:,} faults" if usual else ""
+    document.table(
+        f"{ranked.name} stress",
+        f"Stress table for the buses of {run.method}",
+        ("Change", "Right line", "95% interval", "Difference (points)", "Right type", "Not answered", "Note"),
+        [_row(row, usual.accuracy if usual else None) for row in run.stress],
+        f"{ranked.origin(run)} Each row changes one thing, without retraining{sample}.",
+    )
+    if len(stressed) > 1:
+        with document.folded("Every method under stress"):
+            document.table(
+                f"{ranked.name} stress by method",
+                "Faults put on the right line under stress",
+                ("Method", *_KINDS.values()),
+                [(run.method, *(percent(_worst(run, kind)) for kind in _KINDS)) for run in stressed],
+                ranked.origin(run),
+            )
+
+
+def _row(row: Stress, usual: float | None) -> tuple[str, ...]:
+    note = f"{row.note} {row.unsolved:,} did not converge." if row.unsolved else row.note
+    if row.location is None:
+        return (row.label, *[""] * 5, note.strip())
+    return (
+        row.label,
+        percent(row.location.accuracy),
+        interval(row.location.interval),
+        "" if usual is None or row.kind == "unchanged" else points(row.location.accuracy - usual),
+        percent(row.fault_type.accuracy if row.fault_type else None),
+        percent(row.unanswered / row.location.total),
+        note.strip(),
+    )
+
+
+def _worst(run: Run, kind: str) -> float | None:
+    rows = [row for row in run.stress if row.kind == kind and row.value != run.buses[0]]
+    return min((row.location.accuracy for row in rows if row.location), default=None)

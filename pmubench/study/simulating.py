@@ -1,0 +1,60 @@
+"""Simulated faults, through the cache."""
+
+import hashlib
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from pmubench.feeder import Feeder
+from pmubench.simulation import Conditions, Events, draw_events, fault_count
+from pmubench.simulation.events import pmu_buses, recorded_nodes
+from pmubench.study.cache import SIMULATION_CODE, cached_file, digest, trim
+
+MOST_SHARED_BYTES = 600e6  # up to here, one simulation records every candidate and serves every placement
+_MOST_KEPT_BYTES = 8 * 2**30
+
+
+def cached_events(
+    feeder: Feeder, conditions: Conditions, seed: int, part: str, buses: Sequence[str] | None = None
+) -> Events:
+    """As `draw_events`."""
+    from pmubench.simulation.events_file import read_events, write_events
+
+    wanted = pmu_buses(feeder, feeder.candidates if buses is None else buses)
+    recorded = pmu_buses(feeder, feeder.candidates)
+    size = 16 * fault_count(feeder, conditions) * len(recorded_nodes(feeder, recorded))
+    if size > MOST_SHARED_BYTES or not set(wanted) <= set(recorded):
+        recorded = wanted
+
+    def simulate(scratch: object) -> Events:
+        trim("events", _MOST_KEPT_BYTES)
+        return draw_events(feeder, conditions, seed, part, recorded)
+
+    events = cached_file(
+        "events",
+        [feeder.digest, conditions, seed, part, recorded],
+        SIMULATION_CODE,
+        make=simulate,
+        write=lambda path, events: write_events(path, [events]),
+        read=lambda path: read_events(path)[part],
+    )
+    return replace(events.at_buses(wanted), feeder=feeder)
+
+
+def faults_digest(events: Events) -> str:
+    """Names the faults and how they are measured, whatever the buses. It is the same on any processor."""
+    figures = events.conditions.model_dump(exclude={"name", "faults"})
+    columns = [column.astype("<f4") for column in events.faults.columns().values()]
+    circuit = [events.feeder.script, events.feeder.substation, events.feeder.lines]
+    return digest([circuit, figures, events.seed, _of_arrays(columns)])[:16]
+
+
+def contents_digest(events: Events) -> str:
+    """Names the phasors too, to the last bit."""
+    phasors = _of_arrays([events.point, events.before, events.during])
+    return digest([faults_digest(events), events.part, events.buses, phasors])
+
+
+def _of_arrays(arrays: Sequence[np.ndarray]) -> str:
+    return hashlib.sha256(b"".join(array.tobytes() for array in arrays)).hexdigest()
