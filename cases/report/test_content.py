@@ -11,7 +11,7 @@ from pmubench.report.charts import confusion_matrix
 from pmubench.report.content import compose
 from pmubench.report.document import Figure, Heading, Paragraph, Table
 from pmubench.report.markdown import markdown
-from pmubench.report.sources import Source
+from pmubench.report.sources import ResultsFile
 from pmubench.report.wording import percent
 from pmubench.simulation import load_conditions
 from pmubench.study.claims import Claim, Curve, Finding, PaperConfusion, PaperTable, Reproduction
@@ -21,7 +21,7 @@ TOY = made_up.drawing()
 
 
 def document(*results):
-    return compose([Source(f"{number}.json", part) for number, part in enumerate(results, 1)])
+    return compose([ResultsFile(f"{number}.json", part) for number, part in enumerate(results, 1)])
 
 
 def study(*runs, **rest):

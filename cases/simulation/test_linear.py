@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 import pmubench as pb
+from pmubench.sensors import Layout
 from pmubench.simulation import FAULT_TYPES, Faults
 from pmubench.simulation.faults import FAULTED_PHASES
 from pmubench.simulation.linear import LinearModel
@@ -22,7 +23,7 @@ def test_the_linear_model_is_exact_where_loads_are_impedances(tmp_path):
     feeder = pb.load_feeder(tmp_path / "ring.dss")
     given = [pb.Fault(line, kind, 0.3, 2.0, 5.0) for line in feeder.lines for kind in FAULT_TYPES]
     faults, model = Faults.on(feeder, given), LinearModel(feeder)
-    responses = model.responses(["sub", "end"])[faults.line]
+    responses = model.responses(Layout.of(feeder, ["end"]))[faults.line]
     change = np.einsum(
         "fp,fpc->fc", model.sources().currents(faults), responses[:, 0] + 0.3 * responses[:, 1]
     )

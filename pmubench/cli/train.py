@@ -36,9 +36,10 @@ def train(
     from pmubench.feeder import load_feeder
     from pmubench.locators import DEFAULT_LOCATOR, LOCATORS, build_locator
     from pmubench.locators.model import require_storable, write_model
+    from pmubench.sensors import Layout
     from pmubench.study.choices import choose
     from pmubench.study.testing import assess
-    from pmubench.study.training import events_for, in_feeder_order, train_on
+    from pmubench.study.training import events_for, train_on
 
     file = shared.output_file(out, "model.h5", source)
     if file.is_file() and file.suffix.lower() != ".h5" and not is_hdf5(file):
@@ -57,7 +58,7 @@ def train(
             parts = _read_parts(Path(source), pmus)
         else:
             feeder = load_feeder(source, substation, secondaries=secondaries)
-            drawn, ordered = shared.drawn_conditions(conditions, faults), in_feeder_order(feeder, pmus)
+            drawn, ordered = shared.drawn_conditions(conditions, faults), Layout.installed(feeder, pmus).names
             parts = events_for(choice, feeder, ordered, drawn, shared.only("seed", seed, 0))
         model = train_on(choice, parts["train"], parts["validation"])
         write_model(file, model)
@@ -69,14 +70,14 @@ def train(
 
 
 def _read_parts(file: Path, buses: list[str]) -> dict[str, "Events"]:
+    from pmubench.sensors import Layout
     from pmubench.simulation import PARTS
     from pmubench.simulation.events_file import read_events
-    from pmubench.study.training import in_feeder_order
 
     held = read_events(file)
     if missing := [part for part in PARTS if part not in held]:
         raise InputError(f"{file} has no {' or '.join(missing)} faults. Make it with `pmubench simulate`.")
-    return {part: held[part].at_buses(in_feeder_order(held[part].feeder, buses)) for part in PARTS}
+    return {part: held[part].at_buses(Layout.installed(held[part].feeder, buses).names) for part in PARTS}
 
 
 def _show(tested: "Evaluation", file: Path) -> None:

@@ -9,7 +9,8 @@ from pmubench.evaluation.records import UNANSWERED
 from pmubench.locators import Predictions, Verdict, checked_predictions
 from pmubench.locators.model import Model
 from pmubench.progress import bar
-from pmubench.simulation import Faults, Measurements
+from pmubench.sensors import Measurements
+from pmubench.simulation import Faults
 
 _BATCH_ENTRIES = 2**22  # of a (records, lines) table
 _BATCH_RECORDS = 8192

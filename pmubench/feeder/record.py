@@ -88,4 +88,12 @@ class Feeder:
         return known("bus", name, (self.substation, *self.candidates))
 
     def bus(self, name: str) -> str:
-        return known("bus", name, self.buses)
+        return known("bus", name, self._buses)
+
+    def has_bus(self, name: str) -> bool:
+        return name in self._buses
+
+    @cached_property
+    def _buses(self) -> dict[str, None]:
+        """The live buses in order, and quick to look up."""
+        return dict.fromkeys(self.buses)

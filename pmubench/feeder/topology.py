@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 from scipy.sparse.csgraph import dijkstra
 
-from pmubench.feeder.record import Feeder
+from pmubench.feeder.record import Feeder, Line
 
 _BLOCK_ENTRIES = 2**22  # of a (start buses, all buses) table of distances
 
@@ -39,6 +39,11 @@ def _levels(feeder: Feeder) -> tuple[nx.Graph, dict[str, int], frozenset[str]]:
         nx.single_source_shortest_path_length(graph, feeder.substation),
         frozenset(feeder.candidates),
     )
+
+
+def upstream_bus(feeder: Feeder, line: Line) -> str:
+    """The end of the line that is fewer hops from the substation."""
+    return min((line.bus1, line.bus2), key=_levels(feeder)[1].__getitem__)
 
 
 def neighbours(feeder: Feeder, bus: str, count: int = 4) -> tuple[tuple[str, ...], tuple[str, ...]]:

@@ -9,7 +9,8 @@ import numpy as np
 from pmubench.errors import InputError, listed
 from pmubench.locators.interface import Examples, Locator, Predictions, Storable, Training, Verdict
 from pmubench.registry import Registry
-from pmubench.simulation import FAULT_TYPES, Measurements
+from pmubench.sensors import Measurements
+from pmubench.simulation import FAULT_TYPES
 
 __all__ = [
     "DEFAULT_LOCATOR",
@@ -33,6 +34,8 @@ LOCATORS = Registry(
         "cnn": "pmubench.locators.cnn:CNN",
     },
 )
+_BY_LINE = ("line_probabilities", "positions", "position_spreads", "ranked")
+_NO_ARRAYS = ("shortlist_floor", "suspects")
 
 
 def build_locator(source: Any, **options: Any) -> Locator:
@@ -74,8 +77,8 @@ def _malformation(answers: object, records: int, lines: int) -> str | None:
     if not isinstance(answers, Predictions):
         return f"predict returned a {type(answers).__name__}, not pmubench.Predictions"
     for name, value in vars(answers).items():
-        shape = (records, lines) if name in ("line_probabilities", "positions", "ranked") else (records,)
-        if name != "shortlist_floor" and value is not None and getattr(value, "shape", None) != shape:
+        shape = (records, lines) if name in _BY_LINE else (records,)
+        if name not in _NO_ARRAYS and value is not None and getattr(value, "shape", None) != shape:
             return f"{name} must be an array of shape {shape}, not {getattr(value, 'shape', type(value))}"
     probabilities, types = answers.line_probabilities, answers.fault_type
     if not (probabilities >= 0).all():

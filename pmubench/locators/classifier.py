@@ -6,7 +6,7 @@ import numpy as np
 from sklearn.base import clone
 
 from pmubench.locators.interface import Predictions, Training
-from pmubench.simulation import Measurements
+from pmubench.sensors import Measurements
 
 _ROUND_OFF = 1e-9  # of the largest column: a smaller one is not scaled up into noise
 

@@ -10,7 +10,8 @@ from typing import Protocol, Self, runtime_checkable
 import numpy as np
 
 from pmubench.feeder import Feeder
-from pmubench.simulation import Faults, Measurements
+from pmubench.sensors import Measurements
+from pmubench.simulation import Faults
 
 SHORTLIST_COVERAGE = 0.95
 
@@ -37,7 +38,13 @@ class Training:
 class Verdict(IntEnum):
     LOCATED = 0
     NO_FAULT = 1
-    DOES_NOT_FIT = 2
+    DOES_NOT_FIT = 2  # the best fit is poor; the answer is still the locator's best, and less sure
+
+
+@dataclass(frozen=True)
+class Suspect:
+    sensors: tuple[str, ...]  # one, or two whose columns look swapped
+    reason: str  # a sentence for the operator
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,6 +58,12 @@ class Predictions:
     r_ground: np.ndarray | None = field(default=None, repr=False)  # (records,) ohms; NaN where not separable
     verdicts: np.ndarray | None = field(default=None, repr=False)  # (records,) Verdict; None: all LOCATED
     shortlist_floor: float | None = None  # calibrated probability from which a line joins the shortlist
+    # (records, lines) the standard deviation of each of the `positions`, as a share of its line
+    position_spreads: np.ndarray | None = field(default=None, repr=False)
+    # By record, for those that have one: a sensor that the others contradict, and that the answer leaves out
+    suspects: Mapping[int, Suspect] = field(default_factory=dict, repr=False)
+    # (records,) the log likelihood of each record, by which switching states are weighed against each other
+    log_evidence: np.ndarray | None = field(default=None, repr=False)
 
     def __len__(self) -> int:
         return len(self.fault_type)

@@ -15,10 +15,10 @@ from scipy.special import erf
 
 from pmubench.feeder import GROUND, Feeder
 from pmubench.feeder.topology import nearest_lines
+from pmubench.sensors import FRAMES, SUBSTATION_CURRENTS, Layout
 from pmubench.simulation import Conditions, Faults
 from pmubench.simulation.faults import FAULTED_PHASES, GROUNDED
-from pmubench.simulation.linear import LinearModel, channel_nodes
-from pmubench.simulation.measurements import CURRENTS, FRAMES
+from pmubench.simulation.linear import LinearModel
 from pmubench.workers import in_threads
 
 _NEAREST, _FAR = (
@@ -91,7 +91,7 @@ def find_confusable(
 ) -> Confusable:
     """The pairs that the substation alone leaves open, with the terms of a PMU at each of `buses`.
 
-    `among`, (lines, any number) of labels, limits the confusable of each line's faults; by default all compete.
+    `among`, (lines, any number) of labels, limits the lines that each line's faults are compared with.
     """
     if among is None:
         among = np.broadcast_to(np.arange(len(feeder.lines)), (len(feeder.lines),) * 2)
@@ -119,10 +119,11 @@ class _Readings:
     ) -> None:
         self._errors, self._samples, self._among = errors, samples, among
         self._nearest = nearest_lines(feeder, _NEAREST)
-        model, pmus = LinearModel(feeder), (feeder.substation, *buses)
-        sources, nodes = model.sources(), channel_nodes(feeder, pmus)
+        model, layout = LinearModel(feeder), Layout.of(feeder, buses)
+        order = np.concatenate([np.flatnonzero(layout.of_sensor(bus)) for bus in (feeder.substation, *buses)])
+        sources, nodes = model.sources(), layout.nodes[order]
         nominal = np.where(nodes == GROUND, np.inf, np.abs(feeder.network.voltages[nodes]) + 1e-9)
-        responses = model.responses(pmus).cumsum(axis=1) / nominal  # at bus1 and at bus2
+        responses = model.responses(layout)[..., order].cumsum(axis=1) / nominal  # at bus1 and at bus2
         self._volts = sources.volts.cumsum(axis=1)
         self._ohms = np.stack([sources.ohms[:, 0], sources.ohms.sum(axis=1)], axis=1)
         self._base = np.abs(self._volts).max(axis=(1, 2))
@@ -134,7 +135,9 @@ class _Readings:
         self._seen = _between(
             np.einsum("fp,fepc->fec", amperes, self._substation[samples.line]), samples.position
         )
-        balance = np.where(np.arange(6) < 3, 1, 1 / np.median(np.abs(self._seen[:, CURRENTS]).max(axis=1)))
+        balance = np.where(
+            np.arange(6) < 3, 1, 1 / np.median(np.abs(self._seen[:, SUBSTATION_CURRENTS]).max(axis=1))
+        )
         faulted = (self._substation * balance)[:, None] * FAULTED_PHASES[:, None, :, None]
         self._matching = balance[:, None] * np.linalg.pinv(faulted)  # (lines, types, ends, 6, ABC)
 
@@ -207,7 +210,7 @@ class _Readings:
         substation = np.einsum("fep,fepc->fec", amperes, self._substation[line])
         rival = np.concatenate([substation, unexplained(at_fault)], axis=2)
         seen = true(rival[own])
-        size = np.abs(seen[:, CURRENTS]).max(axis=1, keepdims=True)
+        size = np.abs(seen[:, SUBSTATION_CURRENTS]).max(axis=1, keepdims=True)
         ohmic = np.abs(true(at_fault[own])).max(axis=1, keepdims=True)
         spread = np.repeat(
             np.hstack([errors.noise + 0 * size, 3 * errors.gain * size, errors.gain * ohmic + errors.noise]),

@@ -14,7 +14,6 @@ from pmubench.placement.search import Buses
 from pmubench.seeds import stream
 from pmubench.simulation import Conditions, Events, draw_events, possible_pairs
 from pmubench.simulation.datasets import placement_repeats
-from pmubench.simulation.events import pmu_buses
 
 FOLDS = 5
 
@@ -61,15 +60,14 @@ class PlacementProblem:
 
     def features(self, buses: Sequence[str]) -> np.ndarray:
         """(samples, columns) of unit length: the substation's 12, named or not, then 6 for each bus."""
-        return np.hstack([self.block(bus) for bus in pmu_buses(self.feeder, buses)])
+        return np.hstack([self.block(bus) for bus in _with_substation(self.feeder, buses)])
 
     def block(self, bus: str) -> np.ndarray:
         """One PMU's columns of `features`: 12 for the substation, 6 for any other."""
         if bus not in self._blocks:
-            groups = np.split(
-                self.events.measure([bus]).phasors, 2 if bus == self.feeder.substation else 3, axis=2
-            )
-            own = groups if bus == self.feeder.substation else groups[2:]
+            seen = self.events.measure([bus])
+            phasors = seen.phasors[:, :, seen.layout.of_sensor(bus)]
+            own = np.split(phasors, phasors.shape[2] // 3, axis=2)
             columns = [unit_columns(fault_difference(group), np.abs(group).max()) for group in own]
             self._blocks[bus] = _read_only(np.hstack(columns))
         return self._blocks[bus]
@@ -77,13 +75,17 @@ class PlacementProblem:
 
 def allowed_buses(feeder: Feeder, require: Sequence[str], forbid: Sequence[str]) -> tuple[Buses, Buses]:
     """A problem's `required` and `candidates`."""
-    required = pmu_buses(feeder, [feeder.site(bus) for bus in require])
+    required = _with_substation(feeder, [feeder.site(bus) for bus in require])
     forbidden = {feeder.bus(bus) for bus in forbid}
     if feeder.substation in forbidden:
         raise InputError(f"The substation {feeder.substation} always has a PMU, so it cannot be forbidden.")
     if both := [bus for bus in required if bus in forbidden]:
         raise InputError(f"Bus {listed(both)} is both required and forbidden. Keep it in one of the two.")
     return required, tuple(bus for bus in feeder.candidates if bus not in forbidden and bus not in required)
+
+
+def _with_substation(feeder: Feeder, buses: Sequence[str]) -> Buses:
+    return tuple(dict.fromkeys([feeder.substation, *map(feeder.bus, buses)]))
 
 
 def _read_only(array: np.ndarray) -> np.ndarray:

@@ -15,9 +15,9 @@ from pmubench.placement.outcome import Placement, Step, Swap
 from pmubench.placement.problem import PlacementProblem
 from pmubench.placement.search import Buses, Score, fsnr
 from pmubench.seeds import stream
+from pmubench.sensors import Layout
 from pmubench.simulation import Conditions, possible_pairs
 from pmubench.simulation.datasets import random_faults
-from pmubench.simulation.events import pmu_buses
 from pmubench.workers import in_threads
 
 SAMPLES = 3000
@@ -124,7 +124,7 @@ def indistinguishable_lines(feeder: Feeder, buses: Sequence[str], conditions: Co
         pairs[(counts.cumsum() - counts)[line] + rng.integers(counts[line])], conditions, rng
     )
     among = nearest_lines(feeder, _COMPARED_LINES)
-    confusable = find_confusable(feeder, conditions, samples, pmu_buses(feeder, buses)[1:], rng, among)
+    confusable = find_confusable(feeder, conditions, samples, Layout.of(feeder, buses).names[1:], rng, among)
     shares = confusable.shares(confusable.base + confusable.terms.sum(axis=2, keepdims=True))[:, 0]
 
     right = np.bincount(line, shares[confusable.own])

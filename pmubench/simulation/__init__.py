@@ -4,7 +4,6 @@ from pmubench.simulation.conditions import DEFAULT_CONDITIONS, FIELD, IDEAL, Con
 from pmubench.simulation.datasets import PARTS, draw_events, fault_count, simulate
 from pmubench.simulation.events import Events
 from pmubench.simulation.faults import FAULT_TYPES, Fault, Faults, possible_pairs
-from pmubench.simulation.measurements import Measurements
 
 __all__ = [
     "DEFAULT_CONDITIONS",
@@ -16,7 +15,6 @@ __all__ = [
     "Events",
     "Fault",
     "Faults",
-    "Measurements",
     "draw_events",
     "fault_count",
     "load_conditions",

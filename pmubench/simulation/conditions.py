@@ -3,32 +3,28 @@
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import Field, model_validator
 
 from pmubench.errors import InputError
+from pmubench.sensors.instruments import Instruments, Share
 from pmubench.settings import read_settings
 
 DEFAULT_CONDITIONS = "field"
+_RANGES = ("load_level", "r_fault", "cycles")
 MOST_FAULTS = 5_000_000
 
-_Share = Annotated[float, Field(ge=0, lt=1)]
 _Ohms = Annotated[float, Field(ge=0, le=1e6)]
 _Level = Annotated[float, Field(gt=0, le=10)]
 
 
-class Conditions(BaseModel):
+class Conditions(Instruments):
     """The defaults are `field`. Shares are fractions: 0.001 is 0.1%."""
 
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
-
     name: str = "field"
-    noise: _Share = 0.001  # rms total vector error of each frame
-    gain_error: _Share = 0.003  # each channel's fixed magnitude error lies within this
-    angle_error_degrees: Annotated[float, Field(ge=0, le=90)] = 0.25  # and its fixed angle error within this
     load_level: tuple[_Level, _Level] = (0.5, 1.0)
-    load_spread: _Share = 0.2  # each load lies within this of the level
+    load_spread: Share = 0.2  # each load lies within this of the level
     der_output: Literal["hourly", "random"] = "random"
-    impedance_error: _Share = 0.02  # each line lies within this of the model
+    impedance_error: Share = 0.02  # each line lies within this of the model
     taps: Literal["held", "settled"] = "settled"
     r_fault: tuple[_Ohms, _Ohms] = (0.01, 10.0)  # drawn uniformly between the two
     r_ground: Annotated[tuple[_Ohms, ...], Field(min_length=1)] = (1.0, 5.0, 10.0, 20.0)  # one of these
@@ -36,15 +32,10 @@ class Conditions(BaseModel):
 
     @model_validator(mode="after")
     def _ranges_ascend(self) -> Self:
-        for key, (low, high) in (("load_level", self.load_level), ("r_fault", self.r_fault)):
+        for key, (low, high) in ((key, getattr(self, key) or (0, 0)) for key in _RANGES):
             if low > high:
                 raise ValueError(f"{key} is [lowest, highest]; write [{high:g}, {low:g}]")
         return self
-
-    @property
-    def exact(self) -> bool:
-        """Whether the PMUs make no error."""
-        return self.noise == self.gain_error == self.angle_error_degrees == 0
 
     @property
     def hourly(self) -> bool:

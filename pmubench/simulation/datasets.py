@@ -7,8 +7,9 @@ import numpy as np
 from pmubench.errors import InputError, expect, known
 from pmubench.feeder import Feeder
 from pmubench.seeds import stream
+from pmubench.sensors import Layout
 from pmubench.simulation.conditions import IDEAL, Conditions
-from pmubench.simulation.events import Events, pmu_buses
+from pmubench.simulation.events import Events
 from pmubench.simulation.faults import Fault, Faults, possible_pairs
 from pmubench.simulation.points import Draw, OperatingPoint
 
@@ -30,7 +31,7 @@ def simulate(feeder: Feeder, faults: Iterable[Fault], buses: Sequence[str] | Non
         Faults.on(feeder, given),
         [OperatingPoint(hour) for hour in hours],
         np.array([hours[fault.hour] for fault in given], dtype=np.int64),
-        pmu_buses(feeder, feeder.buses if buses is None else buses),
+        Layout.of(feeder, feeder.buses if buses is None else buses),
         Draw(IDEAL, 0, "given"),
     )
     if unsolved := events.unsolved:  # leaving one out would shift the rows after it
@@ -102,5 +103,5 @@ def draw_events(
             )
             points = [OperatingPoint(int(hour), index) for index, hour in enumerate(hours)]
         point = stream(seed, part, "points").integers(len(points), size=count)
-    recorded = pmu_buses(feeder, feeder.candidates if buses is None else buses)
+    recorded = Layout.of(feeder, feeder.candidates if buses is None else buses)
     return solve(feeder, faults, points, point, recorded, Draw(conditions, seed, part))

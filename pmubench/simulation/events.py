@@ -1,4 +1,4 @@
-"""Simulated faults with their exact phasors, and what imperfect PMUs make of them."""
+"""Simulated faults with their exact phasors."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -7,34 +7,22 @@ from functools import cached_property
 import numpy as np
 
 from pmubench.errors import InputError, listed
-from pmubench.feeder import GROUND, Feeder
-from pmubench.seeds import stream
+from pmubench.feeder import Feeder
+from pmubench.sensors import Group, Layout, Measurements, sensor_named
+from pmubench.sensors.instruments import Reports
 from pmubench.simulation.conditions import Conditions
 from pmubench.simulation.faults import Faults
-from pmubench.simulation.measurements import FRAMES, Measurements
-from pmubench.workers import in_threads
-
-
-def pmu_buses(feeder: Feeder, buses: Sequence[str]) -> tuple[str, ...]:
-    """The substation, then each of the other buses once, under the feeder's own names."""
-    return tuple(dict.fromkeys([feeder.substation, *map(feeder.bus, buses)]))
-
-
-def recorded_nodes(feeder: Feeder, buses: Sequence[str]) -> np.ndarray:
-    """The network nodes of the buses' phases, in the order in which events store them."""
-    nodes = np.concatenate([feeder.network.phase_nodes(bus) for bus in buses])
-    return nodes[nodes != GROUND]
 
 
 @dataclass(frozen=True, eq=False)
 class Events:
-    """Columns are the substation's ABC amperes, then the volts of `recorded_nodes(feeder, buses)`."""
+    """There is a column for each channel of the layout that is present, with the phasor behind it."""
 
     feeder: Feeder
     conditions: Conditions
     seed: int
     part: str  # "train", "validation", "test", "placement" or "given"
-    buses: tuple[str, ...] = field(repr=False)
+    layout: Layout = field(repr=False)
     faults: Faults = field(repr=False)
     point: np.ndarray = field(repr=False)  # (faults,) row of `before`
     before: np.ndarray = field(repr=False)  # (operating points, columns) complex
@@ -44,71 +32,60 @@ class Events:
     def __len__(self) -> int:
         return len(self.faults)
 
+    @property
+    def buses(self) -> tuple[str, ...]:
+        """The recorded sensors as `--buses` names them, the substation first."""
+        return self.layout.names
+
     def voltages(self, bus: str) -> np.ndarray:
         """(faults, before/during, ABC) complex volts; 0 on an absent phase."""
-        name = self.feeder.bus(bus)
-        volts = np.zeros((len(self), 2, 3), complex)
-        volts[:, :, self.feeder.network.phase_nodes(name) != GROUND] = self._read(self._columns([name]))
-        return volts
+        return self.exact(sensor_named(self.feeder, self.feeder.bus(bus)).groups[0])
 
     def substation_currents(self) -> np.ndarray:
         """(faults, before/during, ABC) complex amperes from the substation into the feeder."""
-        return self._read([0, 1, 2])
+        return self.exact(self.layout.sensors[0].groups[1])
+
+    def line_currents(self, line: str) -> np.ndarray:
+        """(faults, before/during, ABC) complex amperes into a line that has a recloser or an indicator."""
+        return self.exact(sensor_named(self.feeder, f"fci@{line}").groups[0])
+
+    def exact(self, group: Group) -> np.ndarray:
+        """(faults, before/during, ABC) the phasors behind a group of channels; 0 on an absent phase."""
+        columns = self._columns(group)
+        phasors, kept = np.zeros((len(self), 2, 3), complex), columns[columns >= 0]
+        phasors[:, 0, columns >= 0] = self.before[:, kept][self.point]
+        phasors[:, 1, columns >= 0] = self.during[:, kept]
+        return phasors
 
     def at_buses(self, buses: Sequence[str]) -> "Events":
-        """The same events with only the substation's and these buses' columns."""
-        buses = pmu_buses(self.feeder, buses)
-        if buses == self.buses:
+        """The same events with only the substation's and these sensors' columns."""
+        layout = Layout.of(self.feeder, buses)
+        if layout == self.layout:
             return self
-        kept = [0, 1, 2, *self._columns(buses)]
-        return replace(self, buses=buses, before=self.before.take(kept, 1), during=self.during.take(kept, 1))
+        kept = np.concatenate([self._columns(group) for group in layout.groups])[layout.present]
+        return replace(
+            self, layout=layout, before=self.before.take(kept, 1), during=self.during.take(kept, 1)
+        )
 
     def measure(self, buses: Sequence[str], conditions: Conditions | None = None) -> Measurements:
-        """The frames of PMUs at the substation and these buses, with the errors of the conditions.
+        """The records of the substation and these sensors, with the errors of the conditions."""
+        return self.reports(buses, conditions).measurements()
 
-        A PMU's errors depend on its bus alone, so placements that share a bus share its frames.
-        """
-        errors = conditions or self.conditions
-        pmus = pmu_buses(self.feeder, buses)
-        exact = [self.voltages(bus) for bus in pmus]
-        exact.insert(1, self.substation_currents())
-        shape = (len(self), 2, FRAMES, 3 * len(exact))
-        if errors.exact:
-            frames = np.broadcast_to(np.concatenate(exact, axis=2)[:, :, None], shape)
-        else:
-            # Single precision lies far below any PMU's noise, and halves the largest array of a run.
-            frames = np.empty(shape, np.complex64 if errors.noise >= 1e-5 else complex)
-            names = [f"volts {pmus[0]}", "amperes", *(f"volts {bus}" for bus in pmus[1:])]
+    def reports(self, buses: Sequence[str], conditions: Conditions | None = None) -> Reports:
+        """As `measure`, with the faults' durations and the frames as the sensors send them."""
+        layout, instruments = Layout.of(self.feeder, buses), conditions or self.conditions
+        return Reports(layout, self.exact, instruments, self.feeder.frequency, self.seed, self.part)
 
-            def fill(group: int) -> None:
-                rng = stream(self.seed, self.part, names[group])
-                frames[..., 3 * group : 3 * group + 3] = _with_errors(exact[group], errors, rng, frames.dtype)
-
-            in_threads(fill, range(len(exact)))
-        return Measurements(pmus, frames[:, 0], frames[:, 1])
-
-    def _columns(self, buses: Sequence[str]) -> list[int]:
-        if absent := [bus for bus in buses if bus not in self.buses]:
+    def _columns(self, group: Group) -> np.ndarray:
+        """(ABC,) with -1 on an absent phase."""
+        if group.signal not in self._signals:
             raise InputError(
-                f"Bus {absent[0]} was not recorded in these events. Choose from: {listed(self.buses)}."
+                f"{group.sensor} was not recorded in these events. Choose from: {listed(self.buses)}."
             )
-        return [self._column_of_node[node] for node in recorded_nodes(self.feeder, buses)]
+        return self._signals[group.signal]
 
     @cached_property
-    def _column_of_node(self) -> dict[int, int]:
-        return {node: 3 + column for column, node in enumerate(recorded_nodes(self.feeder, self.buses))}
-
-    def _read(self, columns: list[int]) -> np.ndarray:
-        return np.stack([self.before[:, columns][self.point], self.during[:, columns]], axis=1)
-
-
-def _with_errors(
-    phasors: np.ndarray, errors: Conditions, rng: np.random.Generator, dtype: np.dtype
-) -> np.ndarray:
-    """Adds an axis of frames before ABC. Each fault draws its own channel errors."""
-    gain, angle = rng.uniform(-1, 1, (2, len(phasors), 1, 3))
-    turn = np.exp(1j * np.radians(errors.angle_error_degrees) * angle)
-    seen = (phasors * (1 + errors.gain_error * gain) * turn).astype(dtype)[:, :, None]
-    noise = rng.standard_normal((len(phasors), 2, FRAMES, 6), np.float32).view(np.complex64)
-    noise *= errors.noise / 2**0.5
-    return seen + seen * noise
+    def _signals(self) -> dict[object, np.ndarray]:
+        present = self.layout.present
+        columns = np.where(present, present.cumsum() - 1, -1).reshape(-1, 3)
+        return {group.signal: own for group, own in zip(self.layout.groups, columns, strict=True)}

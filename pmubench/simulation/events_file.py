@@ -7,14 +7,15 @@ import h5py
 import numpy as np
 
 from pmubench.errors import InputError
-from pmubench.feeder import Feeder
+from pmubench.feeder import GROUND, Feeder
 from pmubench.feeder.feeder_file import read_feeder, write_feeder
+from pmubench.sensors import Layout
 from pmubench.simulation.conditions import Conditions
 from pmubench.simulation.events import Events
 from pmubench.simulation.faults import Faults
 from pmubench.storage import reading, writing
 
-FORMAT = 1
+FORMAT = 2
 _ARRAYS = ("point", "before", "during")
 _FAULTS = ("faults", "unsolved")
 
@@ -41,7 +42,9 @@ def read_events(path: str | Path) -> dict[str, Events]:
     """Each part's events, by its name."""
     with reading(path, "events", FORMAT) as file:
         feeder = read_feeder(file["feeder"])
-        return {part: _read(feeder, part, group) for part, group in file["parts"].items()}
+        return {
+            part: _read(feeder, part, group, file.attrs["format"]) for part, group in file["parts"].items()
+        }
 
 
 def _chunks(array: np.ndarray) -> tuple[int, ...] | None:
@@ -49,17 +52,32 @@ def _chunks(array: np.ndarray) -> tuple[int, ...] | None:
     return (min(len(array), 1 + 2**20 // array[0].nbytes), *array.shape[1:]) if array.size else None
 
 
-def _read(feeder: Feeder, part: str, group: h5py.Group) -> Events:
+def _read(feeder: Feeder, part: str, group: h5py.Group, format: int) -> Events:
     faults, unsolved = (
         Faults(**{name: column[()] for name, column in group[kind].items()}) for kind in _FAULTS
     )
+    buses = [bus.decode() for bus in group["buses"][()]]
+    layout, arrays = Layout.of(feeder, buses), {name: group[name][()] for name in _ARRAYS}
+    if format == 1:
+        columns = _format_1_columns(feeder, buses, layout)
+        arrays |= {name: arrays[name].take(columns, 1) for name in ("before", "during")}
     return Events(
         feeder=feeder,
         conditions=Conditions.model_validate_json(group.attrs["conditions"]),
         seed=int(group.attrs["seed"]),
         part=part,
-        buses=tuple(bus.decode() for bus in group["buses"][()]),
+        layout=layout,
         faults=faults,
         unsolved=unsolved,
-        **{name: group[name][()] for name in _ARRAYS},
+        **arrays,
     )
+
+
+def _format_1_columns(feeder: Feeder, buses: list[str], layout: Layout) -> list[int]:
+    """Format 1 has the substation's three currents, and then each bus's phases in the order typed."""
+    stored = [f"{feeder.substation}.i{phase}" for phase in "abc"]
+    for bus in buses:
+        nodes = feeder.network.phase_nodes(bus)
+        stored += [f"{bus}.v{phase}" for phase, node in zip("abc", nodes, strict=True) if node != GROUND]
+    place = {name: column for column, name in enumerate(stored)}
+    return [place[name] for name, present in zip(layout.channels, layout.present, strict=True) if present]

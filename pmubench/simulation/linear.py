@@ -1,22 +1,53 @@
 """The feeder's nominal linear model: what a fault does when loads and DERs are fixed impedances."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import sparse
 from scipy.sparse.linalg import splu
 
 from pmubench.feeder import GROUND, Feeder
+from pmubench.sensors import SUBSTATION_CURRENTS, Layout
 from pmubench.simulation.faults import Faults
 from pmubench.simulation.lines import LineArrays, star_admittance
-from pmubench.simulation.measurements import CURRENTS
 
 _COLUMNS_A_SOLVE = 96
 
 
-def channel_nodes(feeder: Feeder, buses: Sequence[str]) -> np.ndarray:
-    """The network node of each channel of `Measurements`; GROUND for an absent phase."""
-    return np.concatenate([feeder.network.phase_nodes(bus) for bus in (buses[0], *buses)])
+def channel_rows(feeder: Feeder, layout: Layout) -> sparse.csr_array:
+    """(channels, nodes): times the network's volts, the phasor behind each channel, a fault aside."""
+    voltages = np.flatnonzero(layout.present & ~layout.following_currents)
+    rows = sparse.lil_array((len(layout.nodes), len(feeder.network.nodes)), dtype=complex)
+    rows[voltages, layout.nodes[voltages]] = 1
+    rows[SUBSTATION_CURRENTS] = feeder.network.feed
+    for index, group in enumerate(layout.groups):
+        if group.line is not None:
+            line = feeder.line_models[group.line]
+            series, ends = np.linalg.inv(line.impedance), line.nodes.ravel()
+            primitive = np.block([[series + line.shunt / 2, -series], [-series, series + line.shunt / 2]])
+            for channel in range(3 * index, 3 * index + 3):
+                at = (ends == layout.nodes[channel]) & (ends != GROUND)
+                for node, siemens in zip(ends, primitive[at].sum(axis=0), strict=True):
+                    if node != GROUND:
+                        rows[channel, node] += siemens
+    return rows.tocsr()
+
+
+def snapshot_phasors(feeder: Feeder, layout: Layout) -> np.ndarray:
+    """(channels,) the phasor behind each in the feeder's own snapshot; 0 on an absent phase."""
+    return channel_rows(feeder, layout) @ feeder.network.voltages
+
+
+def metered(feeder: Feeder, layout: Layout, lines: np.ndarray, ports: np.ndarray) -> np.ndarray:
+    """(lines, ports, current channels) whether what a fault draws at a port passes straight through a sensor.
+
+    `ports` are the nodes at the ends of the `lines`. The substation's sensor is on every line that leaves it.
+    """
+    groups = [group for group in layout.groups if group.follows_current]
+    labels = np.repeat([feeder.lines.index(group.line) if group.line else -1 for group in groups], 3)
+    nodes = layout.nodes[layout.following_currents]
+    on_line = (labels == -1) | (labels == lines[:, None])
+    return (ports[..., None] == nodes) & (nodes != GROUND) & on_line[:, None]
 
 
 class LinearModel:
@@ -35,15 +66,11 @@ class LinearModel:
             [self._factors.solve(np.ascontiguousarray(rows.T, complex), "T"), np.zeros(len(rows))]
         )
 
-    def responses(self, buses: Sequence[str]) -> np.ndarray:
-        """(lines, 2, ABC, channels): the change of these PMUs' channels per ampere that a fault draws."""
-        network = self.feeder.network
-        nodes = channel_nodes(self.feeder, buses)
-        rows = (np.arange(len(network.nodes)) == nodes[:, None]).astype(complex)
-        rows[CURRENTS] = network.feed.toarray()
-        at_ends = -self.transfer(rows)[self.ends]
-        # What is drawn at the substation's end of a line passes through its PMU.
-        at_ends[..., CURRENTS] += (self.ends[..., None] == nodes[:3]) & (nodes[:3] != GROUND)
+    def responses(self, layout: Layout) -> np.ndarray:
+        """(lines, 2, ABC, channels): the change of the phasor behind each channel, per ampere of a fault."""
+        at_ends = -self.transfer(channel_rows(self.feeder, layout).toarray())[self.ends]
+        direct = metered(self.feeder, layout, np.arange(len(self.ends)), self.ends.reshape(-1, 6))
+        at_ends[..., layout.following_currents] += direct.reshape(len(self.ends), 2, 3, -1)
         return _along(at_ends)
 
     def sources(self) -> "Sources":

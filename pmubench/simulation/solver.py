@@ -4,15 +4,18 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import sparse
 
 from pmubench.errors import InputError
 from pmubench.feeder import Feeder
 from pmubench.feeder.opendss.circuit import read_feed
 from pmubench.feeder.opendss.engine import Engine, NotConvergedError, compiled, settle
 from pmubench.progress import bar
-from pmubench.simulation.events import Events, recorded_nodes
+from pmubench.sensors import Layout
+from pmubench.simulation.events import Events
 from pmubench.simulation.faults import Faults
 from pmubench.simulation.iteration import engine_access, solve_faults
+from pmubench.simulation.linear import metered
 from pmubench.simulation.lines import Cuts, LineArrays
 from pmubench.simulation.points import Draw, OperatingPoint, PointSetter
 from pmubench.workers import in_threads
@@ -30,15 +33,15 @@ def solve(
     faults: Faults,
     points: Sequence[OperatingPoint],
     point: np.ndarray,
-    buses: tuple[str, ...],
+    layout: Layout,
     draw: Draw,
 ) -> Events:
-    """Solve each fault at `points[point[fault]]`, and record the buses."""
-    network = _Recorder(feeder, LineArrays.of(feeder), recorded_nodes(feeder, buses))
-    columns = 3 + len(network.recorded)
+    """Solve each fault at `points[point[fault]]`, and record what the layout's sensors follow."""
+    network = _Recorder(feeder, LineArrays.of(feeder), layout)
+    columns = int(layout.present.sum())
     if 16 * len(faults) * columns > MOST_BYTES:
         raise InputError(
-            f"{len(faults):,} faults at {len(buses):,} buses would take over {MOST_BYTES >> 30} GB. "
+            f"{len(faults):,} faults at {len(layout.sensors):,} buses would take over {MOST_BYTES >> 30} GB. "
             "Name the buses to record, or simulate fewer faults."
         )
     tasks = _tasks(point)
@@ -69,7 +72,7 @@ def solve(
         in_threads(run, tasks)
     kept = slice(None) if solved.all() else solved
     origin = draw.conditions, draw.seed, draw.part
-    return Events(feeder, *origin, buses, faults[kept], visit[kept], before, during[kept], faults[~solved])
+    return Events(feeder, *origin, layout, faults[kept], visit[kept], before, during[kept], faults[~solved])
 
 
 def _tasks(point: np.ndarray) -> list[list[np.ndarray]]:
@@ -83,16 +86,17 @@ def _tasks(point: np.ndarray) -> list[list[np.ndarray]]:
 class _Recorder:
     feeder: Feeder
     lines: LineArrays
-    recorded: np.ndarray  # network nodes
+    layout: Layout
 
     def solve(
         self, dss: Engine, faults: Faults, stretch: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """At the engine's present point: the columns before and during the faults, and which converged."""
-        network, substation = self.feeder.network, self.feeder.substation
-        feed = read_feed(dss, network.nodes, substation, network.outgoing)
-        fed = np.unique(feed.indices)
-        wanted = 1 + np.concatenate([self.recorded, fed])
+        network, layout = self.feeder.network, self.layout
+        is_current = layout.following_currents
+        feed = self._current_rows(dss)
+        fed, recorded = np.unique(feed.indices), layout.nodes[layout.present & ~is_current]
+        wanted = 1 + np.concatenate([recorded, fed])
         buffers, inject, factorised = engine_access(dss)
         cuts = Cuts.of(self.lines, faults, stretch, buffers.volts)
         per_unit = np.append(0, 1 / network.base_volts)
@@ -104,11 +108,23 @@ class _Recorder:
                 problem = buffers, inject, factorised, per_unit, cuts.only(rows), wanted
                 volts[rows], drawn[rows], solved[rows] = solve_faults(*problem, *attempt)
 
-        recorded, near = np.split(np.vstack([buffers.volts[wanted], volts]), [len(self.recorded)], axis=1)
+        at_buses, near = np.split(np.vstack([buffers.volts[wanted], volts]), [len(recorded)], axis=1)
         currents = near @ feed[:, fed].toarray().T
-        # What a fault draws at the substation's end of a line passes straight through the PMU.
-        ports = cuts.ends.reshape(len(faults), -1, 1)
-        metered = (ports == 1 + network.phase_nodes(substation)) & (ports > 0)
-        currents[1:] += (drawn[..., None] * metered).sum(axis=1)
-        table = np.hstack([currents, recorded])
+        ports = cuts.ends.reshape(len(faults), -1) - 1
+        currents[1:] += np.einsum("fp,fpc->fc", drawn, metered(self.feeder, layout, faults.line, ports))
+        table = np.empty((len(currents), layout.present.sum()), complex)
+        table[:, is_current[layout.present]] = currents[:, layout.present[is_current]]
+        table[:, ~is_current[layout.present]] = at_buses
         return table[0], table[1:], solved
+
+    def _current_rows(self, dss: Engine) -> sparse.csr_array:
+        """(current channels, nodes): times the volts, their amperes at the engine's present point."""
+        network = self.feeder.network
+        rows = [
+            read_feed(
+                dss, network.nodes, group.bus, (f"line.{group.line}",) if group.line else network.outgoing
+            )
+            for group in self.layout.groups
+            if group.follows_current
+        ]
+        return rows[0] if len(rows) == 1 else sparse.vstack(rows, "csr")

@@ -31,7 +31,7 @@ _SOURCES = {
     if path.suffix in (".py", ".dss", ".toml", ".csv", ".json") and path.is_file()
 }
 
-SIMULATION_CODE = ("compiling.py", "seeds.py", "features.py", "feeder/", "simulation/")
+SIMULATION_CODE = ("compiling.py", "seeds.py", "features.py", "feeder/", "sensors/", "simulation/")
 
 
 def digest(key: object, code: Sequence[str] = (), *, libraries: bool = True) -> str:

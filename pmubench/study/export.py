@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 
 from pmubench.simulation import FAULT_TYPES, Events
-from pmubench.simulation.measurements import channel_names
 from pmubench.storage import as_text, atomic
 
 FORMAT = 1
@@ -25,14 +24,14 @@ def write_npz(path: Path, parts: Sequence[Events]) -> None:
         "seed": parts[0].seed,
     }
     with atomic(path) as draft, draft.open("wb") as file:
-        np.savez(file, format=FORMAT, channels=channel_names(parts[0].buses), **arrays | about)
+        np.savez(file, format=FORMAT, channels=parts[0].layout.channels, **arrays | about)
 
 
 def write_csv(path: Path, parts: Sequence[Events]) -> None:
     """A row a fault. Absent phases have no columns."""
     phasors = np.concatenate([_mean_phasors(events) for events in parts])
     present = phasors.any(axis=(0, 1))
-    channels = np.array(channel_names(parts[0].buses))[present]
+    channels = np.array(parts[0].layout.channels)[present]
     names = [
         f"{name}.{when}.{axis}" for when in ("before", "during") for name in channels for axis in ("re", "im")
     ]
@@ -58,9 +57,9 @@ def _labels(parts: Sequence[Events]) -> dict[str, np.ndarray]:
 
 def _mean_phasors(events: Events) -> np.ndarray:
     """(faults, before/during, channels), as the PMUs report them."""
-    others = events.buses[1:]
-    groups = (others[start : start + _BUSES_AT_ONCE] for start in range(0, len(others), _BUSES_AT_ONCE))
-    substation = events.measure([]).phasors
-    return np.concatenate(
-        [substation, *(events.measure(group).phasors[:, :, 6:] for group in groups)], axis=2
-    )
+    place = {name: column for column, name in enumerate(events.layout.channels)}
+    phasors = np.empty((len(events), 2, len(place)), complex)
+    for start in range(0, len(events.buses), _BUSES_AT_ONCE):
+        seen = events.measure(events.buses[start : start + _BUSES_AT_ONCE])
+        phasors[:, :, [place[name] for name in seen.channels]] = seen.phasors
+    return phasors

@@ -7,12 +7,17 @@ from dataclasses import replace
 import numpy as np
 
 from pmubench.feeder import Feeder
+from pmubench.sensors import Layout
 from pmubench.simulation import Conditions, Events, draw_events, fault_count
-from pmubench.simulation.events import pmu_buses, recorded_nodes
 from pmubench.study.cache import SIMULATION_CODE, cached_file, digest, trim
 
 MOST_SHARED_BYTES = 600e6  # up to here, one simulation records every candidate and serves every placement
 _MOST_KEPT_BYTES = 8 * 2**30
+# Any other key enters a digest only where it differs from `field`, so a new key leaves baselines valid.
+_ALWAYS_DIGESTED = {
+    *("noise", "gain_error", "angle_error_degrees", "load_level", "load_spread"),
+    *("der_output", "impedance_error", "taps", "r_fault", "r_ground"),
+}
 
 
 def cached_events(
@@ -21,9 +26,10 @@ def cached_events(
     """As `draw_events`."""
     from pmubench.simulation.events_file import read_events, write_events
 
-    wanted = pmu_buses(feeder, feeder.candidates if buses is None else buses)
-    recorded = pmu_buses(feeder, feeder.candidates)
-    size = 16 * fault_count(feeder, conditions) * len(recorded_nodes(feeder, recorded))
+    wanted = Layout.of(feeder, feeder.candidates if buses is None else buses).names
+    everywhere = Layout.of(feeder, feeder.candidates)
+    recorded = everywhere.names
+    size = 16 * fault_count(feeder, conditions) * everywhere.present.sum()
     if size > MOST_SHARED_BYTES or not set(wanted) <= set(recorded):
         recorded = wanted
 
@@ -44,7 +50,8 @@ def cached_events(
 
 def faults_digest(events: Events) -> str:
     """Names the faults and how they are measured, whatever the buses. It is the same on any processor."""
-    figures = events.conditions.model_dump(exclude={"name", "faults"})
+    figures = events.conditions.model_dump(exclude={"name", "faults"}, exclude_defaults=True)
+    figures |= events.conditions.model_dump(include=_ALWAYS_DIGESTED)
     columns = [column.astype("<f4") for column in events.faults.columns().values()]
     circuit = [events.feeder.script, events.feeder.substation, events.feeder.lines]
     return digest([circuit, figures, events.seed, _of_arrays(columns)])[:16]

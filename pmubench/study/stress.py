@@ -7,7 +7,8 @@ from pmubench.evaluation.metrics import rate
 from pmubench.evaluation.records import UNANSWERED, Stress
 from pmubench.locators.model import Model
 from pmubench.progress import bar
-from pmubench.simulation import PARTS, Events, Measurements, fault_count
+from pmubench.sensors import Measurements
+from pmubench.simulation import PARTS, Events, fault_count
 from pmubench.study.simulating import cached_events
 
 NOISE = (0.0001, 0.0003, 0.001, 0.003, 0.01)

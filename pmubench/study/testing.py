@@ -12,6 +12,7 @@ from pmubench.feeder import Feeder
 from pmubench.json_record import Record
 from pmubench.locators import DEFAULT_LOCATOR, LOCATORS
 from pmubench.locators.model import Model
+from pmubench.sensors import Layout
 from pmubench.simulation import (
     DEFAULT_CONDITIONS,
     FAULT_TYPES,
@@ -20,13 +21,12 @@ from pmubench.simulation import (
     fault_count,
     load_conditions,
 )
-from pmubench.simulation.events import pmu_buses
 from pmubench.study.cache import cached
 from pmubench.study.choices import Choice, choose
 from pmubench.study.placing import PLACEMENT_CODE, indistinguishable
 from pmubench.study.simulating import cached_events, faults_digest
 from pmubench.study.stress import stress_table
-from pmubench.study.training import events_for, in_feeder_order, locator_code, train, train_on
+from pmubench.study.training import events_for, locator_code, train, train_on
 
 Measured = TypeVar("Measured", bound=Record)
 
@@ -48,7 +48,7 @@ def evaluate(
 
     `locator` is a name, "module:name", a class, or a scikit-learn classifier; `options` go to it.
     """
-    choice, pmus = choose(LOCATORS, locator, **options), in_feeder_order(feeder, buses)
+    choice, pmus = choose(LOCATORS, locator, **options), Layout.installed(feeder, buses).names
     drawn = load_conditions(conditions)
 
     def measure() -> Evaluation:
@@ -56,14 +56,14 @@ def evaluate(
         return assess(train_on(choice, parts["train"], parts["validation"]), choice, parts, stress=stress)
 
     found = _once("evaluations", [feeder, drawn, seed, pmus, stress], choice, Evaluation, measure)
-    return found.model_copy(update={"feeder": feeder.name, "buses": list(pmu_buses(feeder, buses))})
+    return found.model_copy(update={"feeder": feeder.name, "buses": list(pmus)})
 
 
 def validation_accuracy(
     feeder: Feeder, buses: Sequence[str], locator: Choice, conditions: Conditions, seed: int
 ) -> float:
     """Location accuracy on the validation faults, which leaves the test faults unspent."""
-    pmus = in_feeder_order(feeder, buses)
+    pmus = Layout.installed(feeder, buses).names
 
     def measure() -> Rate:
         events = cached_events(feeder, conditions, seed, "validation", pmus)

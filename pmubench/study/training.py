@@ -6,35 +6,23 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from pmubench.errors import InputError, expect
 from pmubench.feeder import Feeder
 from pmubench.locators import DEFAULT_LOCATOR, LOCATORS, Examples, Training, build_locator
 from pmubench.locators.model import Model, read_model, write_model
+from pmubench.sensors import Layout
 from pmubench.simulation import DEFAULT_CONDITIONS, PARTS, Conditions, Events, load_conditions
-from pmubench.simulation.events import pmu_buses
 from pmubench.study.cache import SIMULATION_CODE, cached_file
 from pmubench.study.choices import Choice, choose
 from pmubench.study.simulating import cached_events, contents_digest
 
 # The CNN sees the frames and nothing else, and is slow to train: an edit elsewhere must not discard it.
-_FRAMES_CODE = ("seeds.py", "features.py", "simulation/events.py", "simulation/measurements.py")
+_FRAMES_CODE = ("seeds.py", "features.py", "simulation/events.py", "sensors/")
 _CODE = {"cnn": (*_FRAMES_CODE, "locators/interface.py", "locators/cnn/")}
 
 
 def locator_code(name: str) -> tuple[str, ...]:
     own = LOCATORS.built_in[name].partition(":")[0].removeprefix("pmubench.").replace(".", "/")
     return _CODE.get(name, (*SIMULATION_CODE, "locators/interface.py", own))
-
-
-def in_feeder_order(feeder: Feeder, buses: Sequence[str]) -> tuple[str, ...]:
-    """The order in which locators get their PMUs, so that one set of buses has one result."""
-    expect(feeder, Feeder, "pb.load_feeder")
-    if isinstance(buses, str):
-        raise InputError(
-            f"Give the buses as a list, such as {list(feeder.candidates[:2])}, not as one string."
-        )
-    substation, *others = pmu_buses(feeder, [feeder.site(bus) for bus in buses])
-    return (substation, *sorted(others, key=feeder.candidates.index))
 
 
 def train(
@@ -46,7 +34,7 @@ def train(
     **options: Any,
 ) -> Model:
     """Train a locator on simulated faults, for PMUs at the substation and these buses."""
-    choice, buses = choose(LOCATORS, locator, **options), in_feeder_order(feeder, buses)
+    choice, buses = choose(LOCATORS, locator, **options), Layout.installed(feeder, buses).names
     parts = events_for(choice, feeder, buses, load_conditions(conditions), seed, ("train", "validation"))
     return train_on(choice, *parts.values())
 

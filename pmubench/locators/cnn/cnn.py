@@ -17,7 +17,7 @@ from pmubench.locators.cnn.recipes import RECIPES
 from pmubench.locators.cnn.trainer import Labelled, Trainer, logits
 from pmubench.locators.interface import Examples, Predictions, Training
 from pmubench.seeds import stream
-from pmubench.simulation import Measurements
+from pmubench.sensors import Measurements
 
 MOST_EPOCHS = 10_000
 MOST_PMUS = 128
@@ -109,6 +109,7 @@ class CNN:
 
 
 def _check(training: Training) -> None:
+    training.train.measurements.layout.require_pmus("The CNN")
     if (pmus := len(training.train.measurements.buses)) > MOST_PMUS:
         raise InputError(
             f"The CNN takes up to {MOST_PMUS} PMUs, not {pmus}. Use fewer, or the model-based locator."

@@ -1,13 +1,11 @@
 """Standing in for a missing PMU, since the network has no input for "unknown"."""
 
-from dataclasses import replace
-
 import numpy as np
 import torch
 from torch import Tensor, nn
 
 from pmubench.locators.cnn.inputs import FITTED_RECORDS, reciprocal
-from pmubench.simulation import Measurements
+from pmubench.sensors import Measurements
 
 _RIDGE = 1e-10
 
@@ -48,4 +46,4 @@ class Imputation(nn.Module):
             estimates = mean[lost] + ((rows[records] - mean) * gain)[:, kept] @ weights
             rows[records[:, None] & lost] = estimates.flatten()
         phasors = rows.numpy().reshape(len(rows), 2, 1, -1)
-        return replace(measurements, before=phasors[:, 0], during=phasors[:, 1])
+        return Measurements.of(measurements.layout, phasors[:, 0], phasors[:, 1])

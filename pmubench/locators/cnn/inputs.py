@@ -7,8 +7,8 @@ import torch
 from torch import Tensor, nn
 
 from pmubench.locators.cnn.layers import input_length
-from pmubench.simulation import Faults, Measurements
-from pmubench.simulation.measurements import FRAMES
+from pmubench.sensors import FRAMES, Measurements
+from pmubench.simulation import Faults
 
 ROUND_OFF = 1e-9  # a spread this small beside a quantity's size carries nothing
 FITTED_RECORDS = 60_000  # training faults come in random order, so the first ones are a fair sample

@@ -3,8 +3,8 @@
 import torch
 from torch import Tensor, nn
 
+from pmubench.sensors import FRAMES
 from pmubench.simulation import FAULT_TYPES
-from pmubench.simulation.measurements import FRAMES
 
 CHANNELS = 2 * FRAMES
 POOLED = 8  # positions of the input that end in one

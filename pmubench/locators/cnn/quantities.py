@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from pmubench.features import to_sequences
-from pmubench.simulation.measurements import CURRENTS
+from pmubench.sensors import SUBSTATION_CURRENTS
 
 PARTNERS = 4  # each PMU is compared with this many others: every pair, up to nine PMUs
 
@@ -42,12 +42,12 @@ def along(values: Tensor, direction: Tensor) -> Tensor:
 def quantities(phasors: Tensor) -> Quantities:
     before, during = phasors.unbind(1)
     change = during - before
-    current = change[:, CURRENTS] @ _POSITIVE_SEQUENCE.to(phasors.device)[:, None]
+    current = change[:, SUBSTATION_CURRENTS] @ _POSITIVE_SEQUENCE.to(phasors.device)[:, None]
     current = torch.where(current.abs() > _LEAST_CURRENT, current, _LEAST_CURRENT)
     relative, remaining = change / current, during / current
-    amperes = relative[:, CURRENTS].abs()
+    amperes = relative[:, SUBSTATION_CURRENTS].abs()
     size = amperes.norm(dim=1, keepdim=True).clamp(min=1)
-    direction = relative[:, CURRENTS] / size
+    direction = relative[:, SUBSTATION_CURRENTS] / size
     shared, beyond = along(relative, direction) / size, along(remaining, direction) / size
     buses = torch.cat([shared[:, :1], shared[:, 2:]], 1)
     shared[:, 1:2] = (current * size).log()  # in place of the current's own, which is 1

@@ -10,8 +10,8 @@ from pmubench.locators.cnn.inputs import FITTED_RECORDS, Inputs, reciprocal
 from pmubench.locators.cnn.layers import CHANNELS, POOLED
 from pmubench.locators.cnn.quantities import PARTNERS, Quantities, along, as_real, quantities
 from pmubench.locators.cnn.whitening import Discriminants, Ranks, Regions, Whitening, sizes
-from pmubench.simulation import FAULT_TYPES, Faults, Measurements
-from pmubench.simulation.measurements import CURRENTS
+from pmubench.sensors import SUBSTATION_CURRENTS, Measurements
+from pmubench.simulation import FAULT_TYPES, Faults
 
 _UNGROUNDED = ("AB", "BC", "AC", "ABC")
 _REGIONS = 24
@@ -53,7 +53,7 @@ class Views(Inputs):
         # Many PMUs make wide records, so fewer of them are held at once.
         sample = records[: min(FITTED_RECORDS, FITTED_RECORDS * 64 // records.shape[2])]
         size = sample[:, 0].abs().mean(0)
-        size[CURRENTS] = sample[:, :, CURRENTS].diff(dim=1).abs().mean()
+        size[SUBSTATION_CURRENTS] = sample[:, :, SUBSTATION_CURRENTS].diff(dim=1).abs().mean()
         self.per_unit = reciprocal(size)
         self._fit_whitenings(self._quantities(sample), torch.tensor(faults.fault_type[: len(sample)]))
         lines = torch.tensor(faults.line[:FITTED_RECORDS])

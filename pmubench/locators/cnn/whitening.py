@@ -1,8 +1,11 @@
 """Fitted maps that magnify small differences between faults. Each takes (records, columns)."""
 
 from collections.abc import Iterable
+from warnings import catch_warnings
 
+import numpy as np
 import torch
+from threadpoolctl import threadpool_limits
 from torch import Tensor, nn
 
 from pmubench.locators.cnn.inputs import reciprocal
@@ -149,10 +152,13 @@ class Discriminants(nn.Module):
 
 def _cluster_distances(points: Tensor, clusters: int) -> Tensor:
     """(points, clusters) distances to the centres of k-means, started from the first points."""
-    centres = points[torch.arange(clusters) % len(points)]
-    for _ in range(_CLUSTERING_STEPS):
-        nearest = torch.cdist(points, centres).argmin(1)
-        centres = centres.scatter_reduce(
-            0, nearest[:, None].expand_as(points), points, "mean", include_self=False
-        )
+    from sklearn.cluster import KMeans
+    from sklearn.exceptions import ConvergenceWarning
+
+    first = points[torch.arange(clusters) % len(points)].numpy()
+    # One thread adds in one order. The warning is of fewer distinct points than clusters, which does no harm.
+    with threadpool_limits(1), catch_warnings(action="ignore", category=ConvergenceWarning):
+        rows = np.vstack([points.numpy(), first[len(points) :]])
+        found = KMeans(clusters, init=first, n_init=1, max_iter=_CLUSTERING_STEPS, tol=0).fit(rows)
+    centres = torch.from_numpy(found.cluster_centers_)
     return torch.cdist(points, centres)

@@ -17,7 +17,8 @@ from pmubench.locators.model_based.evidence import Answers, Lines, weigh
 from pmubench.locators.model_based.residuals import Residuals, Table, real
 from pmubench.locators.model_based.signature import Channels, Signatures
 from pmubench.seeds import stream
-from pmubench.simulation import FAULT_TYPES, Faults, Measurements, possible_pairs
+from pmubench.sensors import Layout, Measurements
+from pmubench.simulation import FAULT_TYPES, Faults, possible_pairs
 from pmubench.simulation.linear import LinearModel
 from pmubench.workers import in_threads
 
@@ -88,9 +89,9 @@ class ModelBased:
         return locator
 
     def _model(self, feeder: Feeder, buses: tuple[str, ...]) -> None:
-        model = LinearModel(feeder)
-        self._buses, self._channels, self._sources = buses, Channels(feeder, buses), model.sources()
-        self._responses = model.responses(buses)[..., self._channels.live] / self._channels.volts
+        model, layout = LinearModel(feeder), Layout.of(feeder, buses)
+        self._buses, self._channels, self._sources = buses, Channels(feeder, layout), model.sources()
+        self._responses = model.responses(layout)[..., self._channels.live] / self._channels.volts
         self._possible = np.zeros((len(feeder.lines), len(FAULT_TYPES)), bool)
         self._possible[*possible_pairs(feeder).T] = True
 

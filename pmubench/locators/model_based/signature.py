@@ -1,14 +1,11 @@
 """Turns records into the quantities that the locator compares with its model."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, fields
 
 import numpy as np
 
 from pmubench.feeder import Feeder
-from pmubench.simulation import Measurements
-from pmubench.simulation.linear import channel_nodes
-from pmubench.simulation.measurements import CURRENTS
+from pmubench.sensors import Layout, Measurements
 from pmubench.workers import in_threads
 
 _LIVE = 0.05  # of nominal volts; a phase below it carries no usable voltage
@@ -37,14 +34,14 @@ class Signatures:
 class Channels:
     """The channels of a placement that exist on the feeder, and their nominal volts."""
 
-    def __init__(self, feeder: Feeder, buses: Sequence[str]) -> None:
-        nodes = channel_nodes(feeder, buses)
+    def __init__(self, feeder: Feeder, layout: Layout) -> None:
+        nodes = layout.nodes
         volts, base = (
             np.append(values, 0)[nodes] for values in (feeder.network.voltages, feeder.network.base_volts)
         )
         self.live = np.flatnonzero(np.abs(volts) > _LIVE * base)
         self.volts = volts[self.live]  # for a current, those of its phase
-        self.is_current = (self.live >= CURRENTS.start) & (self.live < CURRENTS.stop)
+        self.is_current = layout.following_currents[self.live]
 
     def signatures(self, measurements: Measurements) -> Signatures:
         """Currents come out in siemens: amperes for each volt of their phase."""

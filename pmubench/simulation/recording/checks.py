@@ -6,7 +6,7 @@ import numpy as np
 
 from pmubench.errors import InputError
 from pmubench.feeder import Feeder
-from pmubench.simulation.measurements import CURRENTS
+from pmubench.sensors import SUBSTATION_CURRENTS
 
 _MOST_VOLTAGE_SHARE = 0.25
 _LEAST_CURRENT_RATIO = 0.01
@@ -24,7 +24,7 @@ _FACTORS = {
 def check_magnitudes(names: list[str], measured: np.ndarray, model: np.ndarray, feeder: Feeder) -> None:
     """Each is (channels,); `measured` has NaN where nothing was."""
     for channel, (name, got, expected) in enumerate(zip(names, abs(measured), abs(model), strict=True)):
-        is_current = CURRENTS.start <= channel < CURRENTS.stop
+        is_current = SUBSTATION_CURRENTS.start <= channel < SUBSTATION_CURRENTS.stop
         if is_current or not expected or np.isnan(got) or abs(got / expected - 1) <= _MOST_VOLTAGE_SHARE:
             continue
         causes = _FACTORS | {1 / expected: "The values look like per-unit; head them (pu)."}
@@ -38,7 +38,7 @@ def check_magnitudes(names: list[str], measured: np.ndarray, model: np.ndarray, 
                 or "Check its unit, and that the recording is this feeder's and starts before the fault."
             )
         )
-    got, expected = abs(measured[CURRENTS]).max(), abs(model[CURRENTS]).max()
+    got, expected = abs(measured[SUBSTATION_CURRENTS]).max(), abs(model[SUBSTATION_CURRENTS]).max()
     gross = max(expected, _gross_amperes(feeder))
     too_low = expected > _LEAST_MODEL_AMPERES and got < _LEAST_CURRENT_RATIO * expected
     if too_low or (gross > _LEAST_MODEL_AMPERES and got > _MOST_CURRENT_RATIO * gross):
@@ -51,7 +51,7 @@ def check_magnitudes(names: list[str], measured: np.ndarray, model: np.ndarray, 
 def check_angles(names: list[str], measured: np.ndarray, model: np.ndarray, feeder: str) -> None:
     """`measured` is already on the model's reference."""
     degrees = np.nan_to_num(abs(np.angle(measured * model.conj(), deg=True))) * (model != 0)
-    degrees[CURRENTS] = 0
+    degrees[SUBSTATION_CURRENTS] = 0
     if degrees.max() > _MOST_DEGREES:
         raise InputError(
             f"Before the fault, the angle of {names[int(degrees.argmax())]} is {degrees.max():.0f} degrees "

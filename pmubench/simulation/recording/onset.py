@@ -6,7 +6,7 @@ import numpy as np
 from numpy.polynomial import Polynomial
 
 from pmubench.errors import InputError
-from pmubench.simulation.measurements import CURRENTS, FRAMES
+from pmubench.sensors import FRAMES, SUBSTATION_CURRENTS
 
 FEWEST_BEFORE = 3
 
@@ -105,11 +105,14 @@ def _fault_run(
         change = sizes[first : stop + 1] - sizes[first - 1]
         stirred = moved[first - 1 : stop - 1].max(axis=0)
         rise = np.sort(
-            (change[:, CURRENTS].max(axis=1) + change[:, CURRENTS].min(axis=1).clip(max=0)).clip(0)
+            (
+                change[:, SUBSTATION_CURRENTS].max(axis=1)
+                + change[:, SUBSTATION_CURRENTS].min(axis=1).clip(max=0)
+            ).clip(0)
         )
         # One frame of current with no stir in any voltage is bad data.
         lasting = rise[-2] if len(rise) > 1 and rise[-2] > 0.1 * rise[-1] else 0
-        rises[index] = (rise[-1] if stirred[volts].any() else lasting) * stirred[CURRENTS].any()
+        rises[index] = (rise[-1] if stirred[volts].any() else lasting) * stirred[SUBSTATION_CURRENTS].any()
         shift = np.sort(abs(change[:, volts] / base_volts[volts]).max(axis=1))
         if len(shift) > 1 and shift[-2] > max(0.1 * shift[-1], least):
             changes[index] = min(shift[-2], 0.1)  # capped, so that a trip does not outweigh its fault
@@ -143,8 +146,10 @@ def _plateau(before: np.ndarray, after: np.ndarray, floor: np.ndarray, typical: 
     scale = np.maximum(np.maximum(abs(after).max(axis=0), abs(before)), floor)
     after, before = after / scale, before / scale
     # A trip is further from the start than the fault is, so go by the current where it rises.
-    size = (abs(after[:, CURRENTS]) - abs(before[CURRENTS])).dot(scale[CURRENTS])
-    if np.max(size) <= _LEAST_STEP * scale[CURRENTS].max():
+    size = (abs(after[:, SUBSTATION_CURRENTS]) - abs(before[SUBSTATION_CURRENTS])).dot(
+        scale[SUBSTATION_CURRENTS]
+    )
+    if np.max(size) <= _LEAST_STEP * scale[SUBSTATION_CURRENTS].max():
         size = np.linalg.norm(after - before, axis=1).clip(max=0.2)
     faulted = np.flatnonzero(size >= _RIVAL_SHARE * np.max(size))
     faulted = faulted[faulted - faulted[0] == np.arange(len(faulted))]

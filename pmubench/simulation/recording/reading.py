@@ -12,9 +12,7 @@ from pmubench.feeder import GROUND, Feeder
 from pmubench.recorders.csv_table import Table, read_table
 from pmubench.recorders.headings import EXAMPLE, Column, bus_named, phasors
 from pmubench.recorders.times import frame_times, on_frame_grid
-from pmubench.simulation.events import pmu_buses
-from pmubench.simulation.linear import channel_nodes
-from pmubench.simulation.measurements import CURRENTS, FRAMES, Measurements, channel_names
+from pmubench.sensors import FRAMES, SUBSTATION_CURRENTS, Layout, Measurements
 from pmubench.simulation.recording.checks import check_angles, check_magnitudes
 from pmubench.simulation.recording.onset import FEWEST_BEFORE, find_window
 
@@ -40,26 +38,32 @@ class _Channels:
     base_volts: np.ndarray  # 0 for currents
 
     @classmethod
-    def of(cls, feeder: Feeder, buses: tuple[str, ...]) -> "_Channels":
-        network, nodes = feeder.network, channel_nodes(feeder, buses)
+    def of(cls, feeder: Feeder, layout: Layout) -> "_Channels":
+        network, nodes = feeder.network, layout.nodes
         base_volts = network.base_volts[nodes.reshape(-1, 3).max(axis=1)].repeat(3)
         present = (nodes != GROUND) & (abs(network.voltages[nodes]) > 1e-3 * base_volts)
         model = np.where(present, network.voltages[nodes], 0)
-        model[CURRENTS], base_volts[CURRENTS] = network.feed @ network.voltages, 0
-        return cls(channel_names(buses), np.repeat((buses[0], *buses), 3), present, model, base_volts)
+        model[SUBSTATION_CURRENTS], base_volts[SUBSTATION_CURRENTS] = network.feed @ network.voltages, 0
+        return cls(
+            layout.channels,
+            np.repeat([group.sensor for group in layout.groups], 3),
+            present,
+            model,
+            base_volts,
+        )
 
 
 def read_recording(path: str | PathLike[str], feeder: Feeder, buses: Sequence[str]) -> Recording:
     """The frames just before and during the fault in a recording from the PMUs at `buses`."""
-    pmus = pmu_buses(feeder, buses)
+    layout = Layout.of(feeder, buses)
     try:
-        return _interpret(read_table(path), feeder, pmus)
+        return _interpret(read_table(path), feeder, layout)
     except InputError as error:
         raise InputError(str(error) if str(path) in str(error) else f"{path}: {error}") from None
 
 
-def _interpret(table: Table, feeder: Feeder, buses: tuple[str, ...]) -> Recording:
-    channels = _Channels.of(feeder, buses)
+def _interpret(table: Table, feeder: Feeder, layout: Layout) -> Recording:
+    channels, buses = _Channels.of(feeder, layout), layout.names
     seconds, frames = _in_order(table, frame_times(table), _frames(table, feeder, channels))
     window = find_window(seconds, frames, channels.base_volts)
     before = _filled(window.before[::-1])[::-1]
@@ -73,16 +77,21 @@ def _interpret(table: Table, feeder: Feeder, buses: tuple[str, ...]) -> Recordin
     level = before.mean(axis=0)
     check_magnitudes(channels.names, level, channels.model, feeder)
     # The substation's angle depends least on the load, so it sets the reference wherever it can.
-    anchors = slice(CURRENTS.stop, None) if buses[0] in dark else slice(CURRENTS.start)
+    anchors = slice(SUBSTATION_CURRENTS.stop, None) if buses[0] in dark else slice(SUBSTATION_CURRENTS.start)
     turn = np.exp(-1j * np.angle(np.nansum(level[anchors] * channels.model[anchors].conj())))
     check_angles(channels.names, level * turn, channels.model, feeder.name)
 
     if window.onset is None:
         notes = [f"Its {len(seconds):,} whole frames, over {np.ptp(seconds):.3f} s, show no abrupt change."]
     else:
-        notes = _doubts(len(window.during), level[CURRENTS], during.mean(axis=0)[CURRENTS])
+        notes = _doubts(
+            len(window.during), level[SUBSTATION_CURRENTS], during.mean(axis=0)[SUBSTATION_CURRENTS]
+        )
     return Recording(
-        Measurements(buses, (before * turn)[None], (during * turn)[None]), dark, window.onset, tuple(notes)
+        Measurements.of(layout, (before * turn)[None], (during * turn)[None]),
+        dark,
+        window.onset,
+        tuple(notes),
     )
 
 

@@ -6,9 +6,8 @@ from os import PathLike
 import numpy as np
 
 from pmubench.errors import InputError
-from pmubench.feeder import GROUND, Feeder
-from pmubench.simulation.linear import channel_nodes
-from pmubench.simulation.measurements import CURRENTS, Measurements
+from pmubench.feeder import Feeder
+from pmubench.sensors import SUBSTATION_CURRENTS, Measurements
 from pmubench.storage import atomic
 
 _FORMULA_STARTS = "=+-@"
@@ -23,12 +22,12 @@ def write_recording(
     if not 0 < rate <= 10_000:
         raise InputError(f"The reporting rate must be above 0 and at most 10,000 a second, not {rate}.")
     frames = np.vstack([measurements.before[record], measurements.during[record]]).astype(complex)
-    present = channel_nodes(feeder, measurements.buses) != GROUND
+    present = measurements.layout.present
     headings, columns = ["time (s)"], [np.arange(len(frames)) / rate]
     for index in np.flatnonzero(present):
         name = measurements.channels[index]
         name = f"bus {name}" if name[0] in _FORMULA_STARTS else name  # or a spreadsheet would evaluate it
-        unit = "A" if CURRENTS.start <= index < CURRENTS.stop else "V"
+        unit = "A" if SUBSTATION_CURRENTS.start <= index < SUBSTATION_CURRENTS.stop else "V"
         headings += [f"{name} magnitude ({unit})", f"{name} angle (deg)"]
         columns += [abs(frames[:, index]), np.angle(frames[:, index], deg=True)]
     with atomic(path) as temporary, temporary.open("w", newline="", encoding="utf-8") as file:
