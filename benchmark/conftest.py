@@ -22,6 +22,8 @@ def versus(benchmark, pytestconfig, tmp_path_factory):
 
     `target` is the least ratio aimed at and `limit` the most seconds; they are reported, never asserted.
     A scale multiplies the seconds of a sample up to the whole work; `note` says which sample.
+    `baseline_kind` is "outside" for someone else's code doing the same work, "ours" for code of this
+    project, and "floor" for a baseline that does only part of the work. Only "outside" gives a headline.
     """
 
     def timed(function):
@@ -41,6 +43,7 @@ def versus(benchmark, pytestconfig, tmp_path_factory):
         ours_scale=1.0,
         note="",
         limit=None,
+        baseline_kind=None,
     ):
         with memory_samples() as samples:
             our_result, seconds = benchmark.pedantic(timed, (ours,), rounds=1, iterations=1)
@@ -53,6 +56,7 @@ def versus(benchmark, pytestconfig, tmp_path_factory):
             seconds=seconds,
             scale=ours_scale,
             baseline_name=baseline_name,
+            baseline_kind=baseline_kind,
             baseline_seconds=baseline_seconds,
             baseline_scale=baseline_scale,
             target=target,

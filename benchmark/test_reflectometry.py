@@ -64,6 +64,7 @@ def test_swarm_beside_a_sample_of_its_scores_on_svc(versus, search):
         ours=lambda: search.fly(search.ours),
         baseline=lambda: in_threads(search.svc, sample),
         baseline_name="the same swarm on scikit-learn SVC",
+        baseline_kind="outside",
         target=5,
         baseline_scale=len(tried) / SAMPLED,
         note=f"scaled from {SAMPLED} of the {len(tried)} choices that the swarm scores",
@@ -80,6 +81,7 @@ def test_swarm_beside_the_whole_swarm_on_svc(versus, search):
         ours=lambda: search.fly(search.ours),
         baseline=lambda: search.fly(search.svc),
         baseline_name="the same swarm on scikit-learn SVC",
+        baseline_kind="outside",
         target=5,
     )
     assert ours == baseline

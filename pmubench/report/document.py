@@ -11,7 +11,7 @@ from pmubench.report.charts import Chart
 Cell = str | int | float | None
 
 _LONG_CELL = 32  # characters; a column with a longer cell may wrap
-_NUMERIC = re.compile(r"((under|at least|at most|exactly) )?-?\d((?!, )[^(])*(\(scaled\))?|not run|")
+_NUMERIC = re.compile(r"((under|at least|at most|exactly) )?-?\d((?!, )[^(])*(\(scaled\)|, scaled)?|not run|")
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,8 @@
 """Timings beside their baselines, as pytest-benchmark's JSON carries them."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
@@ -9,7 +10,19 @@ from pmubench.report.document import Document
 from pmubench.report.wording import counted, hardware, series
 from pmubench.study.results import Provenance
 
-HEADER = ("Work", "pmubench", "Baseline", "Its time", "Ratio", "Target", "Verdict", "Peak memory added")
+HEADER = (
+    *("Work", "pmubench", "Baseline", "It is", "Its time"),
+    *("Ratio", "Target", "Verdict", "Peak memory added"),
+)
+
+BaselineKind = Literal["outside", "ours", "floor"]
+_BASELINE_KINDS = {
+    "outside": "someone else's code",
+    "ours": "our own code",
+    "floor": "only part of the work",
+    None: "",
+}
+_SCALED = "A scaled figure was measured on a sample of the work, and multiplied up."
 
 
 class Timing(BaseModel):
@@ -21,6 +34,7 @@ class Timing(BaseModel):
     seconds: float = Field(gt=0)
     scale: float = Field(1, gt=0)
     baseline_name: str = ""
+    baseline_kind: BaselineKind | None = None  # only a ratio to "outside" code is ever a headline
     baseline_seconds: float | None = Field(None, gt=0)
     baseline_scale: float = Field(1, gt=0)
     target: float | None = None  # the least ratio
@@ -35,8 +49,12 @@ class Timing(BaseModel):
         return self.baseline_seconds * self.baseline_scale / (self.seconds * self.scale)
 
     @property
+    def scaled(self) -> bool:
+        return not self.scale == self.baseline_scale == 1
+
+    @property
     def label(self) -> str:
-        return "measured" if self.scale == self.baseline_scale == 1 else "scaled from a sample"
+        return "scaled from a sample" if self.scaled else "measured"
 
     @property
     def met(self) -> bool | None:
@@ -88,24 +106,56 @@ def timings_summary(files: Iterable[Timings]) -> str:
     summary = counted(len(timings), "timing")
     if judged:
         summary += f"; {len(judged) - len(missed)} of the {len(judged)} with a target met it"
-    return f"{summary}. Missed: {series(missed, 5)}." if missed else f"{summary}."
+    summary += f". Missed: {series(missed, 5)}." if missed else "."
+    outside = _beside_outside_code(timings)
+    if not outside:
+        return f"{summary} None is marked as a comparison with someone else's code."
+    worst, best = (f"{_ratio(it)} ({it.work}, beside {it.baseline_name})" for it in (outside[0], outside[-1]))
+    speeds = f"{worst} at worst and {best} at best" if len(outside) > 1 else worst
+    return f"Against someone else's code, the ratio of speeds is {speeds}. {summary}"
+
+
+def _beside_outside_code(timings: Iterable[Timing]) -> list[Timing]:
+    """The worst ratio first."""
+    outside = (timing for timing in timings if timing.baseline_kind == "outside" and timing.ratio)
+    return sorted(outside, key=lambda timing: timing.ratio or 0)
 
 
 def add_timings(document: Document, files: Mapping[str, Timings]) -> None:
-    if files:
-        document.heading("Timings")
+    if not files:
+        return
+    timings = [timing for file in files.values() for timing in file.timings]
+    document.heading("Timings")
+    _add_worst_and_best(document, timings)
     for name, file in files.items():
         note = f"Measured on {hardware(file.provenance.hardware) or 'unknown hardware'}."
         if any(timing.baseline_seconds for timing in file.timings):
             note += (
                 " Each ran once beside its baseline, with the cache off; the ratio is how many times faster."
             )
-        if any(timing.label != "measured" for timing in file.timings):
-            note += " A scaled time was measured on a sample of the work, and multiplied up."
+        if any(timing.scaled for timing in file.timings):
+            note += f" {_SCALED}"
         document.table("timings", f"Timings in {name}", HEADER, rows(file.timings), note)
         document.bullets(f"{timing.work}: {timing.note}" for timing in file.timings if timing.note)
-    timings = (timing for file in files.values() for timing in file.timings)
     document.sheet("timings unrounded", (it.model_dump() | {"ratio": it.ratio} for it in timings))
+
+
+def _add_worst_and_best(document: Document, timings: Sequence[Timing]) -> None:
+    outside = _beside_outside_code(timings)
+    by_baseline = defaultdict(list)
+    for timing in outside:
+        by_baseline[timing.baseline_name].append(timing)
+    document.table(
+        "timings worst and best",
+        "Worst and best case against someone else's code",
+        ("Baseline", "Worst ratio", "Its work", "Best ratio", "Its work"),
+        [
+            (name, _ratio(its[0]), its[0].work, _ratio(its[-1]), its[-1].work)
+            for name, its in by_baseline.items()
+        ],
+        "Measured. The ratio is how many times faster pmubench is; below 1x, it is slower."
+        + (f" {_SCALED}" if any(timing.scaled for timing in outside) else ""),
+    )
 
 
 def rows(timings: Sequence[Timing]) -> list[tuple[str, ...]]:
@@ -114,8 +164,9 @@ def rows(timings: Sequence[Timing]) -> list[tuple[str, ...]]:
             timing.work,
             _scaled(timing.seconds, timing.scale),
             timing.baseline_name,
+            _BASELINE_KINDS[timing.baseline_kind],
             _scaled(timing.baseline_seconds, timing.baseline_scale),
-            "" if timing.ratio is None else f"{_digits(timing.ratio)}x",
+            _ratio(timing),
             _target(timing),
             {True: "met", False: "missed", None: ""}[timing.met],
             "" if timing.peak_mb is None else f"{timing.peak_mb:,.0f} MB",
@@ -133,6 +184,10 @@ def duration(seconds: float) -> str:
 
 def _digits(number: float) -> str:
     return f"{number:,.0f}" if number >= 100 else f"{number:.3g}"
+
+
+def _ratio(timing: Timing) -> str:
+    return "" if timing.ratio is None else f"{_digits(timing.ratio)}x" + (", scaled" if timing.scaled else "")
 
 
 def _scaled(seconds: float | None, scale: float) -> str:
