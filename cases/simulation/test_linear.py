@@ -35,5 +35,5 @@ def test_a_healthy_phase_draws_exactly_nothing(ieee34):
     """Round-off there would make the solver use a column that it never computed."""
     faults = Faults.on(ieee34, [pb.Fault(line, kind) for line in ("l3", "l5", "l27") for kind in FAULT_TYPES])
     before = np.append(0, ieee34.network.voltages)
-    cuts = Cuts.of(LineArrays.of(ieee34), faults, np.ones(len(ieee34.lines)), before)
+    cuts = Cuts.of(LineArrays.of(ieee34), faults, before)
     assert not cuts.fault[~FAULTED_PHASES[faults.fault_type]].any()

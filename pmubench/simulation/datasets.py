@@ -12,6 +12,7 @@ from pmubench.simulation.conditions import IDEAL, Conditions
 from pmubench.simulation.events import Events
 from pmubench.simulation.faults import Fault, Faults, possible_pairs
 from pmubench.simulation.points import Draw, OperatingPoint
+from pmubench.simulation.prior import draw_faults, random_faults
 
 PARTS = {"train": 0.70, "validation": 0.15, "test": 0.15}
 
@@ -59,13 +60,6 @@ def placement_repeats(feeder: Feeder) -> int:
     return next((repeats for repeats in (24, 12, 8) if repeats * pairs <= 5000), 6)
 
 
-def random_faults(pairs: np.ndarray, conditions: Conditions, rng: np.random.Generator) -> Faults:
-    """Section III-D: each (line, type) at a random position, through random resistances."""
-    resistances = rng.uniform(*conditions.r_fault, len(pairs)), rng.choice(conditions.r_ground, len(pairs))
-    line, fault_type = pairs.T.copy()
-    return Faults(line, fault_type, rng.random(len(pairs)), *resistances)
-
-
 def draw_events(
     feeder: Feeder, conditions: Conditions, seed: int, part: str, buses: Sequence[str] | None = None
 ) -> Events:
@@ -77,24 +71,22 @@ def draw_events(
     from pmubench.simulation.solver import solve
 
     part = known("part", part, [*PARTS, "placement"])
-    pairs = possible_pairs(feeder)
     rng = stream(seed, part, "faults")
     if part == "placement":
         repeats = placement_repeats(feeder)
-        pairs = np.repeat(pairs, repeats, axis=0)
+        faults = random_faults(np.repeat(possible_pairs(feeder), repeats, axis=0), conditions, rng)
     else:
-        pairs = rng.choice(pairs, round(PARTS[part] * fault_count(feeder, conditions)))
-    count = len(pairs)
+        faults = draw_faults(feeder, conditions, round(PARTS[part] * fault_count(feeder, conditions)), rng)
+    count = len(faults)
     changes_by_hour = any(len(set(profile)) > 1 for profile in feeder.profiles.values())
 
     if part == "placement" and conditions.exact and conditions.hourly and changes_by_hour:
         # Section III-B: a bolted fault at each line's midpoint.
-        line, fault_type = pairs.T.copy()
-        faults = Faults(line, fault_type, np.full(count, 0.5), np.full(count, 0.001), np.full(count, 1.0))
+        midpoint, bolted, one_ohm = (np.full(count, value) for value in (0.5, 0.001, 1.0))
+        faults = Faults(faults.line, faults.fault_type, midpoint, bolted, one_ohm)
         points = [OperatingPoint(hour) for hour in range(0, 24, 24 // repeats)]
         point = np.arange(count) % repeats
     else:
-        faults = random_faults(pairs, conditions, rng)
         if conditions.hourly:
             points = [OperatingPoint(hour) for hour in (range(24) if changes_by_hour else [0])]
         else:

@@ -1,6 +1,7 @@
 """A feeder's lines as padded arrays, and a fault on one as a small change of the admittance matrix."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -9,6 +10,7 @@ from pmubench.feeder import GROUND, Feeder
 from pmubench.simulation.faults import FAULTED_PHASES, GROUNDED, Faults
 
 _LEAST_OHMS = 1e-6  # stands in for a resistance of zero
+_LONE_EARTH_RETURN = 0.1 + 0.45j  # ohms for each ohm of reactance, as on a common overhead line
 
 
 @dataclass(frozen=True, eq=False)
@@ -18,6 +20,7 @@ class LineArrays:
     nodes: np.ndarray  # (lines, bus1/bus2, conductors)
     impedance: np.ndarray  # (lines, conductors, conductors) ohms
     shunt: np.ndarray  # (lines, conductors, conductors) siemens
+    order: tuple[np.ndarray, ...]  # for each line, the place here of each conductor of the file's
 
     @classmethod
     def of(cls, feeder: Feeder) -> "LineArrays":
@@ -25,13 +28,41 @@ class LineArrays:
         size = 3 + max(line.conductors.count("N") for line in lines)
         nodes = np.full((len(lines), 2, size), GROUND)
         impedance, shunt = np.zeros((2, len(lines), size, size), complex)
+        order = []
         for label, line in enumerate(lines):
             others = iter(range(3, size))
             slots = np.array([next(others) if name == "N" else "ABC".index(name) for name in line.conductors])
             nodes[label][:, slots] = line.nodes
             impedance[label, slots[:, None], slots] = line.impedance
             shunt[label, slots[:, None], slots] = line.shunt
-        return cls(nodes, impedance, shunt)
+            order.append(slots)
+        return cls(nodes, impedance, shunt, tuple(order))
+
+    @cached_property
+    def earth_return(self) -> np.ndarray:
+        """The part of `impedance` that a line's conductors share: their mean mutual impedance, (Z0 - Z1) / 3.
+
+        A lone conductor has none to show, and gets as much for each ohm of its reactance as the other lines.
+        """
+        present = self.impedance.diagonal(axis1=1, axis2=2) != 0
+        count, own = present.sum(axis=1), np.trace(self.impedance, axis1=1, axis2=2)
+        mutual = (self.impedance.sum(axis=(1, 2)) - own) / np.maximum(count * (count - 1), 1)
+        lone, reactance = count == 1, (own / count).imag
+        others = reactance[~lone].sum()
+        guess = reactance * (mutual[~lone].sum() / others if others else _LONE_EARTH_RETURN)
+        mutual[lone] = (np.minimum(guess.real, own.real / 2) + 1j * guess.imag)[lone]
+        return mutual[:, None, None] * present[:, :, None] * present[:, None, :]
+
+    @cached_property
+    def conductor_resistance(self) -> np.ndarray:
+        """The part of `impedance` that the conductors' temperature changes."""
+        return np.maximum((self.impedance - self.earth_return).real, 0) * np.eye(self.impedance.shape[1])
+
+    def varied(self, earth_return: float, conductor: float, stretch: np.ndarray) -> "LineArrays":
+        """With those two parts larger by these shares, and each line `stretch` times as long."""
+        impedance = self.impedance + earth_return * self.earth_return + conductor * self.conductor_resistance
+        scale = stretch[:, None, None]
+        return replace(self, impedance=scale * impedance, shunt=scale * self.shunt)
 
 
 def star_admittance(faults: Faults) -> np.ndarray:
@@ -55,12 +86,11 @@ class Cuts(NamedTuple):
     idle: np.ndarray  # (faults, ports) amperes that the cut draws with no fault: no part of the event
 
     @classmethod
-    def of(cls, lines: LineArrays, faults: Faults, stretch: np.ndarray, before: np.ndarray) -> "Cuts":
-        """`stretch` multiplies each line's length; `before` are the engine's pre-fault volts."""
+    def of(cls, lines: LineArrays, faults: Faults, before: np.ndarray) -> "Cuts":
+        """`before` are the engine's pre-fault volts."""
         x = faults.position[:, None, None]
-        scale = stretch[faults.line][:, None, None]
-        behind = x * (1 - x) * scale * lines.impedance[faults.line]
-        half_shunt = scale * lines.shunt[faults.line] / 2
+        behind = x * (1 - x) * lines.impedance[faults.line]
+        half_shunt = lines.shunt[faults.line] / 2
         fault = np.zeros_like(behind)
         fault[:, :3, :3] = star_admittance(faults)
 

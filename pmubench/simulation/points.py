@@ -1,5 +1,6 @@
 """Operating points: the loads, DER outputs and line impedances in force before a fault."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -8,9 +9,20 @@ import numpy as np
 from pmubench.feeder import Feeder
 from pmubench.seeds import stream
 from pmubench.simulation.conditions import Conditions
+from pmubench.simulation.impedances import (
+    LineSetter,
+    is_in_series,
+    read_numbers,
+    upstream_impedances,
+    write_numbers,
+)
+from pmubench.simulation.lines import LineArrays
+from pmubench.simulation.prior import log_uniform
 
 if TYPE_CHECKING:
     from pmubench.feeder.opendss.engine import Engine
+
+_LOAD_MODELS = {"power": 1, "impedance": 2, "current": 5}  # the engine's codes
 
 
 @dataclass(frozen=True)
@@ -32,47 +44,101 @@ class PointSetter:
     """Sets operating points on one engine context, relative to the snapshot that it holds when given."""
 
     def __init__(self, dss: "Engine", feeder: Feeder, draw: Draw) -> None:
-        self._dss, self._feeder, self._draw = dss, feeder, draw
+        self._dss, self._feeder, self._draw, self._conditions = dss, feeder, draw, draw.conditions
+        self._model = LineArrays.of(feeder)
         self._loads = {f"load.{load.Name()}": (load.Idx(), load.kW(), load.kvar()) for load in dss.Loads}
-        self._generators = {f"generator.{unit.Name()}": (unit.kW(), unit.kvar()) for unit in dss.Generators}
+        self._generators = {
+            f"generator.{unit.Name()}": (unit.kW(), unit.kvar(), read_numbers(dss, "maxkvar", "minkvar"))
+            for unit in dss.Generators
+        }
         self._panels = {f"pvsystem.{unit.Name()}": unit.Irradiance() for unit in dss.PVsystems}
-        lengths = {line.Name(): (line.Idx(), line.Length()) for line in dss.Lines}
-        self._lengths = [lengths[name] for name in feeder.lines]
+        self._batteries = {
+            f"storage.{unit.Name()}": float(dss.Properties.Value("kwrated")) for unit in dss.Storages
+        }
+        self._capacitors = {
+            f"capacitor.{bank.Name()}": read_numbers(dss, "cuf")
+            for bank in dss.Capacitors
+            if not is_in_series(dss)
+        }
+        self._upstream = (
+            upstream_impedances(dss, feeder) if self._conditions.source_impedance != (1, 1) else {}
+        )
+        self._lines = LineSetter(dss, feeder, self._model) if self._conditions.lines_vary else None
 
-    def set(self, point: OperatingPoint) -> np.ndarray:
-        """Returns (lines,) multiples of the model's impedances. The circuit is left to be solved."""
-        conditions, dss = self._draw.conditions, self._dss
-        rng = stream(self._draw.seed, self._draw.part, "point", point.number)
+    def set(self, point: OperatingPoint) -> LineArrays:
+        """Returns the lines as they now are. The circuit is left to be solved."""
+        conditions, rng = self._conditions, self._stream(point)
+        self._set_loads(point, rng)
+        self._set_ders(point, rng)
+        if conditions.der_output == "random":
+            self._set_storage(self._stream(point, "storage"))
+        if conditions.capacitors_off:
+            self._set_capacitors(self._stream(point, "capacitors"))
+        if self._upstream:
+            multiple = log_uniform(
+                conditions.source_impedance, self._stream(point, "source").random(1)
+            ).item()
+            for name, numbers in self._upstream.items():
+                write_numbers(self._dss, name, numbers, multiple)
+        if self._lines is None:
+            return self._model
+        stretch = 1 + conditions.impedance_error * rng.uniform(-1, 1, len(self._feeder.lines))
+        earth_return, conductor = rng.uniform(-1, 1, 2)
+        return self._lines.set(
+            earth_return * conditions.earth_return_error, conductor * conditions.conductor_error, stretch
+        )
 
-        def hourly(element: str) -> float:
-            profile = self._feeder.profiles.get(element)
-            return 1.0 if profile is None or point.hour is None else profile[point.hour]
+    def _stream(self, point: OperatingPoint, *purpose: str) -> np.random.Generator:
+        return stream(self._draw.seed, self._draw.part, "point", point.number, *purpose)
 
+    def _hourly(self, element: str, point: OperatingPoint) -> float:
+        profile = self._feeder.profiles.get(element)
+        return 1.0 if profile is None or point.hour is None else profile[point.hour]
+
+    def _set_loads(self, point: OperatingPoint, rng: np.random.Generator) -> None:
+        conditions, loads, count = self._conditions, self._dss.Loads, len(self._loads)
+        level = rng.uniform(*conditions.load_level)
+        spread = 1 + conditions.load_spread * rng.uniform(-1, 1, count)
+        codes = [_LOAD_MODELS[name] for name in conditions.load_models]
+        models = self._stream(point, "load models").choice(codes, count).tolist() if codes else [None] * count
+        for (name, (index, kw, kvar)), own, model in zip(
+            self._loads.items(), spread.tolist(), models, strict=True
+        ):
+            multiple = level * own * self._hourly(name, point)
+            loads.Idx(index)
+            if model:
+                loads.Model(model)
+            loads.kW(kw * multiple)
+            loads.kvar(kvar * multiple)
+
+    def _set_ders(self, point: OperatingPoint, rng: np.random.Generator) -> None:
         def output(element: str) -> float:
             share = rng.random()
             peak = max(self._feeder.profiles.get(element, [1.0]))
-            return share * peak if conditions.der_output == "random" else hourly(element)
+            return share * peak if self._conditions.der_output == "random" else self._hourly(element, point)
 
-        level = rng.uniform(*conditions.load_level)
-        spread = 1 + conditions.load_spread * rng.uniform(-1, 1, len(self._loads))
-        for (name, (index, kw, kvar)), own in zip(self._loads.items(), spread.tolist(), strict=True):
-            multiple = level * own * hourly(name)
-            dss.Loads.Idx(index)
-            dss.Loads.kW(kw * multiple)
-            dss.Loads.kvar(kvar * multiple)
-        # Only the property interface makes the engine work out a DER's model again.
-        for name, (kw, kvar) in self._generators.items():
+        for name, (kw, kvar, limits) in self._generators.items():
             multiple = output(name)
-            dss.Circuit.SetActiveElement(name)
-            dss.Properties.Value("kw", repr(kw * multiple))
-            dss.Properties.Value("kvar", repr(kvar * multiple))
+            # A new output makes the engine forget the limits.
+            kept = {key: value.item() for key, value in limits.items()}
+            self._edit(name, {"kw": kw * multiple, "kvar": kvar * multiple} | kept)
         for name, irradiance in self._panels.items():
-            dss.Circuit.SetActiveElement(name)
-            dss.Properties.Value("irradiance", repr(irradiance * output(name)))
+            self._edit(name, {"irradiance": irradiance * output(name)})
 
-        stretch = 1 + conditions.impedance_error * rng.uniform(-1, 1, len(self._lengths))
-        if conditions.impedance_error:
-            for (index, length), multiple in zip(self._lengths, stretch.tolist(), strict=True):
-                dss.Lines.Idx(index)
-                dss.Lines.Length(length * multiple)
-        return stretch
+    def _set_storage(self, rng: np.random.Generator) -> None:
+        """Each unit is half full, and anywhere between charging and discharging at its rating."""
+        for name, rated in self._batteries.items():
+            free = {"dispmode": "external", "%reserve": 0, "%stored": 50}
+            self._edit(name, free | {"kw": rated * rng.uniform(-1, 1)})
+
+    def _set_capacitors(self, rng: np.random.Generator) -> None:
+        """One that is off keeps a trace of its capacitance, and its control may switch that as it likes."""
+        for name, numbers in self._capacitors.items():
+            off = rng.random() < self._conditions.capacitors_off
+            write_numbers(self._dss, name, numbers, 1e-6 if off else 1.0)
+
+    def _edit(self, element: str, properties: Mapping[str, object]) -> None:
+        """Only the property interface makes the engine work out a DER's model again."""
+        self._dss.Circuit.SetActiveElement(element)
+        for name, value in properties.items():
+            self._dss.Properties.Value(name, str(value))

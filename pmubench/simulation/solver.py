@@ -37,7 +37,7 @@ def solve(
     draw: Draw,
 ) -> Events:
     """Solve each fault at `points[point[fault]]`, and record what the layout's sensors follow."""
-    network = _Recorder(feeder, LineArrays.of(feeder), layout)
+    network = _Recorder(feeder, layout)
     columns = int(layout.present.sum())
     if 16 * len(faults) * columns > MOST_BYTES:
         raise InputError(
@@ -57,14 +57,14 @@ def solve(
             settle(dss)
             setter = PointSetter(dss, feeder, draw)
             for rows in task:
-                stretch = setter.set(points[point[rows[0]]])
+                lines = setter.set(points[point[rows[0]]])
                 try:
                     settle(dss, controls=draw.conditions.taps == "settled")
                 except NotConvergedError:  # its faults count as unsolved; the next point needs a sound start
                     dss.YMatrix.SolutionInitialized(False)
                 else:
                     before[visit[rows[0]]], during[rows], solved[rows] = network.solve(
-                        dss, faults[rows], stretch
+                        dss, faults[rows], lines
                     )
                 advance(len(rows))
 
@@ -85,11 +85,10 @@ def _tasks(point: np.ndarray) -> list[list[np.ndarray]]:
 @dataclass(frozen=True, eq=False)
 class _Recorder:
     feeder: Feeder
-    lines: LineArrays
     layout: Layout
 
     def solve(
-        self, dss: Engine, faults: Faults, stretch: np.ndarray
+        self, dss: Engine, faults: Faults, lines: LineArrays
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """At the engine's present point: the columns before and during the faults, and which converged."""
         network, layout = self.feeder.network, self.layout
@@ -98,7 +97,7 @@ class _Recorder:
         fed, recorded = np.unique(feed.indices), layout.nodes[layout.present & ~is_current]
         wanted = 1 + np.concatenate([recorded, fed])
         buffers, inject, factorised = engine_access(dss)
-        cuts = Cuts.of(self.lines, faults, stretch, buffers.volts)
+        cuts = Cuts.of(lines, faults, buffers.volts)
         per_unit = np.append(0, 1 / network.base_volts)
 
         volts, drawn = np.empty((len(faults), len(wanted)), complex), np.empty_like(cuts.idle)

@@ -1,0 +1,104 @@
+"""Changes the impedances that an engine holds: the lines', and all that lies upstream of the substation."""
+
+import re
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+import numpy as np
+from scipy.sparse.csgraph import connected_components
+
+from pmubench.feeder import Feeder
+from pmubench.simulation.lines import LineArrays
+
+if TYPE_CHECKING:
+    from pmubench.feeder.opendss.engine import Engine
+
+Numbers = dict[str, np.ndarray]  # an element's properties
+
+
+def read_numbers(dss: "Engine", *names: str) -> Numbers:
+    """Those of the active element's properties that hold numbers."""
+    texts = {name: re.findall(r"[-+.\d][-+.\deE]*", dss.Properties.Value(name)) for name in names}
+    return {name: np.array(text, float) for name, text in texts.items() if text}
+
+
+def write_numbers(dss: "Engine", element: str, numbers: Numbers, multiple: float = 1.0) -> None:
+    dss.Circuit.SetActiveElement(element)
+    for name, values in numbers.items():
+        rows = (" ".join(map(repr, row)) for row in np.atleast_2d(multiple * values).tolist())
+        dss.Properties.Value(name, " | ".join(rows))
+
+
+class LineSetter:
+    """Gives each line by its matrices, since the engine ignores a new length for one given by geometry."""
+
+    def __init__(self, dss: "Engine", feeder: Feeder, model: LineArrays) -> None:
+        self._dss, self._model = dss, model
+        self._indices = []
+        for line in feeder.line_models.values():
+            dss.Lines.Name(line.name)
+            self._indices.append(dss.Lines.Idx())
+            _give_matrices(dss, f"line.{line.name}", line.impedance, line.shunt)
+
+    def set(self, earth_return: float, conductor: float, stretch: np.ndarray) -> LineArrays:
+        lines, model = self._dss.Lines, self._model
+        unstretched = model.varied(earth_return, conductor, np.ones_like(stretch)).impedance
+        for index, order, ohms, length in zip(
+            self._indices, model.order, unstretched, stretch.tolist(), strict=True
+        ):
+            lines.Idx(index)
+            lines.Length(length)
+            if earth_return or conductor:
+                flat = ohms[order[:, None], order].ravel()
+                lines.RMatrix(flat.real.tolist())
+                lines.XMatrix(flat.imag.tolist())
+        return model.varied(earth_return, conductor, stretch)
+
+
+def _give_matrices(dss: "Engine", line: str, ohms: np.ndarray, siemens: np.ndarray) -> None:
+    hertz = dss.Solution.Frequency()
+    nanofarads = siemens.imag / (2 * np.pi * hertz) * 1e9
+    write_numbers(dss, line, {"rmatrix": ohms.real, "xmatrix": ohms.imag, "cmatrix": nanofarads})
+    for name, value in (("units", "none"), ("length", "1"), ("basefreq", repr(hertz))):
+        dss.Properties.Value(name, value)
+
+
+def upstream_impedances(dss: "Engine", feeder: Feeder) -> dict[str, Numbers]:
+    """For the source and each element from there to the substation, the numbers that scale its impedance."""
+    dss.Vsources.First()
+    found = {dss.CktElement.Name(): read_numbers(dss, "z1", "z0", "z2")}
+    for name in list(_elements_between(dss, feeder)):
+        dss.Circuit.SetActiveElement(name)
+        kind = name.partition(".")[0].lower()
+        if kind in ("transformer", "autotrans"):
+            found[name] = read_numbers(dss, "%rs", "xscarray")
+        elif kind in ("line", "reactor") and not any(dss.CktElement.IsOpen(end, 0) for end in (1, 2)):
+            count = dss.CktElement.NumConductors()
+            primitive = np.array(dss.CktElement.YPrim()).view(complex).reshape(2 * count, -1)
+            own, across = primitive[:count, :count], primitive[:count, count:]
+            ohms = np.linalg.inv(-across)
+            if kind == "line":
+                _give_matrices(dss, name, ohms, 2 * (own + across))
+            found[name] = {"rmatrix": ohms.real, "xmatrix": ohms.imag}
+    return found
+
+
+def _elements_between(dss: "Engine", feeder: Feeder) -> Iterator[str]:
+    """The series elements that the active source reaches without passing a bus of the feeder."""
+    ends = {bus for line in feeder.line_models.values() for bus in (line.bus1, line.bus2)}
+    ends.add(feeder.substation)
+    buses = [bus for bus, _ in feeder.network.nodes]
+    outside = np.flatnonzero([bus not in ends for bus in buses])
+    _, islands = connected_components(feeder.network.admittance[outside][:, outside] != 0, directed=False)
+    at_source = np.isin(outside + 1, dss.CktElement.NodeRef())
+    upstream = {buses[node] for node in outside[np.isin(islands, islands[at_source])]}
+    for bus in sorted(upstream):
+        dss.Circuit.SetActiveBus(bus)
+        for name in filter(None, dss.Bus.AllPDEatBus()):
+            if dss.Circuit.SetActiveElement(name) >= 0 and dss.CktElement.Enabled() and is_in_series(dss):
+                yield name
+
+
+def is_in_series(dss: "Engine") -> bool:
+    """Whether the active element joins two buses."""
+    return len({bus.partition(".")[0].lower() for bus in dss.CktElement.BusNames()}) > 1
