@@ -106,7 +106,7 @@ def test_no_data_at_all_does_not_fit(locator, records):
 
 
 def test_other_pmus_are_refused(locator, events):
-    with pytest.raises(pb.InputError, match="trained on PMUs at 800, .*848"):
+    with pytest.raises(pb.InputError, match=r"trained on PMUs at 800, .*848"):
         locator.predict(events["test"].measure(["848"]))
 
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from pmubench.feeder import Feeder
 from pmubench.sensors import Measurements
-from pmubench.simulation import Faults
+from pmubench.simulation import FIELD, Conditions, Faults
 
 SHORTLIST_COVERAGE = 0.95
 
@@ -33,6 +33,7 @@ class Training:
     validation: Examples
     seed: int
     scratch: Path | None = None  # this training's own folder, which outlives an interruption
+    conditions: Conditions = FIELD  # under which the faults were drawn and measured
 
 
 class Verdict(IntEnum):

@@ -26,6 +26,8 @@ class Model:
     locator: Locator = field(repr=False)
     history: list[dict[str, float]] = field(repr=False)
     seconds: float = field(repr=False)  # that training took
+    # The same sensors in further switching states, each on its own switched feeder
+    other_states: tuple["Model", ...] = field(default=(), repr=False)
 
 
 def require_storable(name: str, locator: object) -> Storable:
