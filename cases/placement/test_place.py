@@ -1,12 +1,13 @@
 """The door through which every method goes: names, budgets, and the checks on what comes back."""
 
+import pickle
 import subprocess
 import sys
 
 import pytest
 
 import pmubench as pb
-from pmubench.placement import METHODS, Declined, chooses_count
+from pmubench.placement import METHODS, BrokenRule, Declined, Rule, chooses_count
 from pmubench.placement.published import TABLE_IV
 
 
@@ -26,20 +27,25 @@ def own_module(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("returned", "words"),
+    ("returned", "rule", "words"),
     [
-        (["sub", "a2", "c2", "hub"], "over budget"),
-        (["sub", "a2", "A2"], "duplicate bus: a2"),
-        (["sub", "c2"], "dropped a required bus: a2"),
-        (["a2", "c2"], "dropped a required bus: sub"),
-        (["sub", "a2", "b2"], "not allowed: b2"),
-        (["sub", "a2", "nowhere"], "not allowed: nowhere"),
-        ("sub", "list of bus names"),
-        (None, "list of bus names"),
+        (["sub", "a2", "c2", "hub"], Rule.BUDGET, "over budget"),
+        (["sub", "a2", "A2"], Rule.DISTINCT, "duplicate bus: a2"),
+        (["sub", "c2"], Rule.REQUIRED, "dropped a required bus: a2"),
+        (["a2", "c2"], Rule.REQUIRED, "dropped a required bus: sub"),
+        (["sub", "a2", "b2"], Rule.ALLOWED, "not allowed: b2"),
+        (["sub", "a2", "nowhere"], Rule.ALLOWED, "not allowed: nowhere"),
     ],
 )
-def test_a_wrong_answer_is_refused_in_plain_words(problem, returned, words):
-    with pytest.raises(pb.InputError, match=words):
+def test_a_wrong_answer_is_refused_with_the_rule_that_it_breaks(problem, returned, rule, words):
+    with pytest.raises(BrokenRule, match=words) as refusal:
+        pb.place(problem, lambda *_: returned, 3)
+    assert refusal.value.rule == pickle.loads(pickle.dumps(refusal.value)).rule == rule
+
+
+@pytest.mark.parametrize("returned", ["sub", None])
+def test_an_answer_that_is_no_list_is_refused(problem, returned):
+    with pytest.raises(pb.InputError, match="list of bus names"):
         pb.place(problem, lambda *_: returned, 3)
 
 
@@ -113,8 +119,10 @@ def test_without_a_default_a_method_chooses_its_count_or_takes_separabilitys(sta
 def test_the_six_bus_row_of_table_iv_stays_as_printed_and_says_so(ieee34):
     placement = pb.place(pb.placement_problem(ieee34), "published-fsnr-correlation", 5)
     assert placement.buses == TABLE_IV["ieee34"]["fsnr-correlation"]
-    assert placement.budget == 6
+    assert (placement.budget, placement.over_budget) == (5, True)
     assert "6 buses for a budget of 5" in placement.note
+    assert not pb.place(pb.placement_problem(ieee34), "published-fsnr-correlation", 6).over_budget
+    assert not pb.place(pb.placement_problem(ieee34), "published-fsnr-svm", 5).over_budget
 
 
 @pytest.mark.parametrize(

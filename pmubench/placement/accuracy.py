@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from pmubench.placement.problem import PlacementProblem
-from pmubench.placement.search import Buses, Score
+from pmubench.placement.problem import Buses, PlacementProblem
+from pmubench.placement.search import Score
 from pmubench.svm.race import CrossValidated, race
 
 

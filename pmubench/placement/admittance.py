@@ -9,8 +9,8 @@ from threadpoolctl import threadpool_limits
 
 from pmubench.feeder.record import GROUND
 from pmubench.placement.outcome import Placement
-from pmubench.placement.problem import PlacementProblem
-from pmubench.placement.search import Buses, Score, fsnr
+from pmubench.placement.problem import Buses, PlacementProblem
+from pmubench.placement.search import Score, fsnr
 
 _BATCH_ENTRIES = 2**21  # of the rows of Y_uu^-1 held at once
 

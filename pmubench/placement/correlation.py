@@ -7,8 +7,8 @@ import numpy as np
 from pmubench.features import correlation_distances, magnitude_profiles
 from pmubench.placement.limits import check_size
 from pmubench.placement.outcome import Placement
-from pmubench.placement.problem import PlacementProblem
-from pmubench.placement.search import Buses, Score, fsnr
+from pmubench.placement.problem import Buses, PlacementProblem
+from pmubench.placement.search import Score, fsnr
 
 
 class Correlation(Score):

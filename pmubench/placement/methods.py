@@ -8,7 +8,7 @@ from numbers import Integral
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from pmubench.errors import InputError, expect, listed
-from pmubench.placement.outcome import Placement
+from pmubench.placement.outcome import BrokenRule, Placement, Rule
 from pmubench.placement.published import Printed
 from pmubench.registry import Registry
 
@@ -64,13 +64,12 @@ def place(
     name, choose = METHODS.name(method), METHODS.load(method)
     check_call(name, choose, options)
     budget = _default_budget(problem) if budget is None else check_budget(problem, budget)
-    if isinstance(choose, Printed):
-        budget = choose.room(problem, budget)
-    elif budget is None and not getattr(choose, "chooses_count", False):
+    printed = isinstance(choose, Printed)  # such a set is kept whole, even where it is over budget
+    if budget is None and not printed and not getattr(choose, "chooses_count", False):
         budget = len(place(problem, "separability").buses)
     result = choose(problem, budget, stream(problem.seed, "placement method"), **options)
     placement = result if isinstance(result, Placement) else Placement(result)
-    buses = check_buses(problem, placement.buses, budget, name)
+    buses = check_buses(problem, placement.buses, None if printed else budget, name)
     return replace(placement, buses=buses, budget=budget or len(buses))
 
 
@@ -96,21 +95,26 @@ def check_buses(
     names = [str(bus).strip().lower() for bus in buses]
     allowed = {*problem.required, *problem.candidates}
     if repeated := [bus for bus, count in Counter(names).items() if count > 1]:
-        raise InputError(f"{method} returned a duplicate bus: {listed(repeated)}. Name each bus once.")
+        raise BrokenRule(
+            Rule.DISTINCT, f"{method} returned a duplicate bus: {listed(repeated)}. Name each bus once."
+        )
     if barred := [bus for bus in names if bus not in allowed]:
-        raise InputError(
+        raise BrokenRule(
+            Rule.ALLOWED,
             f"{method} returned a bus that is not allowed: {listed(barred)}. Besides problem.required, "
-            f"choose from problem.candidates: {listed(problem.candidates)}."
+            f"choose from problem.candidates: {listed(problem.candidates)}.",
         )
     if dropped := [bus for bus in problem.required if bus not in names]:
-        raise InputError(
+        raise BrokenRule(
+            Rule.REQUIRED,
             f"{method} dropped a required bus: {listed(dropped)}. "
-            "Include all of problem.required, which starts with the substation."
+            "Include all of problem.required, which starts with the substation.",
         )
     if budget is not None and len(names) > budget:
-        raise InputError(
+        raise BrokenRule(
+            Rule.BUDGET,
             f"{method} is over budget: it returned {len(names)} buses for a budget of {budget}, "
-            "which counts the substation."
+            "which counts the substation.",
         )
     return tuple(sorted(names, key=lambda bus: bus != problem.feeder.substation))
 

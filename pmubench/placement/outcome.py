@@ -1,6 +1,7 @@
 """What a placement method returns."""
 
 from dataclasses import dataclass, field
+from enum import Enum, auto
 from typing import Annotated, Any
 
 from pydantic import ConfigDict, Field, with_config
@@ -13,6 +14,26 @@ _in_files = with_config(ConfigDict(validate_by_name=True, serialize_by_alias=Tru
 
 class Declined(InputError):
     """A method does not apply to this problem. The message says why, and what would work."""
+
+
+class Rule(Enum):
+    """What the buses that a method returns must be."""
+
+    DISTINCT = auto()
+    ALLOWED = auto()  # each is required or a candidate
+    REQUIRED = auto()  # none of the required is missing
+    BUDGET = auto()
+
+
+class BrokenRule(InputError):
+    """A method returned buses that break `rule`."""
+
+    def __init__(self, rule: Rule, message: str) -> None:
+        super().__init__(message)
+        self.rule = rule
+
+    def __reduce__(self) -> tuple[type, tuple[Rule, str]]:
+        return BrokenRule, (self.rule, str(self))
 
 
 @dataclass(frozen=True)
@@ -56,7 +77,12 @@ class Placement:
     settings: Annotated[dict[str, Any], Field(alias="details")] = field(default_factory=dict)
     score_name: str = ""  # what the steps' scores measure
     note: str = ""  # anything that a reader of the result should be told
-    budget: int | None = None  # that `place` held the buses to
+    budget: int | None = None  # the count that was asked for, or else the default
     target: Target | None = None
     unsolved: int = 0  # placement samples that did not converge
     seconds: float = 0
+
+    @property
+    def over_budget(self) -> bool:
+        """Only a set that is kept as a paper prints it can be."""
+        return self.budget is not None and len(self.buses) > self.budget

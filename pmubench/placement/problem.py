@@ -10,10 +10,11 @@ import numpy as np
 from pmubench.errors import InputError, listed
 from pmubench.features import fault_difference, unit_columns
 from pmubench.feeder import Feeder
-from pmubench.placement.search import Buses
 from pmubench.seeds import stream
 from pmubench.simulation import Conditions, Events, draw_events, possible_pairs
 from pmubench.simulation.datasets import placement_repeats
+
+Buses = tuple[str, ...]
 
 FOLDS = 5
 

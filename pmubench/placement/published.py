@@ -38,23 +38,17 @@ class Printed:
     row: str
 
     def __call__(self, problem: "PlacementProblem", budget: int | None, rng: "Generator") -> Placement:
-        self.room(problem, budget)
-        buses, paper_budget = self._buses(problem), PAPER_BUDGETS[problem.feeder.name]
-        if len(buses) == paper_budget:
-            return Placement(buses)
-        return Placement(
-            buses, note=f"Table IV prints {len(buses)} buses for a budget of {paper_budget}; kept as printed."
-        )
-
-    def room(self, problem: "PlacementProblem", budget: int | None) -> int:
-        """The budget to hold the row to: the paper's own budget admits the row however long it is."""
         buses, paper_budget = self._buses(problem), PAPER_BUDGETS[problem.feeder.name]
         if budget is not None and budget < paper_budget:
             raise Declined(
                 f"published-{self.row} is printed for {paper_budget} PMUs, not {budget}. "
                 f"Give a budget of {paper_budget}, or use {self.row}."
             )
-        return max(budget or 0, len(buses))
+        if len(buses) == paper_budget:
+            return Placement(buses)
+        return Placement(
+            buses, note=f"Table IV prints {len(buses)} buses for a budget of {paper_budget}; kept as printed."
+        )
 
     def _buses(self, problem: "PlacementProblem") -> tuple[str, ...]:
         if problem.feeder.name not in TABLE_IV:

@@ -4,19 +4,14 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from pmubench.feeder.topology import neighbours
 from pmubench.placement.coverage import Coverage
 from pmubench.placement.outcome import Placement, Step, Swap
+from pmubench.placement.problem import Buses, PlacementProblem
 from pmubench.progress import bar
-
-if TYPE_CHECKING:
-    from pmubench.placement.problem import PlacementProblem
-
-Buses = tuple[str, ...]
 
 TIE = 1e-8  # scores this close, relative to their size, differ by round-off only
 LOOK_AHEAD, FLAT = 2, 0.005  # a curve is flat where that many more PMUs together add less than this
@@ -58,7 +53,7 @@ class Remembered(Score):
     `settings` hold all that the score depends on besides the problem.
     """
 
-    def __init__(self, problem: "PlacementProblem", score: Score, settings: object) -> None:
+    def __init__(self, problem: PlacementProblem, score: Score, settings: object) -> None:
         self._recall, self._score, self._settings, self.name = problem.recall, score, settings, score.name
 
     def __call__(self, buses: Buses) -> float:
@@ -74,7 +69,7 @@ def exceeds(score: float, other: float | np.ndarray) -> np.ndarray:
     return np.greater(score - TIE * abs(score), other)
 
 
-def grow(problem: "PlacementProblem", score: Score, refine: bool) -> Iterator[tuple[Step, Swap | None]]:
+def grow(problem: PlacementProblem, score: Score, refine: bool) -> Iterator[tuple[Step, Swap | None]]:
     """Algorithm 1, one PMU count at a time, for as long as the caller asks and candidates last."""
     coverage = Coverage(problem.feeder)
     step, previous = Step(problem.required, score(problem.required)), None
@@ -94,7 +89,7 @@ def grow(problem: "PlacementProblem", score: Score, refine: bool) -> Iterator[tu
         yield step, swap
 
 
-def fsnr(problem: "PlacementProblem", score: Score, budget: int | None, refine: bool = True) -> Placement:
+def fsnr(problem: PlacementProblem, score: Score, budget: int | None, refine: bool = True) -> Placement:
     """Search up to `budget` PMUs or, with None, to the count at which an accuracy from 0 to 1 flattens."""
     steps: list[Step] = []
     swaps: list[Swap] = []
