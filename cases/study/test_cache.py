@@ -1,28 +1,35 @@
 """The cache never serves a stale or damaged entry, and loses no work."""
 
+import errno
+import os
+import shutil
+import subprocess
+import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 import pytest
 
 import pmubench as pb
 from cases.study import outsiders
+from pmubench import cache
 from pmubench.evaluation.records import Rate
-from pmubench.locators import LOCATORS
 from pmubench.placement import accuracy
 from pmubench.simulation import draw_events
-from pmubench.study import cache, simulating
+from pmubench.study import simulating
 from pmubench.study.placing import placed
-from pmubench.study.training import locator_code
 
 
 class Counted:
     def __init__(self):
         self.calls = 0
 
-    def get(self, key="key", code=("simulation/",)):
-        return cache.cached("test", key, code, Rate, self.make)
+    def get(self, key="key"):
+        return cache.cached("test", key, Rate, self.make)
 
     def make(self):
         self.calls += 1
@@ -42,20 +49,78 @@ def test_an_entry_is_made_once_for_each_key(entry):
     assert entry.calls == 2
 
 
-def test_only_an_edit_of_its_own_code_discards_an_entry(entry, monkeypatch):
+def test_an_edit_of_any_file_in_the_package_changes_its_digest(tmp_path):
+    copy = shutil.copytree(Path(pb.__file__).parent, tmp_path / "pmubench", ignore=lambda *_: ["__pycache__"])
+    (copy / "__pycache__").mkdir()
+    (copy / "__pycache__" / "cache.pyc").write_text("compiled")
+    digests = [cache.folder_digest(copy)]
+    assert digests == [cache.SOURCE_DIGEST]
+    for name in ("__init__.py", "report/page.html", "feeder/bundled/ieee34.dss", "svm/table.of-a-new-kind"):
+        with (copy / name).open("a") as file:
+            file.write(" ")
+        digests.append(cache.folder_digest(copy))
+    assert len(set(digests)) == 5
+
+
+@pytest.mark.parametrize(("name", "other"), [("SOURCE_DIGEST", "edited"), ("library_versions", dict)])
+def test_other_source_or_libraries_discard_an_entry(entry, monkeypatch, name, other):
     entry.get()
-    monkeypatch.setitem(cache._SOURCES, "report/page.py", "edited")
-    entry.get()
-    assert entry.calls == 1
-    monkeypatch.setitem(cache._SOURCES, "simulation/faults.py", "edited")
+    monkeypatch.setattr(cache, name, other)
     entry.get()
     assert entry.calls == 2
 
 
-@pytest.mark.parametrize("locator", LOCATORS.built_in)
-def test_every_path_in_a_locators_key_names_real_code(locator):
-    for start in locator_code(locator):
-        assert any(name.startswith(start) for name in cache._SOURCES), start
+@contextmanager
+def read_only(folder):
+    """Root may write anywhere, so it steps down to an ordinary user meanwhile."""
+    user = os.geteuid()
+    for path in (folder, *folder.rglob("*")):
+        path.chmod(0o555)
+    os.seteuid(user or 65534)
+    try:
+        yield
+    finally:
+        os.seteuid(user)
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs POSIX permissions")
+def test_a_read_only_cache_gives_what_it_holds_and_the_rest_is_computed(entry, monkeypatch):
+    with TemporaryDirectory() as folder:  # unlike tmp_path, any user can reach it
+        monkeypatch.setenv("PMUBENCH_CACHE", folder)
+        kept = entry.get()
+        with read_only(Path(folder)):
+            assert (entry.get(), entry.calls) == (kept, 1)
+            assert (entry.get("another"), entry.calls) == (kept, 2)
+            cache.trim("test", 0)
+        assert len(list(Path(folder).rglob("*.entry"))) == 1
+
+
+def test_a_study_runs_where_no_cache_can_be_made(star_file, few, monkeypatch):
+    def run():
+        study = pb.Study(feeders=star_file, conditions=[few], methods="feeder-ends", budget=3, stress=False)
+        return pb.run_study(study).runs[0].location
+
+    with_cache = run()
+    monkeypatch.setenv("PMUBENCH_CACHE", str(star_file / "under a file"))
+    assert run() == with_cache
+
+
+def test_a_full_disk_costs_the_entry_and_not_the_result(empty_cache):
+    def write(path, text):
+        path.write_text(text[:2])
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    assert cache.cached_file("test", 1, make=lambda _: "result", write=write, read=Path.read_text) == "result"
+    assert [path.name for path in empty_cache.rglob("*") if path.is_file()] in ([], ["lock"])
+
+
+def test_a_cached_rerun_loads_no_heavy_library(star_file):
+    settings = {"methods": "feeder-ends", "conditions": "field", "faults": 2000, "budget": 3, "stress": False}
+    pb.run_study(pb.Study(feeders=star_file, **settings))
+    code = f"pb.run_study(pb.Study(feeders={str(star_file)!r}, **{settings}))"
+    command = [sys.executable, "-c", f"import sys, pmubench as pb; {code}; print(*sys.modules)"]
+    loaded = subprocess.check_output(command, text=True).split()
+    assert not {"numba", "sklearn", "torch", "opendssdirect"} & set(loaded)
 
 
 @pytest.mark.parametrize("damage", [lambda text: text[:9], lambda text: text.replace("0.25", "0.75")])
@@ -63,12 +128,12 @@ def test_a_damaged_entry_is_made_again(entry, empty_cache, damage):
     entry.get()
     (file,) = empty_cache.glob("test/*/*.entry")
     file.write_text(damage(file.read_text()))
-    assert (entry.get().score, entry.calls) == (0.25, 2)
+    assert (entry.get().accuracy, entry.calls) == (0.25, 2)
 
 
 def test_runs_that_share_a_cache_do_the_work_once(entry):
     with ThreadPoolExecutor(4) as pool:
-        assert {step.score for step in pool.map(entry.get, ["key"] * 4)} == {0.25}
+        assert {rate.accuracy for rate in pool.map(entry.get, ["key"] * 4)} == {0.25}
     assert entry.calls == 1
 
 
@@ -81,7 +146,7 @@ def test_an_interrupted_entry_keeps_its_scratch_folder_and_stores_nothing(empty_
 
     def get():
         write, read = (lambda path, text: path.write_text(text)), (lambda path: path.read_text())
-        return cache.cached_file("test", 1, (), make=make, write=write, read=read)
+        return cache.cached_file("test", 1, make=make, write=write, read=read)
 
     with pytest.raises(KeyboardInterrupt):
         get()
@@ -115,9 +180,9 @@ def test_cached_events_equal_freshly_drawn_ones(star, few, monkeypatch, shared_b
 
 
 def test_an_outside_method_is_never_served_from_the_cache(star, few, monkeypatch):
-    assert placed(star, "cases.study.outsiders:ends", few, budget=3).buses == ["sub", "a2", "b2"]
+    assert placed(star, "cases.study.outsiders:ends", few, budget=3).buses == ("sub", "a2", "b2")
     monkeypatch.setattr(outsiders, "ends", outsiders.huddles)
-    assert placed(star, "cases.study.outsiders:ends", few, budget=3).buses == ["sub", "t1", "hub"]
+    assert placed(star, "cases.study.outsiders:ends", few, budget=3).buses == ("sub", "t1", "hub")
 
 
 @pytest.fixture

@@ -13,15 +13,12 @@ from types import ModuleType
 import cloudpickle
 from threadpoolctl import threadpool_limits
 
+from pmubench.cache import SOURCE_DIGEST
 from pmubench.errors import InputError
 from pmubench.evaluation.records import Failure, Run
 from pmubench.placement import Declined
-from pmubench.study.cache import digest
 from pmubench.study.cells import Cell
-from pmubench.study.placing import PLACEMENT_CODE
 from pmubench.workers import using_cores
-
-CELL_CODE = (*PLACEMENT_CODE, "locators/", "study/")
 
 _IDLE_SECONDS = 60  # after which a local worker ends, so that a killed run leaves none behind
 _NOT_USERS = (sysconfig.get_path("stdlib"), f"{Path(__file__).parents[1]}{os.sep}")
@@ -105,10 +102,10 @@ def _cluster(address: str) -> Iterator[Executor]:
 
 
 def _submitted(executor: Executor, cells: Mapping[int, Cell], cores: int | None) -> _Outcomes:
-    code, futures = digest(None, CELL_CODE, libraries=False), {}
+    futures = {}
     for index, cell in cells.items():
         try:
-            futures[executor.submit(_on_worker, _packed(cell), cores, code)] = index
+            futures[executor.submit(_on_worker, _packed(cell), cores, SOURCE_DIGEST)] = index
         except (TypeError, cloudpickle.pickle.PicklingError) as error:
             yield index, cell.failure(f"It cannot be sent to a worker ({error}). Run it in one process.")
     for future in as_completed(futures):
@@ -121,8 +118,8 @@ def _submitted(executor: Executor, cells: Mapping[int, Cell], cores: int | None)
             yield index, cells[index].failure(f"{type(error).__name__}: {error}")
 
 
-def _on_worker(packed: bytes, cores: int | None, code: str) -> Run | Failure:
-    if code != digest(None, CELL_CODE, libraries=False):
+def _on_worker(packed: bytes, cores: int | None, source_digest: str) -> Run | Failure:
+    if source_digest != SOURCE_DIGEST:
         raise InputError("A worker runs other pmubench code than this machine. Install one version on all.")
     return attempt(cloudpickle.loads(packed), cores)
 

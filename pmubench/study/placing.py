@@ -7,28 +7,18 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from pydantic import BaseModel, RootModel
+from pydantic import BaseModel
 
+from pmubench.cache import cached
 from pmubench.errors import expect
 from pmubench.feeder import Feeder
 from pmubench.placement import METHODS, Placement, place
 from pmubench.placement.problem import PlacementProblem, allowed_buses
 from pmubench.simulation import DEFAULT_CONDITIONS, Conditions, load_conditions
-from pmubench.study.cache import SIMULATION_CODE, cached
 from pmubench.study.choices import Choice, choose
 from pmubench.study.simulating import cached_events
 
-PLACEMENT_CODE = (
-    *SIMULATION_CODE,
-    "svm/",
-    "placement/",
-    "study/events.py",
-    "study/placing.py",
-    "study/records.py",
-)
-
-_Stored = RootModel[Placement]
-_Groups = RootModel[list[list[str]]]
+PLACEMENT_CODE = ()
 
 
 class _Outcome(BaseModel):
@@ -47,7 +37,7 @@ class _Memory:
             return _Outcome(value=make(), seconds=time.perf_counter() - start)
 
         start = time.perf_counter()
-        found = cached("steps", [self._problem, key], PLACEMENT_CODE, _Outcome, timed)
+        found = cached("placements", ["step", self._problem, key], _Outcome, timed)
         self.seconds_saved += found.seconds - (time.perf_counter() - start)
         return found.value
 
@@ -84,25 +74,25 @@ def placed(
         budget = None  # one entry, whether or not the default was typed
     key = [feeder.digest, feeder.name, posed.conditions, seed, posed.required, posed.candidates]
 
-    def search() -> _Stored:
+    def search() -> Placement:
         memory = _Memory(key)
         found = run_method(replace(posed, recall=memory.recall), choice, budget)
-        return _Stored(replace(found, seconds=round(found.seconds + memory.seconds_saved, 3)))
+        return replace(found, seconds=round(found.seconds + memory.seconds_saved, 3))
 
     whole = [*key, feeder.default_budget, choice.label, budget]
-    return cached("placements", whole, PLACEMENT_CODE, _Stored, search).root
+    return cached("placements", whole, Placement, search)
 
 
 def indistinguishable(feeder: Feeder, buses: Sequence[str], conditions: Conditions) -> list[list[str]]:
     """The groups of lines that PMUs at these buses cannot tell apart."""
     conditions = conditions.changed(faults=None)
 
-    def find() -> _Groups:
+    def find() -> list[list[str]]:
         from pmubench.placement.separability import indistinguishable_lines
 
-        return _Groups([list(group) for group in indistinguishable_lines(feeder, buses, conditions)])
+        return indistinguishable_lines(feeder, buses, conditions)
 
-    return cached("groups", [feeder.digest, sorted(buses), conditions], PLACEMENT_CODE, _Groups, find).root
+    return cached("placements", ["groups", feeder.digest, sorted(buses), conditions], list[list[str]], find)
 
 
 def run_method(posed: PlacementProblem, method: Choice, budget: int | None) -> Placement:

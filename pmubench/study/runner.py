@@ -3,14 +3,14 @@
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+from pmubench.cache import cached, stored
 from pmubench.evaluation.ranking import rank
 from pmubench.evaluation.records import Failure, Run
 from pmubench.feeder import Feeder
 from pmubench.progress import bar
 from pmubench.simulation import Conditions
-from pmubench.study.cache import cached, stored
 from pmubench.study.cells import Cell
-from pmubench.study.executors import CELL_CODE, outcomes
+from pmubench.study.executors import outcomes
 from pmubench.study.plan import Study
 from pmubench.study.provenance import provenance
 from pmubench.study.results import Drawing, DrawnLine, Results
@@ -70,12 +70,12 @@ def _key(cell: Cell) -> list[Any] | None:
 
 
 def _recall(cell: Cell) -> Run | None:
-    return stored("runs", key, CELL_CODE, Run) if (key := _key(cell)) else None
+    return stored("runs", key, Run) if (key := _key(cell)) else None
 
 
 def _remember(cell: Cell, outcome: Run | Failure) -> Run | Failure:
     if isinstance(run := outcome, Run) and (key := _key(cell)):
-        cached("runs", key, CELL_CODE, Run, lambda: run)
+        cached("runs", key, Run, lambda: run)
     return outcome
 
 

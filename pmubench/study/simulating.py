@@ -6,10 +6,10 @@ from dataclasses import replace
 
 import numpy as np
 
+from pmubench.cache import cached_file, digest, trim
 from pmubench.feeder import Feeder
 from pmubench.sensors import Layout
 from pmubench.simulation import Conditions, Events, draw_events, fault_count
-from pmubench.study.cache import SIMULATION_CODE, cached_file, digest, trim
 
 MOST_SHARED_BYTES = 600e6  # up to here, one simulation records every candidate and serves every placement
 _MOST_KEPT_BYTES = 8 * 2**30
@@ -40,7 +40,6 @@ def cached_events(
     events = cached_file(
         "events",
         [feeder.digest, conditions, seed, part, recorded],
-        SIMULATION_CODE,
         make=simulate,
         write=lambda path, events: write_events(path, [events]),
         read=lambda path: read_events(path)[part],
@@ -54,7 +53,8 @@ def faults_digest(events: Events) -> str:
     figures |= events.conditions.model_dump(include=_ALWAYS_DIGESTED)
     columns = [column.astype("<f4") for column in events.faults.columns().values()]
     circuit = [events.feeder.script, events.feeder.substation, events.feeder.lines]
-    return digest([circuit, figures, events.seed, _of_arrays(columns)])[:16]
+    # Baselines store this digest, so its shape is fixed, the two empty tables included.
+    return digest([[circuit, figures, events.seed, _of_arrays(columns)], {}, {}])[:16]
 
 
 def contents_digest(events: Events) -> str:

@@ -6,23 +6,18 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from pmubench.cache import cached_file
 from pmubench.feeder import Feeder
 from pmubench.locators import DEFAULT_LOCATOR, LOCATORS, Examples, Training, build_locator
 from pmubench.locators.model import Model, read_model, write_model
 from pmubench.sensors import Layout
 from pmubench.simulation import DEFAULT_CONDITIONS, PARTS, Conditions, Events, load_conditions
-from pmubench.study.cache import SIMULATION_CODE, cached_file
 from pmubench.study.choices import Choice, choose
 from pmubench.study.simulating import cached_events, contents_digest
 
-# The CNN sees the frames and nothing else, and is slow to train: an edit elsewhere must not discard it.
-_FRAMES_CODE = ("seeds.py", "features.py", "simulation/events.py", "sensors/")
-_CODE = {"cnn": (*_FRAMES_CODE, "locators/interface.py", "locators/cnn/")}
-
 
 def locator_code(name: str) -> tuple[str, ...]:
-    own = LOCATORS.built_in[name].partition(":")[0].removeprefix("pmubench.").replace(".", "/")
-    return _CODE.get(name, (*SIMULATION_CODE, "locators/interface.py", own))
+    return ()
 
 
 def train(
@@ -72,6 +67,5 @@ def train_on(choice: Choice, training: Events, validation: Events) -> Model:
     if not choice.cacheable:
         return fit(None)
     key = [choice.label, contents_digest(training), contents_digest(validation)]
-    code = (*locator_code(choice.name), "locators/model.py", "feeder/file.py")
-    model = cached_file("models", key, code, make=fit, write=write_model, read=read_model)
+    model = cached_file("models", key, make=fit, write=write_model, read=read_model)
     return replace(model, feeder=feeder, conditions=training.conditions)
