@@ -1,23 +1,30 @@
 """The options and the output that commands have in common."""
 
-import os
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, redirect_stdout
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, TypeVar
+from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
 from typer import Argument, Option
 
 from pmubench.errors import InputError
+from pmubench.name_lists import split_names, with_files_read
 
 if TYPE_CHECKING:
+    from pmubench.feeder import Feeder
     from pmubench.simulation import Conditions
     from pmubench.study.results import Results
 
 Value = TypeVar("Value")
 
 DEFAULT_OUT = Path("pmubench-out")
+
+
+def _list_option(*spellings: str, help: str) -> Any:
+    """Its value is a list of entries, each of which may hold several names: see `split_names`."""
+    return Option(*spellings, metavar="NAMES", callback=with_files_read, help=f"{help}; or @FILE.")
+
 
 FeederName = Annotated[str, Argument(metavar="FEEDER", help="ieee34, ieee123, or an OpenDSS master file.")]
 Substation = Annotated[str | None, Option(metavar="BUS", help="The substation bus, if the guess is wrong.")]
@@ -44,7 +51,10 @@ ConditionsNames = Annotated[
 ]
 Seeds = Annotated[list[int] | None, Option("--seed", metavar="N", help="Fixes every result. Repeatable.")]
 Budget = Annotated[int | None, Option(metavar="N", help="The number of PMUs, the substation's included.")]
-Buses = Annotated[list[str] | None, Option(metavar="BUSES", help="The PMUs' buses: 848,850,854.")]
+Buses = Annotated[
+    list[str] | None,
+    _list_option("--buses", "--sensors", help="The sensors: 848,850,recloser@l16,meter@822,fci@l8"),
+]
 # `--buses 848 850` leaves 850 here.
 MoreBuses = Annotated[list[str] | None, Argument(hidden=True, metavar="")]
 # Lists, so that a second value is refused by `only` and does not silently replace the first.
@@ -58,8 +68,10 @@ OneConditions = Annotated[
 OneSeed = Annotated[
     list[int] | None, Option(metavar="N", min=0, max=2**32 - 1, help="Fixes every result. Default: 0.")
 ]
-Require = Annotated[list[str] | None, Option(metavar="BUSES", help="Buses that must have a PMU.")]
-Forbid = Annotated[list[str] | None, Option(metavar="BUSES", help="Buses that must not have one.")]
+Require = Annotated[list[str] | None, _list_option("--require", help="Buses that must have a PMU")]
+Forbid = Annotated[list[str] | None, _list_option("--forbid", help="Buses that must not have one")]
+Open = Annotated[list[str] | None, _list_option("--open", help="Switches to open: sw3,sw4")]
+Close = Annotated[list[str] | None, _list_option("--close", help="Switches to close: sw7,sw8")]
 Target = Annotated[
     float | None, Option(metavar="SHARE", help="Find the fewest PMUs that locate this share of faults: 0.95.")
 ]
@@ -88,9 +100,9 @@ def print_json(value: object) -> None:
 
 def check_folder(out: Path) -> None:
     """Refuse a folder that cannot be written before the work, not after it."""
-    nearest = next(folder for folder in (out, *out.absolute().parents) if folder.exists())
-    if not nearest.is_dir() or not os.access(nearest, os.W_OK):
-        raise InputError(f"Cannot write to {out}: {nearest} is not a writable folder. Give another --out.")
+    from pmubench.report import folder
+
+    folder.check_folder(out)
 
 
 def publish(results: "Results", out: Path) -> None:
@@ -134,3 +146,9 @@ def drawn_conditions(names: Sequence[str] | None, faults: int | None) -> "Condit
 def bus_list(typed: Sequence[str] | None) -> list[str]:
     """Buses given one an option, or several with commas or spaces between them."""
     return " ".join(typed or ()).replace(",", " ").replace(";", " ").split()
+
+
+def sensor_names(feeder: "Feeder", typed: Sequence[str] | None, more: Sequence[str] | None) -> list[str]:
+    """The names in `Buses` and `MoreBuses`. The shell splits an unquoted `--buses pole 7` between the two."""
+    *earlier, last = typed or [""]
+    return split_names([*earlier, " ".join([last, *with_files_read(more)])], (*feeder.buses, *feeder.lines))
