@@ -1,16 +1,16 @@
-"""Metrics and statistics, against scikit-learn, scipy and hand values."""
+"""Metrics, against scikit-learn and hand values."""
 
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy.stats import binomtest, bootstrap
 from sklearn import metrics as reference
 
+import pmubench as pb
 from pmubench.evaluation import metrics
-from pmubench.evaluation.answers import Answers
+from pmubench.evaluation.answers import score
 from pmubench.evaluation.records import UNANSWERED, Pairing
-from pmubench.evaluation.statistics import holm, paired, wilson
+from pmubench.locators import Verdict
 from pmubench.simulation import Faults
 
 
@@ -32,49 +32,6 @@ def test_classification_metrics_equal_scikit_learns(pairs):
         assert ours.specificity == pytest.approx(np.mean(negatives[:, 0] / negatives.sum(axis=1)))
 
 
-@pytest.mark.parametrize(("right", "total"), [(0, 10), (10, 10), (3, 7), (8677, 9000)])
-def test_interval_is_wilsons(right, total):
-    assert wilson(right, total) == pytest.approx(
-        tuple(binomtest(right, total).proportion_ci(method="wilson"))
-    )
-
-
-@pytest.mark.parametrize(("gained", "lost"), [(1, 0), (5, 5), (12, 30), (400, 300)])
-def test_paired_test_is_exact_mcnemar(gained, lost):
-    first = np.repeat([True, False, True], [gained, lost, 500])
-    second = np.repeat([False, True, True], [gained, lost, 500])
-    assert paired([first], [second]).p_value == pytest.approx(binomtest(gained, gained + lost).pvalue)
-
-
-def test_paired_interval_agrees_with_a_paired_bootstrap():
-    rng = np.random.default_rng(0)
-    first = rng.random(3000) < 0.9
-    second = first ^ (rng.random(3000) < 0.05)
-    drawn = bootstrap((first * 1.0 - second,), np.mean, n_resamples=2000, method="percentile", rng=rng)
-    assert paired([first], [second]).interval == pytest.approx(tuple(drawn.confidence_interval), abs=1e-3)
-
-
-def test_identical_answers_do_not_differ():
-    same = [np.arange(50) % 3 > 0]
-    assert (paired(same, same).p_value, paired(same, same).interval) == (1, (0, 0))
-
-
-def test_a_win_at_one_seed_of_three_is_not_significant():
-    right, worse = np.ones(1000, bool), np.arange(1000) >= 100
-    assert paired([right], [worse]).p_value < 1e-9
-    assert paired([right] * 3, [worse, right, right]).p_value > 0.05
-    assert paired([right] * 3, [worse] * 3).p_value < 1e-9
-
-
-def test_a_win_at_every_seed_is_significant_however_much_its_size_varies():
-    right = np.ones(1000, bool)
-    assert paired([right] * 3, [np.arange(1000) >= wrong for wrong in (40, 50, 600)]).p_value < 1e-9
-
-
-def test_holm_correction_has_hand_values():
-    assert holm([0.04, 0.01, 0.03, 0.6]) == pytest.approx([0.09, 0.04, 0.09, 0.6])
-
-
 @given(st.lists(st.booleans(), max_size=70))
 def test_pairing_keeps_every_bit(flags):
     flags = np.array(flags, bool)
@@ -83,19 +40,65 @@ def test_pairing_keeps_every_bit(flags):
     assert (pairing.correct("fault_type", len(flags)) == ~flags).all()
 
 
-def test_crew_metrics_have_hand_values(star):
+@pytest.fixture
+def scored(star):
+    """Four faults in the middle of a1: right, next door, far off, and a poor fit with the right line."""
     label = star.lines.index
-    true = np.array([label("a1")] * 4)
-    faults = Faults(true, np.zeros(4, int), np.full(4, 0.5), np.array([0.5, 0.5, 7, 7]), np.ones(4))
-    answers = Answers(
-        line=np.array([label("a1"), label("a2"), label("c2"), UNANSWERED]),
-        fault_type=np.zeros(4, int),
-        position=np.array([0.6, 0.5, 0.5, 0.5]),
-        place=np.array([0, 1, 3, 99]),
-        shortlist_length=np.array([1, 1, 4, 2]),
-    )
-    crew = metrics.crew(star, faults, answers)
+    ohms, grounded = np.array([0.5, 0.5, 7, 7]), np.array([0, 3, 0, 3])
+    faults = Faults(np.full(4, label("a1")), grounded, np.full(4, 0.5), ohms, np.full(4, 4.0))
+    stated = [{"a1": 1}, {"a2": 0.98, "a1": 0.02}, {"c2": 0.3, "c1": 0.28, "b1": 0.22, "a1": 0.2}, {"a1": 1}]
+    probabilities = np.array([[row.get(line, 0.0) for line in star.lines] for row in stated])
+    positions = np.full(probabilities.shape, 0.5)
+    positions[0] = 0.6
+    verdicts = np.array([Verdict.LOCATED] * 3 + [Verdict.DOES_NOT_FIT])
+    batches = [
+        pb.Predictions(probabilities[rows], grounded[rows], positions[rows], verdicts=verdicts[rows])
+        for rows in (slice(1), slice(1, 4))
+    ]
+    return faults, score(star, batches, faults)
+
+
+def test_crew_metrics_have_hand_values(star, scored):
+    crew = metrics.crew(star, *scored)
     assert (crew.top_3, crew.within_one_hop, crew.shortlist_coverage, crew.unanswered) == (0.5, 0.5, 0.5, 1)
     assert (crew.median_metres, crew.p95_metres) == pytest.approx((2000, 3800))  # of 200, 2000 and 4000
-    by_ohms = metrics.by_resistance(faults, answers.line == true)
+    assert (crew.confident, crew.wrong_when_confident) == (3, 1 / 3)
+
+
+def test_patrol_counts_every_fault_and_follows_a_poor_fit(star, scored):
+    # A curve with a spread of 200 m is above the peak of one that is r times lower for 400 sqrt(2 ln r) m.
+    ratios = [[0.98 / 0.02], [0.3 / 0.2, 0.28 / 0.2, 0.22 / 0.2]]
+    by_hand = [400, *(400 * np.sqrt(2 * np.log(likelier)).sum() for likelier in ratios), 0]
+    crew = metrics.crew(star, *scored)
+    assert crew.patrol_mean_metres == pytest.approx(np.mean(by_hand), abs=0.1)
+    assert crew.patrol_p90_metres == pytest.approx(np.percentile(by_hand, 90), abs=0.1)
+
+
+def figures(bands):
+    return {
+        name: (it.total, it.accuracy, it.shortlist_coverage, it.median_metres) for name, it in bands.items()
+    }
+
+
+def test_bands_of_duration_and_resistance_have_hand_values(scored):
+    faults, answers = scored
+    assert figures(metrics.by_duration(np.array([2.9, 3, 6, 30]), *scored)) == {
+        "0 to 3 cycles": (1, 1, 1, 200),
+        "3 to 6 cycles": (1, 0, 0, 2000),
+        "from 6 cycles": (2, 0, 0.5, 4000),
+    }
+    assert metrics.by_duration(None, *scored) == {}
+    assert figures(metrics.by_resistance_decade(*scored)) == {  # 4.5, 0.5, 11 and 7 ohms
+        "0.1 to 1 ohm": (1, 0, 0, 2000),
+        "1 to 10 ohm": (2, 0.5, 0.5, 200),
+        "10 to 100 ohm": (1, 0, 1, 4000),
+    }
+    by_ohms = metrics.by_resistance(faults, answers.line == faults.line)
     assert {name: rate.accuracy for name, rate in by_ohms.items()} == {"0 to 1 ohm": 0.5, "5 to 10 ohm": 0}
+
+
+def test_a_pairing_counts_the_faults_of_each_operating_point(scored):
+    faults, answers = scored
+    pairing = metrics.pairing("digest", faults, np.array([7, 2, 7, 7]), answers)
+    assert (pairing.point_faults, pairing.point_right) == ([1, 3], [0, 1])
+    assert pairing.batches["median_metres"] == [200, 2000, 4000, *[None] * 7]

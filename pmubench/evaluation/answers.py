@@ -1,56 +1,70 @@
-"""A locator's predictions, cut down to what the metrics need."""
+"""A locator's predictions beside the true faults, cut down to what the metrics need."""
 
-from contextlib import nullcontext
+from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from pmubench.evaluation.records import UNANSWERED
-from pmubench.locators import Predictions, Verdict, checked_predictions
-from pmubench.locators.model import Model
-from pmubench.progress import bar
-from pmubench.sensors import Measurements
+from pmubench.feeder import Feeder
+from pmubench.locators import Predictions, Verdict
+from pmubench.locators.patrol import patrol_metres
 from pmubench.simulation import Faults
-
-_BATCH_ENTRIES = 2**22  # of a (records, lines) table
-_BATCH_RECORDS = 8192
 
 
 @dataclass(frozen=True, eq=False)
-class Answers:
+class ScoredAnswers:
     """Every array is (faults,)."""
 
     line: np.ndarray  # or UNANSWERED
     fault_type: np.ndarray  # or UNANSWERED
-    position: np.ndarray
+    likeliest: np.ndarray  # the line, also where the fit was poor
+    probability: np.ndarray  # that was stated for that line; 0 for "no fault"
     place: np.ndarray  # of the true line in the ranking, from 0; beyond every line if unanswered
     shortlist_length: np.ndarray
+    metres: np.ndarray  # along the feeder from the true point; NaN if unanswered, or without lengths
+    patrol: np.ndarray  # metres; NaN without lengths
+
+    @property
+    def in_shortlist(self) -> np.ndarray:
+        return self.place < self.shortlist_length
 
 
-def answer(model: Model, measurements: Measurements, faults: Faults) -> Answers:
-    """The locator is shown the measurements alone, a batch at a time."""
-    lines = len(model.feeder.lines)
-    size = min(_BATCH_ENTRIES // lines + 1, _BATCH_RECORDS)
-    batches = [slice(start, start + size) for start in range(0, len(faults), size)]
-    columns = []
-    shown = bar(f"Locating {len(faults):,} faults", len(batches))
-    with shown if len(batches) > 1 else nullcontext(lambda amount: None) as advance:
-        for rows in batches:
-            predictions = checked_predictions(model.locator, measurements[rows], lines)
-            columns.append(_columns(predictions, faults.line[rows]))
-            advance(1)
-    return Answers(*map(np.concatenate, zip(*columns, strict=True)))
+def score(feeder: Feeder, batches: Iterable[Predictions], faults: Faults) -> ScoredAnswers:
+    """The batches answer the faults in order. Only one is held at a time."""
+    from pmubench.feeder.topology import metres_between
+
+    scored, done = [], 0
+    for predictions in batches:
+        scored.append(_columns(feeder, predictions, faults[done : done + len(predictions)]))
+        done += len(predictions)
+    columns = {name: np.concatenate([batch[name] for batch in scored]) for name in scored[0]}
+    position = columns.pop("position")
+    metres = metres_between(feeder, faults.line, faults.position, columns["likeliest"], position)
+    return ScoredAnswers(**columns, metres=np.where(columns["line"] == UNANSWERED, np.nan, metres))
 
 
-def _columns(predictions: Predictions, true_line: np.ndarray) -> tuple[np.ndarray, ...]:
-    located = True if predictions.verdicts is None else predictions.verdicts == Verdict.LOCATED
-    place = (predictions.ranked == true_line[:, None]).argmax(axis=1)
+def _columns(feeder: Feeder, predictions: Predictions, faults: Faults) -> dict[str, np.ndarray]:
+    rows, probabilities = np.arange(len(faults)), predictions.line_probabilities
+    verdicts = Verdict.LOCATED if predictions.verdicts is None else predictions.verdicts
+    located = verdicts == Verdict.LOCATED
+    place = (predictions.ranked == faults.line[:, None]).argmax(axis=1)
     # A line given no chance is in no list, wherever the sort happens to leave it.
-    listed = located & (predictions.line_probabilities[np.arange(len(place)), true_line] > 0)
-    return (
-        np.where(located, predictions.line, UNANSWERED),
-        np.where(located, predictions.fault_type.astype(np.int64), UNANSWERED),
-        predictions.position,
-        np.where(listed, place, np.iinfo(np.int32).max),
-        predictions.shortlist_length,
-    )
+    listed = located & (probabilities[rows, faults.line] > 0)
+    patrol = patrol_metres(feeder, predictions, faults)
+    return {
+        "line": np.where(located, predictions.line, UNANSWERED),
+        "fault_type": np.where(located, predictions.fault_type.astype(np.int64), UNANSWERED),
+        "likeliest": predictions.line.copy(),  # a view would keep the whole ranking in memory
+        "position": predictions.position,
+        "probability": np.where(verdicts == Verdict.NO_FAULT, 0, probabilities[rows, predictions.line]),
+        "place": np.where(listed, place, np.iinfo(np.int32).max),
+        "shortlist_length": predictions.shortlist_length,
+        "patrol": np.full(len(faults), np.nan) if patrol is None else patrol,
+    }
+
+
+def answer(model: Any, measurements: Any, faults: Faults) -> ScoredAnswers:
+    """The former home of `study.answering.answer`, until its caller has moved."""
+    return score(model.feeder, [model.locator.predict(measurements)], faults)

@@ -2,7 +2,7 @@
 
 import base64
 import zlib
-from typing import Self
+from typing import Any, Literal, Self
 
 import numpy as np
 from pydantic import Field
@@ -21,6 +21,13 @@ class Rate(Record):
     interval: tuple[float, float]
     right: int
     total: int
+
+
+class Band(Rate):
+    """The faults of one range of duration or resistance. The rate is that of the right line."""
+
+    shortlist_coverage: float
+    median_metres: float | None
 
 
 class Confusion(Record):
@@ -66,13 +73,18 @@ class CrewMetrics(Record):
     shortlist_coverage: float  # how often the 95% list holds the fault
     shortlist_length: float  # its mean length
     unanswered: int  # each also counts as wrong
+    # The rest were not measured in format 1.
+    patrol_mean_metres: float | None = None  # over all faults; None where the file has no lengths
+    patrol_p90_metres: float | None = None
+    confident: int | None = None  # answers whose line was given a probability above 95%
+    wrong_when_confident: float | None = None  # the share of those whose line was wrong
 
 
 class Stress(Record):
     """The same trained locator on faults or measurements unlike its training's."""
 
-    kind: str  # "unchanged", "noise", "lost PMU", "resistance", "load" or "impedance"
-    value: float | str | None  # a share, a bus, ohms, a load level, a share
+    kind: str  # "unchanged", "noise", "lost PMU", "resistance", "load", "impedance" or "duration"
+    value: float | str | None  # a share, a bus, ohms, a load level, a share, cycles
     label: str  # both in words: "noise 0.1%"
     location: Rate | None = None
     fault_type: Rate | None = None
@@ -87,10 +99,14 @@ class Pairing(Record):
     faults: str  # a digest
     line: str  # a bit a fault, deflated, in base 64
     fault_type: str
+    # The rest are empty in format 1.
+    point_faults: list[int] = []  # how many faults each operating point had
+    point_right: list[int] = []  # and on how many of them the line was right
+    batches: dict[str, list[float | None]] = {}  # the crew's figures in metres, on each tenth of the faults
 
     @classmethod
-    def of(cls, faults: str, line: np.ndarray, fault_type: np.ndarray) -> Self:
-        return cls(faults=faults, line=_packed(line), fault_type=_packed(fault_type))
+    def of(cls, faults: str, line: np.ndarray, fault_type: np.ndarray, **rest: Any) -> Self:
+        return cls(faults=faults, line=_packed(line), fault_type=_packed(fault_type), **rest)
 
     def correct(self, what: str, count: int) -> np.ndarray:
         try:
@@ -100,12 +116,28 @@ class Pairing(Record):
         return np.unpackbits(np.frombuffer(packed, np.uint8), count=count).astype(bool)
 
 
-class Evaluation(Record):
-    """One locator on one set of PMUs, on held-out faults."""
+class Setting(Record):
+    """What runs must share to be compared."""
 
     feeder: str
     locator: str  # with its options, as typed: "cnn,epochs=3"
-    conditions: str
+    conditions: str  # of the test faults
+    trained_under: str | None = None  # the conditions of the placement and the training, where they differ
+
+    @property
+    def setting(self) -> tuple[str, str, str, str]:
+        """As a key."""
+        return self.feeder, self.locator, self.conditions, self.trained_under or ""
+
+    @property
+    def conditions_in_words(self) -> str:
+        training = f" (trained under {self.trained_under})" if self.trained_under else ""
+        return f"{self.conditions} conditions{training}"
+
+
+class Evaluation(Setting):
+    """One locator on one set of PMUs, on held-out faults."""
+
     seed: int
     buses: list[str]  # the substation first
     location: Classification  # `location.confusion.by_class()` gives the accuracy by line
@@ -113,7 +145,9 @@ class Evaluation(Record):
     crew: CrewMetrics
     by_type: dict[str, Rate] = Field(repr=False)  # location accuracy
     by_resistance: dict[str, Rate] = Field(repr=False)  # location accuracy, by a range of r_fault in words
-    indistinguishable: list[list[str]] = Field(repr=False)  # groups of lines
+    by_duration: dict[str, Band] = Field({}, repr=False)  # empty where the faults have no duration
+    by_resistance_decade: dict[str, Band] = Field({}, repr=False)  # r_fault, plus r_ground where grounded
+    indistinguishable: list[list[str]] = Field([], repr=False)  # groups of lines
     stress: list[Stress] = Field([], repr=False)
     history: list[dict[str, float | None]] = Field([], repr=False)  # an entry an epoch
     faults: dict[str, int]  # solved, by part: "train", "validation", "test"
@@ -133,13 +167,10 @@ class Run(Evaluation):
     placement: Placement = Field(repr=False)
 
 
-class Failure(Record):
+class Failure(Setting):
     """A cell of a study that gave no run."""
 
-    feeder: str
     method: str
-    locator: str
-    conditions: str
     seed: int
     message: str
     declined: bool = False  # the method says that it does not suit this problem
@@ -152,6 +183,8 @@ class Standing(Record):
     method: str
     accuracy: float
     interval: tuple[float, float]
+    patrol_mean_metres: float | None = None  # the mean over the seeds of each run's figure
+    patrol_p90_metres: float | None = None
     behind: float  # the first method's accuracy minus this one's
     behind_interval: tuple[float, float]  # paired
     p_value: float  # of that difference, corrected for the number of pairs of methods
@@ -162,14 +195,14 @@ class Standing(Record):
     pmus_needed: float | None  # mean count that reached the target; None without one, or if a seed missed it
 
 
-class Ranking(Record):
+class Ranking(Setting):
     """The methods that met the same faults with the same locator, the best first."""
 
-    feeder: str
-    locator: str
-    conditions: str
     seeds: list[int]
     faults: int  # over all seeds
+    over_budget: bool = False  # these methods used more than their budget, so they are kept from the others
+    # What the t-test ran over. None in a ranking that format 1 stored, which had no such test.
+    clusters: Literal["seeds", "operating points", "faults"] | None = None
     standings: list[Standing]
 
 

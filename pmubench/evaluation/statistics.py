@@ -1,67 +1,121 @@
-"""Intervals and paired tests. scipy.stats, which the cases check them against, is too slow to import."""
+"""Intervals and paired tests, from scipy and statsmodels."""
 
+import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
-from math import erfc, sqrt
+from math import sqrt
+from statistics import NormalDist
 
 import numpy as np
-from scipy.special import bdtr
 
 SIGNIFICANCE = 0.05
-Z = 1.959963984540054  # the normal quantile of a 95% interval
+PROCEDURE = (
+    "Two methods differ only if a paired t-test over the seeds (over the operating points, where there is "
+    "one seed) and McNemar's exact test over the faults both say so, at 5% after Holm's correction for the "
+    "number of pairs."
+)
+# What a ranking is about, by the clusters that its t-test ran over.
+SCOPE = {
+    "seeds": "The ranking is about the methods, whose buses and training change with the seed.",
+    "operating points": (
+        "With one seed, the ranking is about these buses and this training on further faults, "
+        "not about what the methods would give at another seed."
+    ),
+    "faults": (
+        "With one seed, the ranking is about these buses and this training, not about another seed. Its file "
+        "does not say which faults share an operating point, so the sampling error is doubled."
+    ),
+}
+
+Interval = tuple[float, float]
 
 
-def wilson(right: int, total: int) -> tuple[float, float]:
-    centre = (right + Z**2 / 2) / (total + Z**2)
-    half = Z * sqrt(right * (total - right) / total + Z**2 / 4) / (total + Z**2)
-    return (0.0 if right == 0 else centre - half), (1.0 if right == total else centre + half)
+@dataclass(frozen=True)
+class Estimate:
+    """A mean, its 95% interval, and the two-sided p-value of its being 0."""
+
+    value: float
+    interval: Interval
+    p_value: float
+
+
+def wilson(right: int, total: int) -> Interval:
+    from scipy.stats import binomtest
+
+    low, high = binomtest(right, total).proportion_ci(1 - SIGNIFICANCE, method="wilson")
+    return float(low), float(high)
 
 
 def sampling_error(share: float, trials: float) -> float:
     """Half the width of the 95% interval of a share of that many trials."""
-    return Z * sqrt(share * (1 - share) / trials)
+    return NormalDist().inv_cdf(1 - SIGNIFICANCE / 2) * sqrt(share * (1 - share) / trials)
 
 
-def between_seeds(values: Sequence[float]) -> float:
-    """The standard error of the mean of one value a seed; 0 with a single seed."""
-    return float(np.std(values, ddof=1) / sqrt(len(values))) if len(values) > 1 else 0.0
+def mcnemar(first: np.ndarray, second: np.ndarray) -> float:
+    """The exact two-sided p-value, from whether each of the same faults was right on either side."""
+    from scipy.stats import binomtest
+
+    differing = int((first != second).sum())
+    return float(binomtest(int((first & ~second).sum()), differing).pvalue) if differing else 1.0
 
 
-@dataclass(frozen=True)
-class Difference:
-    """One accuracy minus another, on the same faults."""
+def t_test(values: np.ndarray) -> Estimate:
+    """Of independent values. Values that are all the same have no interval around them."""
+    from scipy.stats import ttest_1samp
 
-    value: float
-    interval: tuple[float, float]
-    p_value: float
-
-
-def paired(first: Sequence[np.ndarray], second: Sequence[np.ndarray]) -> Difference:
-    """Each argument says, for each seed, which faults were right.
-
-    The test is McNemar's, exact and two-sided. Where the seeds disagree by more than their faults explain,
-    as they do when a method is lucky at some, their spread sets the interval and the p-value instead,
-    unless one side wins at every seed: then the weakest of those wins decides.
-    """
-    by_seed = [one.astype(np.int8) - other.astype(np.int8) for one, other in zip(first, second, strict=True)]
-    changes = np.concatenate(by_seed)
-    value, p_value = float(changes.mean()), _mcnemar(changes)
-    error = float(changes.std()) / sqrt(len(changes))
-    if (spread := between_seeds([seed.mean() for seed in by_seed])) > error:
-        at_every_seed = max(_mcnemar(seed) if seed.mean() * value > 0 else 1 for seed in by_seed)
-        on_average = erfc(abs(value) / spread / sqrt(2))
-        error, p_value = spread, max(p_value, min(at_every_seed, on_average))
-    return Difference(value, (value - Z * error, value + Z * error), p_value)
+    mean = float(values.mean())
+    if np.ptp(values) == 0:
+        return Estimate(mean, (mean, mean), 0.0 if mean else 1.0)
+    with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # of values equal to round-off
+        test = ttest_1samp(values, 0)
+    low, high = test.confidence_interval(1 - SIGNIFICANCE)
+    return Estimate(mean, (float(low), float(high)), float(test.pvalue))
 
 
-def _mcnemar(changes: np.ndarray) -> float:
-    gained, lost = int((changes > 0).sum()), int((changes < 0).sum())
-    return min(1.0, 2 * float(bdtr(min(gained, lost), gained + lost, 0.5)))
-
-
-def holm(p_values: Sequence[float]) -> np.ndarray:
+def holm(p_values: Sequence[float]) -> Sequence[float]:
     """The p-values corrected for how many there are."""
-    order = np.argsort(p_values, kind="stable")
-    corrected = np.empty(len(order))
-    corrected[order] = np.maximum.accumulate(np.take(p_values, order) * np.arange(len(order), 0, -1))
-    return np.minimum(corrected, 1)
+    if len(p_values) < 2:
+        return p_values
+    from statsmodels.stats.multitest import multipletests
+
+    return multipletests(p_values, method="holm")[1].tolist()
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    """One method's answers on faults that fall into clusters, which are independent of each other."""
+
+    correct: np.ndarray  # (faults,)
+    clusters: np.ndarray  # (clusters,) accuracies, scaled so that their mean is that of `correct`
+
+    @classmethod
+    def of(cls, correct: np.ndarray, right: np.ndarray, faults: np.ndarray) -> "Sample":
+        """`right` of `faults` in each cluster. A larger cluster weighs more, as in a ratio estimator."""
+        accuracy = correct.mean()
+        return cls(correct, accuracy + (right - accuracy * faults) / faults.mean())
+
+    def interval(self) -> Interval:
+        """The t interval over the clusters, widened where Wilson's over the faults reaches further."""
+        low, high = _widest(
+            t_test(self.clusters).interval, wilson(int(self.correct.sum()), len(self.correct))
+        )
+        return max(low, 0), min(high, 1)
+
+    def minus(self, other: "Sample") -> Estimate:
+        """By PROCEDURE, before Holm's correction. A few clusters can agree by chance, hence both tests."""
+        by_cluster = t_test(self.clusters - other.clusters)
+        by_fault = t_test(self.correct.astype(float) - other.correct)
+        low, high = _widest(by_cluster.interval, by_fault.interval)
+        p_value = max(by_cluster.p_value, mcnemar(self.correct, other.correct))
+        return Estimate(by_fault.value, (max(low, -1), min(high, 1)), p_value)
+
+
+def _widest(one: Interval, other: Interval) -> Interval:
+    return min(one[0], other[0]), max(one[1], other[1])
+
+
+def paired(first: Sequence[np.ndarray], second: Sequence[np.ndarray]) -> Estimate:
+    """One accuracy minus another on just these faults, by McNemar's test. A list holds an array a seed."""
+    one, other = np.concatenate(first), np.concatenate(second)
+    gap = t_test(one.astype(float) - other)
+    return Estimate(gap.value, gap.interval, mcnemar(one, other))

@@ -16,7 +16,7 @@ from urllib.parse import urlparse
 from urllib.request import url2pathname
 
 from pmubench import __version__
-from pmubench.study.cache import library_versions
+from pmubench.cache import library_versions
 from pmubench.study.results import Provenance
 from pmubench.workers import cores
 

@@ -13,7 +13,7 @@ from pmubench.storage import atomic
 from pmubench.study.claims import Reproduction
 from pmubench.study.reflectometry_results import Reflectometry
 
-FORMAT = 1
+FORMAT = 2
 
 Stored = TypeVar("Stored", bound=Record)
 

@@ -1,13 +1,12 @@
 """A locator on one set of PMUs, measured on held-out faults."""
 
-import time
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
 
+from pmubench.cache import cached
 from pmubench.evaluation import metrics
-from pmubench.evaluation.answers import answer
-from pmubench.evaluation.records import Evaluation, Pairing, Rate
+from pmubench.evaluation.records import Evaluation, Rate
 from pmubench.feeder import Feeder
 from pmubench.json_record import Record
 from pmubench.locators import DEFAULT_LOCATOR, LOCATORS
@@ -21,17 +20,14 @@ from pmubench.simulation import (
     fault_count,
     load_conditions,
 )
-from pmubench.study.cache import cached
+from pmubench.study.answering import answer, timed_answer
 from pmubench.study.choices import Choice, choose
-from pmubench.study.placing import PLACEMENT_CODE, indistinguishable
+from pmubench.study.placing import indistinguishable
 from pmubench.study.simulating import cached_events, faults_digest
 from pmubench.study.stress import stress_table
-from pmubench.study.training import events_for, locator_code, train, train_on
+from pmubench.study.training import events_for, train, train_on
 
 Measured = TypeVar("Measured", bound=Record)
-
-_OWN_CODE = ("testing", "simulating", "stress", "training")
-_CODE = (*PLACEMENT_CODE, "locators/__init__", "evaluation/", *(f"study/{name}" for name in _OWN_CODE))
 
 
 def evaluate(
@@ -73,18 +69,28 @@ def validation_accuracy(
     return _once("validations", [feeder, conditions, seed, pmus], locator, Rate, measure).accuracy
 
 
-def assess(model: Model, locator: Choice, parts: Mapping[str, Events], *, stress: bool = False) -> Evaluation:
-    """Measure a model that was trained on the "train" and "validation" parts, on the "test" part."""
+def assess(
+    model: Model,
+    locator: Choice,
+    parts: Mapping[str, Events],
+    *,
+    lost: str | None = None,
+    stress: bool = False,
+) -> Evaluation:
+    """Measure a trained model on the "test" part, whose conditions need not be those of its training.
+
+    The other parts are only counted. `lost` names a sensor that reports nothing.
+    """
     feeder, test = model.feeder, parts["test"]
-    faults, seen = test.faults, test.measure(model.buses)
-    start = time.perf_counter()
-    answers = answer(model, seen, faults)
-    seconds = round(time.perf_counter() - start, 3)
+    faults, reports = test.faults, test.reports(model.buses)
+    seen = reports.measurements()
+    answers, seconds = timed_answer(model, seen if lost is None else seen.without(lost), faults)
     correct = answers.line == faults.line
     return Evaluation(
         feeder=feeder.name,
         locator=locator.label,
         conditions=test.conditions.name,
+        trained_under=None if model.conditions.name == test.conditions.name else model.conditions.name,
         seed=test.seed,
         buses=list(model.buses),
         location=metrics.classification(faults.line, answers.line, len(feeder.lines)),
@@ -92,13 +98,15 @@ def assess(model: Model, locator: Choice, parts: Mapping[str, Events], *, stress
         crew=metrics.crew(feeder, faults, answers),
         by_type=metrics.by_type(faults, correct),
         by_resistance=metrics.by_resistance(faults, correct),
+        by_duration=metrics.by_duration(reports.cycles, faults, answers),
+        by_resistance_decade=metrics.by_resistance_decade(faults, answers),
         indistinguishable=indistinguishable(feeder, model.buses, test.conditions),
         stress=stress_table(model) if stress else [],
         history=[dict(row) for row in model.history],
         faults={part: len(events) for part, events in parts.items()},
         unsolved={part: len(events.unsolved) for part, events in parts.items()},
-        seconds={"train": model.seconds, "predict": seconds},
-        pairing=Pairing.of(faults_digest(test), correct, answers.fault_type == faults.fault_type),
+        seconds={"train": model.seconds, "predict": round(seconds, 3)},
+        pairing=metrics.pairing(faults_digest(test), faults, test.point, answers),
     )
 
 
@@ -110,4 +118,4 @@ def _once(
         return measure()
     feeder, conditions, *rest = key
     named = [feeder.digest, conditions, fault_count(feeder, conditions), locator.label, *rest]
-    return cached(kind, named, (*_CODE, *locator_code(locator.name)), record, measure)
+    return cached(kind, named, record, measure)
