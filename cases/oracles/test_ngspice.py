@@ -12,9 +12,9 @@ import numpy as np
 import pytest
 
 from pmubench.papers.pso_svm.prbs import SAMPLES_PER_S, stimulus
+from pmubench.papers.pso_svm.table_2 import TEN_FAULT_TYPES
 from pmubench.papers.pso_svm.tree import TreeFile, build_tree, load_tree
 from pmubench.papers.pso_svm.waveforms import Reflectometer, TreeFaults
-from pmubench.study.reflectometry_results import FAULT_TYPES
 
 pytestmark = pytest.mark.skipif(not shutil.which("ngspice"), reason="ngspice is not installed")
 
@@ -153,7 +153,7 @@ def tiered(faults, quick):
 # (type, line, position, r_fault, r_ground): both laterals, near and far, 0.1 to 100 ohms.
 FAULTS = [
     (kind, 1 + index % 2, (0.25, 0.5, 0.75)[index % 3], ohms, 5.0)
-    for index, (kind, ohms) in enumerate(zip(FAULT_TYPES, np.geomspace(0.1, 100, 10), strict=True))
+    for index, (kind, ohms) in enumerate(zip(TEN_FAULT_TYPES, np.geomspace(0.1, 100, 10), strict=True))
 ]
 
 
@@ -175,7 +175,7 @@ def test_a_pulse_on_the_papers_feeder_is_within_1_percent_of_ngspice(fault, tmp_
     assert error(healthy, reference.reshape(2, 3, -1)) > 0.05, "the comparison must be able to see the fault"
 
 
-@pytest.mark.parametrize("fault", FAULTS, ids=FAULT_TYPES)
+@pytest.mark.parametrize("fault", FAULTS, ids=TEN_FAULT_TYPES)
 def test_the_1_mhz_sequence_is_within_1_percent_of_ngspice(fault, tmp_path):
     # A ladder needs sections of about a metre at this bandwidth, so the feeder is a tenth of its length.
     keys = load_tree().file.model_dump(by_alias=True)

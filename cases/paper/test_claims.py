@@ -1,6 +1,7 @@
 """The claims as data, the verdicts, and `pmubench reproduce`."""
 
 import json
+import re
 from collections import Counter
 from statistics import harmonic_mean
 
@@ -22,6 +23,31 @@ BY_ID = {claim.id: claim for claim in CLAIMS}
 def test_ids_are_unique_and_every_known_gap_belongs_to_a_claim():
     assert len(BY_ID) == len(CLAIMS)
     assert set(KNOWN_GAPS) <= set(BY_ID)
+
+
+def test_no_cause_has_a_measured_figure_typed_into_it():
+    figures = {number for claim in CLAIMS for number in re.findall(r"\d+", claim.known_gap or "")}
+    assert figures == {"400"}  # the paper's epochs
+
+
+def test_every_claim_that_trains_the_cnn_says_what_is_ours(command):
+    class Trained(Exception):
+        pass
+
+    class Spy:
+        def cnn(self, feeder, method):
+            raise Trained
+
+    def trains(check):
+        with pytest.raises((Trained, AttributeError)) as stopped:
+            check.measure(Spy())
+        return stopped.type is Trained
+
+    trained = {check.claim.id for check in CHECKS if trains(check)}
+    assert len(trained) == 38
+    assert trained == {claim.id for claim in CLAIMS if claim.ours}
+    listed = command("reproduce", "--list").out.splitlines()
+    assert trained == {line.split()[0] for line in listed if "recipe and input transform" in line}
 
 
 @pytest.mark.parametrize("feeder", FEEDERS)
@@ -108,6 +134,10 @@ def test_a_measured_row_fills_table_v_and_its_figure(monkeypatch, ieee123):
     (figure,) = results.reproduction.confusions
     assert np.trace(figure.counts) == found.fault_type.right
     assert results.runs == [found]
+    (of_type,) = (
+        it for it in results.reproduction.findings if it.claim.id.endswith("fsnr-svm-type") and it.detail
+    )
+    assert of_type.detail.startswith(f"Of the {found.fault_type.total - found.fault_type.right} mistakes")
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from pmubench.papers.pso_svm.cached_run import reflectometry
-from pmubench.papers.pso_svm.table_3 import CLAIMS, findings
+from pmubench.papers.pso_svm.table_3 import REFLECTOMETRY_CLAIMS, findings
 
 SEEDS = [pytest.param(seed, id=f"seed{seed}", marks=pytest.mark.full if seed else ()) for seed in range(5)]
 
@@ -19,7 +19,7 @@ def marked(claim):
     return pytest.param(claim, id=claim.id, marks=gap if claim.known_gap else ())
 
 
-@pytest.mark.parametrize("claim", [marked(claim) for claim in CLAIMS])
+@pytest.mark.parametrize("claim", [marked(claim) for claim in REFLECTOMETRY_CLAIMS])
 def test_claim(outcome, claim):
     (finding,) = (finding for finding in findings(outcome) if finding.claim == claim)
     assert finding.verdict == "holds", str(finding)

@@ -6,9 +6,9 @@ import pytest
 from pmubench.papers.pso_svm.dataset import draw_faults
 from pmubench.papers.pso_svm.measure import Ranging, features
 from pmubench.papers.pso_svm.prbs import SAMPLES_PER_S, correlation, stimulus
+from pmubench.papers.pso_svm.table_2 import TEN_FAULT_TYPES
 from pmubench.papers.pso_svm.tree import TreeFile, build_tree, load_tree
 from pmubench.papers.pso_svm.waveforms import Reflectometer, TreeFaults
-from pmubench.study.reflectometry_results import FAULT_TYPES
 
 # Surge impedance is inductance times speed: 191 ohms between phases, 509 ohms to ground.
 AERIAL = {"weights": (1, -1, 0), "ohms": 0.364 / (2 * np.pi * 60) * 198_000, "km_per_s": 198_000, "r": 0.131}
@@ -110,7 +110,7 @@ def test_the_noise_lies_the_stated_decibels_below_the_incident_wave():
 @pytest.mark.parametrize("section", [0, 1, 2])
 def test_the_distance_of_every_type_is_read_to_half_a_bit(section, position):
     paper = load_tree()
-    batch = faults(np.repeat(FAULT_TYPES, 2), section, position, np.resize([0.1, 100.0], 20))
+    batch = faults(np.repeat(TEN_FAULT_TYPES, 2), section, position, np.resize([0.1, 100.0], 20))
     assert Ranging(paper).distances(batch, seed=0) == pytest.approx(batch.km(paper), abs=0.05)
 
 

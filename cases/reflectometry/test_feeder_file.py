@@ -6,8 +6,8 @@ import pytest
 from pmubench.errors import InputError
 from pmubench.papers.pso_svm.dataset import draw_faults
 from pmubench.papers.pso_svm.measure import features
-from pmubench.papers.pso_svm.tree import PAPER_FEEDER, Transformer, TreeFile, load_tree
-from pmubench.study.reflectometry_results import FAULT_TYPES
+from pmubench.papers.pso_svm.table_2 import TEN_FAULT_TYPES
+from pmubench.papers.pso_svm.tree import PAPER_FEEDER, TransformerEntry, TreeFile, load_tree
 from pmubench.workers import using_cores
 
 PAPER = PAPER_FEEDER.read_text()
@@ -57,7 +57,7 @@ def test_a_mistake_is_named(load, text, named):
 def test_the_bundled_file_shows_the_defaults():
     file = load_tree().file
     assert file == TreeFile(line=file.line, transformer=file.transformer)
-    assert file.transformer[0] == Transformer(bus="end1")
+    assert file.transformer[0] == TransformerEntry(bus="end1")
 
 
 def test_case_direction_order_and_encoding_do_not_change_a_feeder(load):
@@ -83,7 +83,7 @@ def test_cutting_a_line_in_two_changes_no_feature(load):
 
 def test_the_data_set_has_570_of_each_type_spread_evenly_along_the_laterals():
     faults = draw_faults(load_tree(), seed=0)
-    assert [np.sum(faults.kind == kind) for kind in FAULT_TYPES] == [570] * 10
+    assert [np.sum(faults.kind == kind) for kind in TEN_FAULT_TYPES] == [570] * 10
     assert np.bincount(faults.section) / 5700 == pytest.approx([0, 0.4, 0.6], abs=0.02)
     assert np.quantile(np.log10(faults.r_fault), [0, 0.5, 1]) == pytest.approx([-1, 0.5, 2], abs=0.07)
 

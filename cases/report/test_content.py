@@ -14,7 +14,7 @@ from pmubench.report.markdown import markdown
 from pmubench.report.sources import ResultsFile
 from pmubench.report.wording import percent
 from pmubench.simulation import load_conditions
-from pmubench.study.claims import Claim, Curve, Finding, PaperConfusion, PaperTable, Reproduction
+from pmubench.study.claims import Claim, Finding, PaperConfusion, PaperCurve, PaperTable, Reproduction
 from pmubench.study.results import Results
 
 TOY = made_up.drawing()
@@ -165,7 +165,7 @@ def test_each_claim_has_the_papers_figure_ours_and_a_verdict():
     reproduction = Reproduction(
         findings=[finding("kept", 0.97), finding("broken", 0.9, known_gap="Taps."), finding("waiting", None)],
         tables=[PaperTable(title="Table III", header=["Paper", "Measured"], rows=[["12", "13"]])],
-        curves=[Curve(title="Figure 1", scores=[0.5, 0.9], paper_pmus=2)],
+        curves=[PaperCurve(title="Figure 1", scores=[0.5, 0.9], paper_pmus=2)],
         confusions=[PaperConfusion(title="Figure 2", labels=["AG", "BG"], counts=[[5, 1], [0, 6]])],
     )
     text = markdown(document(Results(provenance=made_up.PROVENANCE, reproduction=reproduction)))

@@ -3,11 +3,12 @@
 import numpy as np
 
 from cases.report import made_up
+from pmubench.papers.pso_svm.table_2 import FEATURES
 from pmubench.report import write_report
 from pmubench.report.content import compose
 from pmubench.report.markdown import markdown
 from pmubench.report.sources import ResultsFile
-from pmubench.study.reflectometry_results import FEATURES, Reflectometry
+from pmubench.study.reflectometry_results import Reflectometry
 from pmubench.study.results import Results
 
 

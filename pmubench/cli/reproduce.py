@@ -38,9 +38,8 @@ def reproduce(
         if json:
             shared.print_json(chosen)
         else:
-            shared.print_table(
-                [(it.id, it.source, it.accepted) for it in chosen], ("Claim", "Source", "Accepted")
-            )
+            listed = [(it.id, it.source, it.accepted, it.ours) for it in chosen]
+            shared.print_table(listed, ("Claim", "Source", "Accepted", "Ours, not the paper's"))
         return
     shared.check_folder(out)
     with shared.working(jobs):
@@ -52,6 +51,9 @@ def reproduce(
         shared.print_json(found)
     else:
         measured = [it for it in found.findings if it.measured is not None]
-        rows = [(it.claim.id, it.claim.shown(it.claim.value), it.shown, it.verdict) for it in measured]
-        shared.print_table(rows, ("Claim", "Paper", "Measured", "Verdict"))
-    print(found.summary, file=sys.stderr if json else sys.stdout)
+        rows = [
+            (it.claim.id, it.claim.shown(it.claim.value), it.shown, it.verdict, it.claim.ours)
+            for it in measured
+        ]
+        shared.print_table(rows, ("Claim", "Paper", "Measured", "Verdict", "Ours, not the paper's"))
+    print(reproducing.verdicts_in_words(found), file=sys.stderr if json else sys.stdout)

@@ -36,7 +36,7 @@ def tdr(
         shared.publish(Results(provenance=provenance(), reflectometry=outcomes), out)
     print(*reflectometry_summary(outcomes), sep="\n", file=sys.stderr if json else sys.stdout)
     if json:
-        shared.print_json({**dict(outcomes[0]), "other_seeds": outcomes[1:]})
+        shared.print_json({**outcomes[0].model_dump(), "other_seeds": outcomes[1:]})
         return
     rows = [
         (it.seed, search, f"{row.accuracy:.2%}", f"{row.C:.4g}", f"{row.gamma:.4g}", " ".join(row.features))

@@ -1,11 +1,12 @@
 """Choosing claims, measuring them, and gathering the results."""
 
+from collections import Counter
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
 
 from pmubench.errors import InputError
 from pmubench.papers.fsnr import tables_and_figures
-from pmubench.papers.fsnr.cnn_claims import cnn_checks
+from pmubench.papers.fsnr.cnn_claims import WHOSE_CNN, cnn_checks
 from pmubench.papers.fsnr.experiments import Experiments
 from pmubench.papers.fsnr.placement_claims import placement_checks
 from pmubench.papers.fsnr.setup_claims import setup_checks
@@ -13,12 +14,16 @@ from pmubench.papers.pso_svm import table_3
 from pmubench.papers.pso_svm.cached_run import reflectometry
 from pmubench.progress import bar
 from pmubench.simulation import IDEAL
-from pmubench.study.claims import Finding, Reproduction
+from pmubench.study.claims import Claim, Finding, Reproduction
 from pmubench.study.results import Results
 from pmubench.study.runner import assemble
 
+PAPERS = {
+    "fsnr": "Khattak and Choudhry, 2025 (FSNR placement and CNN)",
+    "pso-svm": "Cho and Hoang, 2017 (reflectometry and PSO-SVM)",
+}
 CHECKS = (*setup_checks(), *placement_checks(), *cnn_checks())
-CLAIMS = (*(check.claim for check in CHECKS), *table_3.CLAIMS)
+CLAIMS = (*(check.claim for check in CHECKS), *table_3.REFLECTOMETRY_CLAIMS)
 
 
 def chosen_ids(quick: bool = False, patterns: Sequence[str] = ()) -> set[str]:
@@ -38,6 +43,24 @@ def chosen_ids(quick: bool = False, patterns: Sequence[str] = ()) -> set[str]:
     return chosen
 
 
+def ours_in(claim: Claim) -> str:
+    """What of this project's a claim's measurement rests on. Files of format 1 do not say."""
+    return next((known.ours for known in CLAIMS if known.id == claim.id), claim.ours)
+
+
+def verdicts_in_words(reproduction: Reproduction) -> str:
+    count = Counter(finding.verdict for finding in reproduction.findings)
+    text = (
+        f"Of {len(reproduction.findings)} claims, {count['holds']} hold, {count['does not hold']} do not "
+        f"hold and {count['not run']} were not run."
+    )
+    trained = [it.verdict for it in reproduction.findings if ours_in(it.claim) and it.measured is not None]
+    if trained:
+        held = trained.count("holds")
+        text += f" {len(trained)} were measured with the CNN, and {held} of those hold. {WHOSE_CNN}"
+    return text
+
+
 def reproduce(*, quick: bool = False, claims: Sequence[str] = (), seed: int = 0) -> Results:
     """Measure the claims that `chosen_ids` picks; the rest are "not run". It resumes through the cache."""
     chosen, experiments = chosen_ids(quick, claims), Experiments(seed)
@@ -47,7 +70,9 @@ def reproduce(*, quick: bool = False, claims: Sequence[str] = (), seed: int = 0)
         for check in waiting:
             findings[check.claim.id] = check.finding(experiments)
             advance(1)
-    outcomes = [reflectometry(seed=seed)] if chosen & {claim.id for claim in table_3.CLAIMS} else []
+    outcomes = (
+        [reflectometry(seed=seed)] if chosen & {claim.id for claim in table_3.REFLECTOMETRY_CLAIMS} else []
+    )
     for outcome in outcomes:  # one study measures them all
         findings |= {finding.claim.id: finding for finding in table_3.findings(outcome)}
     reproduction = Reproduction(

@@ -3,9 +3,11 @@
 from collections.abc import Sequence
 from contextlib import nullcontext
 
+from pmubench.papers.fsnr.cnn_claims import WHOSE_CNN
+from pmubench.papers.reproducing import PAPERS, ours_in, verdicts_in_words
 from pmubench.report.charts import Curves, Series, dense_confusion_matrix
 from pmubench.report.document import Document
-from pmubench.study.claims import PAPERS, Finding, Reproduction
+from pmubench.study.claims import Finding, Reproduction
 
 _CONDITIONS = {
     "fsnr": "Measured under ideal conditions, the paper's own: exact measurements.",
@@ -21,7 +23,9 @@ _MOST_UNFOLDED = 12
 
 def add_reproduction(document: Document, reproduction: Reproduction, heading: str) -> None:
     document.heading(heading)
-    document.paragraph(f"{reproduction.summary} A claim holds when our measurement is in its accepted range.")
+    document.paragraph(
+        f"A claim holds when our measurement is in its accepted range. {verdicts_in_words(reproduction)}"
+    )
     for paper, title in PAPERS.items():
         if findings := [finding for finding in reproduction.findings if finding.claim.paper == paper]:
             document.heading(title, 3)
@@ -34,15 +38,16 @@ def _add_findings(document: Document, paper: str, findings: Sequence[Finding]) -
     """Those that fail come first, with their causes. A long list of the others is folded away."""
 
     def table(verdict: str) -> None:
-        header = ("ResultsFile", "Claim", "Paper", "Accepted", "Measured", "Verdict")
+        header = ("Source", "Claim", "Paper", "Accepted", "Measured", "Verdict", "Ours, not the paper's")
         rows = [_row(finding) for finding in findings if finding.verdict == verdict]
+        note = _CONDITIONS[paper] + (f" For the CNN: {WHOSE_CNN}" if any(row[-1] for row in rows) else "")
         long = verdict == "not run" or (verdict == "holds" and len(rows) > _MOST_UNFOLDED)
         with document.folded(f"{_TITLES[verdict]}: {len(rows)}") if long else nullcontext():
-            document.table(f"{paper} {_TITLES[verdict]}", _TITLES[verdict], header, rows, _CONDITIONS[paper])
+            document.table(f"{paper} {_TITLES[verdict]}", _TITLES[verdict], header, rows, note)
 
     table("does not hold")
     document.bullets(
-        " ".join(filter(None, (f"{it.claim.statement}.", it.detail, it.claim.known_gap)))
+        " ".join(filter(None, (f"{it.claim.statement}: {it.shown}.", it.detail, it.claim.known_gap)))
         for it in findings
         if it.verdict == "does not hold" and (it.detail or it.claim.known_gap)
     )
@@ -61,13 +66,15 @@ def _add_findings(document: Document, paper: str, findings: Sequence[Finding]) -
 def _row(finding: Finding) -> tuple[str, ...]:
     claim = finding.claim
     measured = "" if finding.measured is None else finding.shown
-    return claim.source, claim.statement, claim.shown(claim.value), claim.accepted, measured, finding.verdict
+    figures = claim.shown(claim.value), claim.accepted, measured
+    return claim.source, claim.statement, *figures, finding.verdict, ours_in(claim)
 
 
 def _add_tables_and_figures(document: Document, reproduction: Reproduction) -> None:
     conditions = _CONDITIONS["fsnr"]
     for table in reproduction.tables:
-        note = f"{table.note} {conditions}".strip()
+        whose = WHOSE_CNN if table.title.startswith("Table V:") else ""
+        note = f"{table.note} {conditions} {whose}".strip()
         document.table(f"paper {table.title}", table.title.rstrip("."), table.header, table.rows, note)
     for curve in reproduction.curves:
         chart = Curves(
@@ -79,9 +86,5 @@ def _add_tables_and_figures(document: Document, reproduction: Reproduction) -> N
         document.figure(f"paper {curve.title}", curve.title.rstrip("."), chart, conditions)
     for confusion in reproduction.confusions:
         matrix = dense_confusion_matrix(confusion.labels, confusion.counts)
-        cut = (
-            " Only the classes in the most frequent mistakes."
-            if len(matrix.rows) < len(confusion.labels)
-            else ""
-        )
-        document.figure(f"paper {confusion.title}", confusion.title.rstrip("."), matrix, conditions + cut)
+        note = f"{conditions} {WHOSE_CNN}"
+        document.figure(f"paper {confusion.title}", confusion.title.rstrip("."), matrix, note)

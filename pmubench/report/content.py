@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from pmubench.papers.reproducing import verdicts_in_words
 from pmubench.report.answer import add_answer
 from pmubench.report.claims_section import add_reproduction
 from pmubench.report.document import Document
@@ -30,7 +31,7 @@ def compose(sources: Sequence[ResultsFile]) -> Document:
             "The table after the ranking says why.", f"{counted(len(failures), 'run')} gave no result."
         )
     for reproduction in reproductions:
-        document.paragraph(reproduction.summary, "The papers.")
+        document.paragraph(verdicts_in_words(reproduction), "The papers.")
     for summary in reflectometry_summary(outcomes):
         document.paragraph(summary, "Reflectometry.")
     if timings:

@@ -2,27 +2,12 @@
 
 from collections.abc import Sequence
 
-from pmubench.papers.pso_svm.table_3 import CLAIMS
+from pmubench.papers.pso_svm.table_2 import FEATURES, TEN_FAULT_TYPES
+from pmubench.papers.pso_svm.table_3 import TABLE_3
 from pmubench.report.charts import Curves, Series, dense_confusion_matrix
 from pmubench.report.document import Cell, Document
 from pmubench.report.wording import interval, percent
-from pmubench.study.reflectometry_results import FAULT_TYPES, FEATURES, Reflectometry, TunedSvm
-
-_CLAIMED = {claim.id: percent(claim.value) for claim in CLAIMS}
-_PRINTED = (
-    (
-        "Paper",
-        "swarm",
-        None,
-        _CLAIMED["tdr-pso-accuracy"],
-        None,
-        "8 (1 to 7 and 9)",
-        "15.0381",
-        "0.0334",
-        "83.54",
-    ),
-    ("Paper", "grid", None, _CLAIMED["tdr-grid-accuracy"], None, "all 12", "181.0193", "1.1212", "134.8"),
-)
+from pmubench.study.reflectometry_results import McNemarTest, Reflectometry, TunedSvm
 
 
 def reflectometry_summary(outcomes: Sequence[Reflectometry]) -> list[str]:
@@ -31,17 +16,30 @@ def reflectometry_summary(outcomes: Sequence[Reflectometry]) -> list[str]:
 
 def _summary(study: Sequence[Reflectometry]) -> str:
     first = study[0]
-    paper = f"; the paper reports {_CLAIMED['tdr-pso-accuracy']}" if first.paper_feeder else ""
+    paper = f"; the paper reports {percent(TABLE_3['swarm'].accuracy)}" if first.paper_feeder else ""
     text = (
         f"On {first.feeder} at seed {first.seed}, with noise {first.snr_db:g} dB below the injected signal, "
         f"PSO-SVM names the right type for {percent(first.pso.accuracy)} of {first.test_faults:,} simulated "
         f"test faults (95% interval {interval(first.pso.interval)}){paper}. "
-        f"The grid search reaches {percent(first.grid.accuracy)}. {first.duel.summary}"
+        f"The grid search reaches {percent(first.grid.accuracy)}. {_verdict(first.paired_test)}"
     )
     if len(study) > 1:
         low, *_, high = sorted(outcome.pso.accuracy for outcome in study)
         text += f" Over {len(study)} runs, PSO-SVM ranges from {interval((low, high))}."
     return text
+
+
+def _verdict(test: McNemarTest) -> str:
+    if test.p_value >= 0.05:
+        verdict = "The swarm and the grid search do not differ significantly"
+    elif test.only_pso_right > test.only_grid_right:
+        verdict = "The swarm beats the grid search"
+    else:
+        verdict = "The grid search beats the swarm"
+    return (
+        f"{verdict}: {test.only_pso_right} test faults are right only with the swarm and "
+        f"{test.only_grid_right} only with the grid search (exact McNemar p = {test.p_value:.2g})."
+    )
 
 
 def add_reflectometry(document: Document, outcomes: Sequence[Reflectometry]) -> None:
@@ -77,6 +75,10 @@ def _studies(outcomes: Sequence[Reflectometry]) -> list[list[Reflectometry]]:
 
 def _add_tables(document: Document, study: Sequence[Reflectometry], origin: str) -> None:
     first = study[0]
+    printed = [
+        ("Paper", search, None, percent(it.accuracy), None, it.features, it.C, it.gamma, it.seconds)
+        for search, it in TABLE_3.items()
+    ]
     measured = [
         ("Measured", search, it.seed, *_classifier(found))
         for it in study
@@ -87,12 +89,12 @@ def _add_tables(document: Document, study: Sequence[Reflectometry], origin: str)
         f"tdr {first.feeder} table 3",
         "Fault type with and without the swarm, as in the paper's Table 3",
         ("Origin", "Search", "Seed", "Right type", "95% interval", "Features", "C", "Gamma", "Seconds"),
-        [*(_PRINTED if first.paper_feeder else ()), *measured],
+        [*(printed if first.paper_feeder else ()), *measured],
         f"{origin} {first.training_faults:,} training and {first.test_faults:,} test faults."
         + (paper if first.paper_feeder else ""),
     )
     if len(study) > 1:
-        document.bullets(f"Seed {outcome.seed}. {outcome.duel.summary}" for outcome in study)
+        document.bullets(f"Seed {outcome.seed}. {_verdict(outcome.paired_test)}" for outcome in study)
     rows: list[tuple[Cell, ...]] = []
     for outcome in study:
         errors = outcome.distance
@@ -133,7 +135,7 @@ def _add_figures(document: Document, outcome: Reflectometry, origin: str) -> Non
     convergence = Curves([best], "Iteration", "Cross-validated error")
     document.figure(f"{name} convergence", "Convergence of the swarm", convergence, origin)
 
-    confusion = dense_confusion_matrix(FAULT_TYPES, outcome.pso.confusion)
+    confusion = dense_confusion_matrix(TEN_FAULT_TYPES, outcome.pso.confusion)
     document.figure(f"{name} confusion", "Confusion of fault types with PSO-SVM", confusion, origin)
 
     if levels := sorted(outcome.noise, key=lambda point: point.snr_db):

@@ -1,17 +1,12 @@
 """A published claim, what a run found for it, and all that `reproduce` adds to a results file."""
 
-from collections import Counter
 from typing import Literal
 
 from pydantic import ConfigDict, computed_field
 
 from pmubench.json_record import Record
 
-PAPERS = {
-    "fsnr": "Khattak and Choudhry, 2025 (FSNR placement and CNN)",
-    "pso-svm": "Cho and Hoang, 2017 (reflectometry and PSO-SVM)",
-}
-Outcome = Literal["holds", "does not hold", "not run"]
+Verdict = Literal["holds", "does not hold", "not run"]
 
 _ROUND_OFF = 1e-12
 
@@ -30,7 +25,8 @@ class Claim(Record):
     reason: str  # for the tolerance
     feeder: str | None = None
     method: str | None = None
-    known_gap: str | None = None  # the measured value and likely cause, where it is known not to reproduce
+    known_gap: str | None = None  # the likely cause, where it is known not to reproduce
+    ours: str = ""  # what the measurement rests on that is this project's, and not the paper's
 
     def admits(self, measured: float) -> bool:
         slack = self.tolerance + _ROUND_OFF
@@ -60,7 +56,7 @@ class Finding(Record):
 
     @computed_field  # type: ignore[prop-decorator]
     @property
-    def verdict(self) -> Outcome:
+    def verdict(self) -> Verdict:
         if self.measured is None:
             return "not run"
         return "holds" if self.claim.admits(self.measured) else "does not hold"
@@ -84,7 +80,7 @@ class PaperTable(Record):
     rows: tuple[tuple[str, ...], ...]
 
 
-class Curve(Record):
+class PaperCurve(Record):
     """One panel of Figure 1."""
 
     title: str
@@ -105,13 +101,5 @@ class Reproduction(Record):
 
     findings: tuple[Finding, ...]
     tables: tuple[PaperTable, ...] = ()
-    curves: tuple[Curve, ...] = ()
+    curves: tuple[PaperCurve, ...] = ()
     confusions: tuple[PaperConfusion, ...] = ()
-
-    @property
-    def summary(self) -> str:
-        count = Counter(finding.verdict for finding in self.findings)
-        return (
-            f"Of {len(self.findings)} claims, {count['holds']} hold, {count['does not hold']} do not hold "
-            f"and {count['not run']} were not run."
-        )

@@ -1,59 +1,41 @@
-"""Everything that one reflectometry study measures, as plain data. Reports need nothing else."""
+"""What a results file holds of one reflectometry study. The study itself is in papers/pso_svm."""
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import ConfigDict, Field
 
-FAULT_TYPES = ("AG", "BG", "CG", "BCG", "ACG", "ABG", "AB", "AC", "BC", "ABC")  # in Table 2's order
-FEATURES = ("va", "vb", "vc", "ia", "ib", "ic", "cc-va", "cc-vb", "cc-vc", "cc-ia", "cc-ib", "cc-ic")
-
-
-class _Record(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid")
+from pmubench.json_record import Record
 
 
-class TunedSvm(_Record):
+class TunedSvm(Record):
     """One row of Table 3. Accuracies are fractions."""
 
     accuracy: float  # on the test faults
     interval: tuple[float, float]  # 95% Wilson interval of `accuracy`
     cross_validated: float  # on the training faults: what the search maximised
-    features: tuple[str, ...]  # among FEATURES
+    features: tuple[str, ...]  # among Table 2's twelve
     C: float
     gamma: float
     seconds: float  # of the search
-    confusion: tuple[tuple[int, ...], ...]  # (true, predicted) test faults, in the order of FAULT_TYPES
+    confusion: tuple[tuple[int, ...], ...]  # (true, predicted) test faults, in Table 2's order
 
 
-class Duel(_Record):
+class McNemarTest(Record):
     """The swarm against the grid search, on the same test faults."""
 
     only_pso_right: int
     only_grid_right: int
-    p_value: float  # exact McNemar
-
-    @property
-    def summary(self) -> str:
-        if self.p_value >= 0.05:
-            verdict = "The swarm and the grid search do not differ significantly"
-        elif self.only_pso_right > self.only_grid_right:
-            verdict = "The swarm beats the grid search"
-        else:
-            verdict = "The grid search beats the swarm"
-        return (
-            f"{verdict}: {self.only_pso_right} test faults are right only with the swarm and "
-            f"{self.only_grid_right} only with the grid search (exact McNemar p = {self.p_value:.2g})."
-        )
+    p_value: float  # exact
 
 
-class SampleRow(_Record):
+class SampleRow(Record):
     """One row like those of Table 2."""
 
     fault_type: str
     km: float  # from the substation
     ohms: float
-    values: tuple[float, ...]  # in the order of FEATURES: volts, milliamperes, then ratios
+    values: tuple[float, ...]  # in Table 2's order: volts, milliamperes, then ratios
 
 
-class Trace(_Record):
+class Trace(Record):
     """Equation 8 against distance for one fault, as a share of the incident wave."""
 
     fault_type: str
@@ -65,7 +47,7 @@ class Trace(_Record):
     change: tuple[float, ...]  # what the fault adds to them, with noise; the distance is read from this
 
 
-class NoisePoint(_Record):
+class NoisePoint(Record):
     """Test accuracy of each search's choice, refitted to training faults with this much noise."""
 
     snr_db: float
@@ -73,7 +55,7 @@ class NoisePoint(_Record):
     grid: float
 
 
-class DistanceErrors(_Record):
+class DistanceErrors(Record):
     """Absolute error of the distance read from the correlation, over the test faults."""
 
     median_m: float
@@ -82,7 +64,9 @@ class DistanceErrors(_Record):
     within_100_m: float  # a fraction; one bit of the sequence spans about 100 m
 
 
-class Reflectometry(_Record):
+class Reflectometry(Record):
+    model_config = ConfigDict(validate_by_name=True, serialize_by_alias=True)
+
     feeder: str
     paper_feeder: bool  # the paper's claims apply to this feeder alone
     seed: int
@@ -91,7 +75,7 @@ class Reflectometry(_Record):
     test_faults: int
     pso: TunedSvm
     grid: TunedSvm
-    duel: Duel
+    paired_test: McNemarTest = Field(alias="duel")  # the key in files
     convergence: tuple[float, ...]  # the swarm's least cross-validated error rate, from iteration 0 on
     sample: tuple[SampleRow, ...]
     trace: Trace

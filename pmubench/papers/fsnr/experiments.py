@@ -22,6 +22,8 @@ from pmubench.study.claims import Claim, Finding
 from pmubench.study.placing import PLACEMENT_CODE, placed, placement_problem
 from pmubench.study.simulating import cached_events
 
+Measured = tuple[float, str]  # a figure, and a sentence to go with it
+
 _Counts = RootModel[list[list[int]]]
 _Score = RootModel[float]
 _OWN_CODE = "study/paper/experiments.py"
@@ -104,10 +106,10 @@ class Experiments:
 
 @dataclass(frozen=True)
 class Check:
-    """A claim, and how to measure it: the figure, and a sentence to go with it."""
+    """A claim, and how to measure it."""
 
     claim: Claim
-    measure: Callable[[Experiments], tuple[float, str]]
+    measure: Callable[[Experiments], Measured]
     long: bool = False  # it trains the CNN, or runs a search that takes minutes
 
     def finding(self, experiments: Experiments) -> Finding:

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from pmubench.evaluation.statistics import sampling_error
 from pmubench.feeder import Feeder
-from pmubench.papers.fsnr.experiments import Check, Experiments, claim
+from pmubench.papers.fsnr.experiments import Check, Experiments, Measured, claim
 from pmubench.placement.published import PAPER_BUDGETS, TABLE_IV
 from pmubench.placement.search import flattens_at
 from pmubench.study.claims import Claim
@@ -51,10 +51,13 @@ def on_or_beside(feeder: Feeder, printed: Sequence[str], chosen: Sequence[str]) 
 def _flattening(feeder: str, method: str) -> Check:
     panel, pmus = FIGURE_1[feeder, method]
 
-    def measure(experiments: Experiments) -> tuple[float, str]:
+    def measure(experiments: Experiments) -> Measured:
         scores = experiments.curve(feeder, method)
         index = flattens_at(scores)
-        return index + 1, f"The cross-validated accuracy there is {scores[index]:.2%}."
+        return index + 1, (
+            f"The cross-validated accuracy there is {scores[index]:.2%}, and it peaks at {max(scores):.2%} "
+            f"with {scores.index(max(scores)) + 1} PMUs."
+        )
 
     flattens = claim(
         f"figure1-{feeder}-{method}-flattens",
@@ -86,10 +89,16 @@ def _ceilings() -> Iterator[Check]:
             method=method,
         )
 
-    def with_tuned_svm(experiments: Experiments) -> tuple[float, str]:
+    def with_tuned_svm(experiments: Experiments) -> Measured:
         settings = experiments.placement("ieee34", "fsnr-svm").settings
         found = f"Our grid search gives C = {settings['C']:g}, gamma = {settings['gamma']:g}."
         return max(experiments.curve("ieee34", "fsnr-svm")), found
+
+    def with_printed_settings(experiments: Experiments) -> Measured:
+        settings = experiments.placement("ieee34", "fsnr-svm").settings
+        tuned = experiments.printed_score("ieee34", settings["C"], settings["gamma"])
+        found = f"With our grid's C and gamma these buses score {tuned:.2%}."
+        return experiments.printed_score("ieee34", C=1500, gamma=500), found
 
     best = "the highest cross-validated accuracy"
     printed = "cross-validated accuracy of the printed buses with the printed C = 1500 and gamma = 500"
@@ -99,18 +108,16 @@ def _ceilings() -> Iterator[Check]:
         lambda experiments: (max(experiments.curve("ieee34", "fsnr-rf")), ""),
         long=True,
     )
-    yield Check(
-        ceiling("printed-settings", "fsnr-svm", printed),
-        lambda experiments: (experiments.printed_score("ieee34", C=1500, gamma=500), ""),
-    )
+    yield Check(ceiling("printed-settings", "fsnr-svm", printed), with_printed_settings)
 
 
 def _same_places(feeder: str, method: str) -> Check:
     printed = TABLE_IV[feeder][method][1:]  # the substation is no choice
 
-    def measure(experiments: Experiments) -> tuple[float, str]:
+    def measure(experiments: Experiments) -> Measured:
         chosen = experiments.placement(feeder, method).buses
-        return len(on_or_beside(experiments.feeders[feeder], printed, chosen)) / len(printed), ""
+        near = on_or_beside(experiments.feeders[feeder], printed, chosen)
+        return len(near) / len(printed), f"{len(near)} of {len(printed)} buses."
 
     same = claim(
         f"table4-{feeder}-{method}",
@@ -126,11 +133,10 @@ def _same_places(feeder: str, method: str) -> Check:
 
 
 def _refinement(feeder: str, changed: int) -> Check:
-    def measure(experiments: Experiments) -> tuple[float, str]:
-        refined, plain = (
-            set(experiments.placement(feeder, method).buses) for method in ("fsnr-svm", "fs-svm")
-        )
-        return len(refined - plain), ""
+    def measure(experiments: Experiments) -> Measured:
+        refined, plain = (experiments.placement(feeder, method) for method in ("fsnr-svm", "fs-svm"))
+        swaps = [f"Swapping in {it.added} for {it.removed} gains {it.gain:.2%}." for it in refined.swaps]
+        return len(set(refined.buses) - set(plain.buses)), " ".join(swaps) or "No swap raises the score."
 
     differs = claim(
         f"section4-{feeder}-refinement",

@@ -7,7 +7,7 @@ from statistics import NormalDist
 
 import numpy as np
 
-from pmubench.papers.fsnr.experiments import Check, Experiments, claim
+from pmubench.papers.fsnr.experiments import Check, Experiments, Measured, claim
 from pmubench.papers.fsnr.printed import CLASSES, FEEDERS, SPLITS, TABLE_II, TABLE_II_TOTALS, TABLE_III
 from pmubench.simulation import FAULT_TYPES, PARTS
 from pmubench.study.claims import Claim
@@ -25,10 +25,10 @@ def _network(feeder: str, column: int) -> Iterator[Check]:
     def count(name: str, statement: str, value: int) -> Claim:
         return _count(f"table2-{feeder}-{name}", "Table II", statement, value, feeder=feeder)
 
-    def parameters(row: int, experiments: Experiments) -> tuple[float, str]:
+    def parameters(row: int, experiments: Experiments) -> Measured:
         return experiments.layers(feeder)[row][1], ""
 
-    def same_lengths(experiments: Experiments) -> tuple[float, str]:
+    def same_lengths(experiments: Experiments) -> Measured:
         rows = zip(experiments.layers(feeder), TABLE_II.values(), strict=True)
         return sum(ours[0] == printed[1][column] for ours, printed in rows), ""
 
@@ -49,10 +49,10 @@ def _faults(feeder: str) -> Iterator[Check]:
     total = sum(SPLITS[feeder])
     shares = np.sum([TABLE_III[feeder][name] for name in FAULT_TYPES], axis=1) / total
 
-    def size(column: int, experiments: Experiments) -> tuple[float, str]:
+    def size(column: int, experiments: Experiments) -> Measured:
         return int(experiments.types(feeder)[:, column].sum()), ""
 
-    def largest_difference(experiments: Experiments) -> tuple[float, str]:
+    def largest_difference(experiments: Experiments) -> Measured:
         counts = experiments.types(feeder).sum(axis=1)
         differences = np.abs(counts / counts.sum() - shares)
         return float(differences.max()), f"That of {FAULT_TYPES[differences.argmax()]}."

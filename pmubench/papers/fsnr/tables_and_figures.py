@@ -1,4 +1,4 @@
-"""The paper's tables and figures, filled with whatever a experiments has measured."""
+"""The paper's tables and figures, filled with whatever the experiments have measured."""
 
 from collections.abc import Iterable, Mapping
 
@@ -8,7 +8,7 @@ from pmubench.papers.fsnr.placement_claims import FIGURE_1
 from pmubench.papers.fsnr.printed import FEEDERS, SPLITS, TABLE_II, TABLE_II_TOTALS, TABLE_III, Metrics
 from pmubench.placement.published import TABLE_IV
 from pmubench.simulation import FAULT_TYPES
-from pmubench.study.claims import Curve, Finding, PaperConfusion, PaperTable
+from pmubench.study.claims import Finding, PaperConfusion, PaperCurve, PaperTable
 
 _NOT_RUN = "not run"
 
@@ -25,9 +25,9 @@ def tables(experiments: Experiments, findings: Findings) -> tuple[PaperTable, ..
     )
 
 
-def curves(experiments: Experiments) -> tuple[Curve, ...]:
+def curves(experiments: Experiments) -> tuple[PaperCurve, ...]:
     return tuple(
-        Curve(
+        PaperCurve(
             title=f"Figure {panel}: {method} on {FEEDERS[feeder]}",
             scores=tuple(experiments.curves[feeder, method]),
             paper_pmus=pmus,

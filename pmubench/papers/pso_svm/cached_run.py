@@ -14,8 +14,8 @@ def reflectometry(path: str | Path | None = None, seed: int = 0) -> Reflectometr
     tree = load_tree(path)
 
     def make() -> Reflectometry:
-        from pmubench.papers.pso_svm.experiment import run_experiment
+        from pmubench.papers.pso_svm.searches import run_searches
 
-        return run_experiment(tree, seed)
+        return run_searches(tree, seed)
 
     return cached("reflectometry", [tree.name, tree.file, seed], _CODE, Reflectometry, make)

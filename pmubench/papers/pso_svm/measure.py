@@ -75,7 +75,7 @@ def _amplitude(db: float) -> float:
 
 
 def features(tree: Tree, faults: TreeFaults, snr_db: Sequence[float], seed: int) -> np.ndarray:
-    """(faults, noise levels, 12), in the order of `outcome.FEATURES`.
+    """(faults, noise levels, 12), in the order of `table_2.FEATURES`.
 
     One sequence on all phases at once cannot see a fault between phases, so each phase is driven in
     turn and measured during its own shot. The levels scale one draw of the noise.
@@ -102,7 +102,7 @@ class Ranging:
 
     def __init__(self, tree: Tree) -> None:
         self._tree = tree
-        round_trip, bits = 2 * tree.reach_s, len(prbs())
+        round_trip, bits = 2 * tree.farthest_s, len(prbs())
         record = fft.next_fast_len(bits + int(np.ceil(_RECORD * round_trip * BITS_PER_S)), real=True)
         self._shots = _Shots(tree, _BETWEEN_PHASES, record - bits)
         self._window = fading(record * SAMPLES_PER_BIT)

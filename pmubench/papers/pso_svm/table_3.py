@@ -1,21 +1,37 @@
 """What Cho and Hoang report, as claims, and how a reflectometry study measures each."""
 
 from collections.abc import Callable
+from functools import partial
 from math import hypot
+from typing import NamedTuple
 
 from pmubench.evaluation.statistics import sampling_error
 from pmubench.study.claims import Claim, Finding
 from pmubench.study.reflectometry_results import Reflectometry
 
-_PSO, _GRID, _TEST_FAULTS = 0.9715, 0.93, 1200
+
+class PrintedSearch(NamedTuple):
+    accuracy: float
+    features: str
+    C: float
+    gamma: float
+    seconds: float
+
+
+TABLE_3 = {
+    "swarm": PrintedSearch(0.9715, "8 (1 to 7 and 9)", 15.0381, 0.0334, 83.54),
+    "grid": PrintedSearch(0.93, "all 12", 181.0193, 1.1212, 134.8),
+}
+
+_PSO, _GRID, _TEST_FAULTS = TABLE_3["swarm"].accuracy, TABLE_3["grid"].accuracy, 1200
 _FLOOR = "None: the printed figure is taken as a floor."
+
+_claim = partial(Claim, paper="pso-svm", source="Table 3")
 
 _MEASURED_BY: tuple[tuple[Claim, Callable[[Reflectometry], float]], ...] = (
     (
-        Claim(
+        _claim(
             id="tdr-pso-accuracy",
-            paper="pso-svm",
-            source="Table 3",
             statement="PSO-SVM classifies the test faults",
             value=_PSO,
             reason=_FLOOR,
@@ -23,10 +39,8 @@ _MEASURED_BY: tuple[tuple[Claim, Callable[[Reflectometry], float]], ...] = (
         lambda outcome: outcome.pso.accuracy,
     ),
     (
-        Claim(
+        _claim(
             id="tdr-grid-accuracy",
-            paper="pso-svm",
-            source="Table 3",
             statement="The SVM on all 12 features, without the swarm, classifies the test faults",
             value=_GRID,
             reason=_FLOOR,
@@ -34,27 +48,23 @@ _MEASURED_BY: tuple[tuple[Claim, Callable[[Reflectometry], float]], ...] = (
         lambda outcome: outcome.grid.accuracy,
     ),
     (
-        Claim(
+        _claim(
             id="tdr-pso-beats-grid",
-            paper="pso-svm",
-            source="Table 3",
             statement="The swarm adds accuracy to the SVM on all 12 features",
             value=_PSO - _GRID,
             tolerance=hypot(sampling_error(_PSO, _TEST_FAULTS), sampling_error(_GRID, _TEST_FAULTS)),
             reason="The 95% sampling error of a difference of the two accuracies on 1,200 faults.",
             known_gap=(
-                "Measured: no gain. With a shot on each phase the ten types separate so well that the grid "
-                "search is also right on all or nearly all test faults. The paper also scored its swarm on "
-                "the test set, which favours the search that tries more."
+                "With a shot on each phase the ten types separate so well that the grid search leaves "
+                "nothing to gain. The paper also scored its swarm on the test set, which favours the search "
+                "that tries more."
             ),
         ),
         lambda outcome: outcome.pso.accuracy - outcome.grid.accuracy,
     ),
     (
-        Claim(
+        _claim(
             id="tdr-pso-features",
-            paper="pso-svm",
-            source="Table 3",
             statement="The number of the 12 features that the swarm keeps",
             value=8,
             unit="number",
@@ -64,9 +74,8 @@ _MEASURED_BY: tuple[tuple[Claim, Callable[[Reflectometry], float]], ...] = (
         lambda outcome: len(outcome.pso.features),
     ),
     (
-        Claim(
+        _claim(
             id="tdr-pso-convergence",
-            paper="pso-svm",
             source="Figure 6",
             statement="The last iteration at which the swarm's error falls",
             value=15,
@@ -77,12 +86,12 @@ _MEASURED_BY: tuple[tuple[Claim, Callable[[Reflectometry], float]], ...] = (
         lambda outcome: outcome.convergence.index(outcome.convergence[-1]),
     ),
 )
-CLAIMS = tuple(claim for claim, _ in _MEASURED_BY)
+REFLECTOMETRY_CLAIMS = tuple(claim for claim, _ in _MEASURED_BY)
 
 
-def findings(outcome: Reflectometry | None) -> list[Finding]:
+def findings(outcome: Reflectometry) -> list[Finding]:
     """Each claim beside its measurement. None is measured without a study of the paper's own feeder."""
-    if outcome is None or not outcome.paper_feeder:
-        return [Finding(claim=claim) for claim in CLAIMS]
+    if not outcome.paper_feeder:
+        return [Finding(claim=claim) for claim in REFLECTOMETRY_CLAIMS]
     detail = f"Seed {outcome.seed}, noise {outcome.snr_db:g} dB below the injected wave."
     return [Finding(claim=claim, measured=measure(outcome), detail=detail) for claim, measure in _MEASURED_BY]

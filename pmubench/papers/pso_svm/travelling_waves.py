@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pmubench.papers.pso_svm.tree import Section, Transformer, Tree, TreeFile
+from pmubench.papers.pso_svm.tree import Section, TransformerEntry, Tree, TreeFile
 
 
 @dataclass(frozen=True)
@@ -108,7 +108,7 @@ def _wave(section: Section, rated_hertz: float, s: np.ndarray) -> _Wave:
     return _Wave(surge, surge * shunt, section.km)
 
 
-def _admittance(transformer: Transformer, file: TreeFile, s: np.ndarray) -> np.ndarray:
+def _admittance(transformer: TransformerEntry, file: TreeFile, s: np.ndarray) -> np.ndarray:
     """The leakage inductance in series with a resistive and inductive load, seen from the primary."""
     base = 1e3 * file.kv**2 / transformer.kva
     j = s / (2 * np.pi * file.hertz)  # what one unit of rated reactance becomes

@@ -4,24 +4,27 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, StringConstraints
+from pydantic import ConfigDict, Field, StringConstraints
 
 from pmubench.errors import InputError, listed
+from pmubench.json_record import Record
 from pmubench.settings import read_settings
 
 PAPER_FEEDER = Path(__file__).with_name("two_branch.toml")
-MOST_LINES = 500
+_MOST_LINES = 500
 LONGEST_DELAY_S = 1e-3  # one way; about 200 km. A shot's record grows with it.
 
 _Name = Annotated[str, StringConstraints(strip_whitespace=True, to_lower=True, min_length=1)]
 _Positive = Annotated[float, Field(gt=0, le=1e9, strict=True)]
 
 
-class _TomlTable(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, coerce_numbers_to_str=True)
+class _Entry(Record):
+    """A table of the TOML file."""
+
+    model_config = ConfigDict(allow_inf_nan=False, coerce_numbers_to_str=True)
 
 
-class Mode(_TomlTable):
+class Mode(_Entry):
     """One sequence of a transposed line. Resistance and inductance do not vary with frequency."""
 
     r_ohm_per_km: _Positive
@@ -29,7 +32,7 @@ class Mode(_TomlTable):
     km_per_s: float = Field(ge=10_000, le=300_000, strict=True)
 
 
-class LineTable(_TomlTable):
+class LineEntry(_Entry):
     name: _Name | None = None
     start: _Name = Field(alias="from")
     end: _Name = Field(alias="to")
@@ -39,7 +42,7 @@ class LineTable(_TomlTable):
     zero: Mode | None = None
 
 
-class Transformer(_TomlTable):
+class TransformerEntry(_Entry):
     bus: _Name
     connection: Literal["delta-wye", "delta-delta", "wye-wye", "wye-delta"] = "delta-wye"
     kva: _Positive = 500
@@ -48,7 +51,7 @@ class Transformer(_TomlTable):
     power_factor: float = Field(0.8, gt=0, le=1, strict=True)
 
 
-class Injection(_TomlTable):
+class Injection(_Entry):
     ct_ratio: _Positive = 40
     generator_volts: _Positive = 400
     generator_ohms: _Positive = 50
@@ -65,7 +68,7 @@ class Injection(_TomlTable):
         return self.bus_ohms + self.generator_ohms / self.ct_ratio**2
 
 
-class TreeFile(_TomlTable):
+class TreeFile(_Entry):
     """The file's keys."""
 
     substation: _Name = "substation"
@@ -75,8 +78,8 @@ class TreeFile(_TomlTable):
     positive: Mode = Mode(r_ohm_per_km=0.131, x_ohm_per_km=0.364, km_per_s=198_000)
     zero: Mode = Mode(r_ohm_per_km=0.30, x_ohm_per_km=1.2, km_per_s=160_000)
     injection: Injection = Injection()
-    line: tuple[LineTable, ...] = Field(max_length=MOST_LINES)
-    transformer: tuple[Transformer, ...] = ()
+    line: tuple[LineEntry, ...] = Field(max_length=_MOST_LINES)
+    transformer: tuple[TransformerEntry, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -105,7 +108,7 @@ class Tree:
     sections: tuple[Section, ...]  # each after the one that feeds it
 
     @property
-    def reach_s(self) -> float:
+    def farthest_s(self) -> float:
         """The positive sequence's travel time to the farthest end."""
         return max(section.far_s for section in self.sections)
 
@@ -131,7 +134,7 @@ def build_tree(name: str, file: TreeFile) -> Tree:
             )
     if not any(section.faulted for section in tree.sections):
         raise InputError("No line can be faulted. Give at least one [[line]] without `faulted = false`.")
-    if tree.reach_s > LONGEST_DELAY_S:
+    if tree.farthest_s > LONGEST_DELAY_S:
         last = max(tree.sections, key=lambda section: section.far_s)
         raise InputError(
             f"Line {last.name!r} ends {last.near_km + last.km:g} km from the substation, and the limit is "
@@ -175,8 +178,8 @@ def _sections(file: TreeFile) -> tuple[Section, ...]:
     return tuple(section for section in feeding.values() if section)
 
 
-def _named_lines(file: TreeFile) -> dict[str, LineTable]:
-    lines: dict[str, LineTable] = {}
+def _named_lines(file: TreeFile) -> dict[str, LineEntry]:
+    lines: dict[str, LineEntry] = {}
     for line in file.line:
         name = line.name or f"{line.start}-{line.end}"
         if name in lines:

@@ -1,4 +1,4 @@
-"""The paper's section 5, from waveforms to Table 3."""
+"""The paper's section 5: the swarm and the grid search, from waveforms to Table 3."""
 
 from dataclasses import dataclass
 from time import perf_counter
@@ -13,14 +13,13 @@ from sklearn.svm import SVC
 
 from pmubench.papers.pso_svm.dataset import TEST, TRAINING, draw_faults, sample_faults
 from pmubench.papers.pso_svm.measure import Ranging, features
+from pmubench.papers.pso_svm.table_2 import FEATURES, TEN_FAULT_TYPES
 from pmubench.papers.pso_svm.tree import Tree, load_tree
 from pmubench.papers.pso_svm.waveforms import TreeFaults
 from pmubench.seeds import stream
 from pmubench.study.reflectometry_results import (
-    FAULT_TYPES,
-    FEATURES,
     DistanceErrors,
-    Duel,
+    McNemarTest,
     NoisePoint,
     Reflectometry,
     SampleRow,
@@ -51,7 +50,7 @@ class _Chosen:
         return model.fit(table[TRAINING, self.columns], kinds[TRAINING]).predict(table[TEST, self.columns])
 
 
-def run_experiment(tree: Tree, seed: int) -> Reflectometry:
+def run_searches(tree: Tree, seed: int) -> Reflectometry:
     faults, snr_db = draw_faults(tree, seed), tree.file.snr_db
     kinds, levels = faults.kind, sorted({*NOISE_LEVELS_DB, snr_db})
     tables = dict(zip(levels, features(tree, faults, levels, seed).swapaxes(0, 1), strict=True))
@@ -76,9 +75,9 @@ def run_experiment(tree: Tree, seed: int) -> Reflectometry:
         snr_db=snr_db,
         training_faults=len(kinds[TRAINING]),
         test_faults=len(kinds[TEST]),
-        pso=_classifier(pso, kinds[TEST], predicted[snr_db][0]),
-        grid=_classifier(grid, kinds[TEST], predicted[snr_db][1]),
-        duel=_duel(*right[snr_db]),
+        pso=_tested(pso, kinds[TEST], predicted[snr_db][0]),
+        grid=_tested(grid, kinds[TEST], predicted[snr_db][1]),
+        paired_test=_paired_test(*right[snr_db]),
         convergence=convergence,
         sample=_sample(tree, seed),
         trace=_trace(tree, ranging, seed),
@@ -118,7 +117,7 @@ def _by_grid(table: np.ndarray, kinds: np.ndarray, folds: Folds) -> _Chosen:
     return _Chosen(np.arange(len(FEATURES)), best.C, best.gamma, best.accuracy, perf_counter() - start)
 
 
-def _classifier(chosen: _Chosen, true: np.ndarray, predicted: np.ndarray) -> TunedSvm:
+def _tested(chosen: _Chosen, true: np.ndarray, predicted: np.ndarray) -> TunedSvm:
     right = int(np.sum(true == predicted))
     return TunedSvm(
         accuracy=right / len(true),
@@ -128,14 +127,14 @@ def _classifier(chosen: _Chosen, true: np.ndarray, predicted: np.ndarray) -> Tun
         C=chosen.C,
         gamma=chosen.gamma,
         seconds=round(chosen.seconds, 3),
-        confusion=confusion_matrix(true, predicted, labels=FAULT_TYPES).tolist(),
+        confusion=confusion_matrix(true, predicted, labels=TEN_FAULT_TYPES).tolist(),
     )
 
 
-def _duel(pso_right: np.ndarray, grid_right: np.ndarray) -> Duel:
+def _paired_test(pso_right: np.ndarray, grid_right: np.ndarray) -> McNemarTest:
     wins, losses = int(np.sum(pso_right & ~grid_right)), int(np.sum(grid_right & ~pso_right))
     p_value = binomtest(wins, wins + losses).pvalue if wins + losses else 1.0
-    return Duel(only_pso_right=wins, only_grid_right=losses, p_value=p_value)
+    return McNemarTest(only_pso_right=wins, only_grid_right=losses, p_value=p_value)
 
 
 def _sample(tree: Tree, seed: int) -> tuple[SampleRow, ...]:
