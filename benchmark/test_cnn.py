@@ -1,6 +1,4 @@
-"""The CNN's time to the paper's accuracy, beside the paper's recipe in plain PyTorch."""
-
-from math import ceil
+"""The CNN's time to the paper's accuracy, and an epoch of our recipe beside one of the paper's."""
 
 import pytest
 import torch
@@ -11,12 +9,11 @@ from pmubench.locators.cnn import CNN
 from pmubench.locators.cnn.recipes import RECIPES
 from pmubench.locators.interface import Examples, Training
 from pmubench.papers import CLAIMS
-from pmubench.papers.fsnr.printed import FEEDERS, SPLITS
+from pmubench.papers.fsnr.printed import FEEDERS
 from pmubench.placement.published import TABLE_IV
 from pmubench.simulation import IDEAL, draw_events
 
-EPOCHS, BATCH = 400, 128
-BASELINE = "400 epochs in plain float32 PyTorch, batch 128"
+BATCH = 128
 
 
 def paper_training(feeder, conditions):
@@ -36,18 +33,17 @@ def plain_network(length, lines):
     return nn.Sequential(*layers, nn.Linear(512, 256), nn.GELU(), nn.Dropout(), nn.Linear(256, lines + 11))
 
 
-def plain_steps(training, steps):
-    """Returns a function that takes that many steps. It is warm, and pays for no validation."""
+def plain_epoch(training):
+    """Returns a function that trains for one epoch. It is warm, and pays for no validation."""
     inputs = RECIPES["paper"].inputs(len(training.train.measurements.buses), len(training.feeder.lines))
-    faults = training.train.faults[: steps * BATCH]
-    frames = inputs.read(training.train.measurements[: steps * BATCH])
+    faults, frames = training.train.faults, inputs.read(training.train.measurements)
     inputs.fit(frames, faults)
     columns = inputs(frames), torch.tensor(faults.line), torch.tensor(faults.fault_type)
     batches = list(zip(*(column.split(BATCH) for column in columns), strict=True))
     network = plain_network(frames.shape[2], len(training.feeder.lines))
     adam = torch.optim.Adam(network.parameters(), lr=5e-4, weight_decay=1e-6)
 
-    def run(count=steps):
+    def run(count=None):
         for batch, line, fault_type in batches[:count]:
             logits = network(batch)
             adam.zero_grad()
@@ -58,26 +54,16 @@ def plain_steps(training, steps):
     return run
 
 
-def all_steps(feeder):
-    return EPOCHS * ceil(SPLITS[feeder.name][0] / BATCH)
-
-
-def test_a_sample_of_both_recipes(versus, ieee34):
-    training, steps = paper_training(ieee34, IDEAL.changed(faults=10_000)), 20
-    faults = SPLITS["ieee34"][0]
-    epochs = RECIPES["fast"].default_epochs(faults, len(ieee34.lines))
+def test_an_epoch_of_each_recipe(versus, ieee34):
+    training = paper_training(ieee34, IDEAL.changed(faults=10_000))
+    faults = len(training.train.faults)
     cnn, _ = versus(
-        work="CNN training, IEEE 34, sampled",
+        work=f"CNN, one epoch of our fast recipe on {faults:,} faults, IEEE 34",
         ours=lambda: CNN(epochs=1, device="cpu").fit(training),
-        ours_scale=epochs * faults / len(training.train.faults),
-        baseline=plain_steps(training, steps),
-        baseline_name=BASELINE,
-        baseline_scale=all_steps(ieee34) / steps,
-        target=25,
-        note=(
-            f"Ours is scaled from one epoch on {len(training.train.faults):,} faults to {epochs} on "
-            f"{faults:,}, and the baseline from {steps} steps. The full tier checks the accuracy."
-        ),
+        baseline=plain_epoch(training),
+        baseline_name="one epoch of the paper's recipe, as we wrote it in plain float32 PyTorch",
+        baseline_kind="ours",
+        note="Ours also fits its input transform and validates. The two do not reach the same accuracy.",
     )
     assert cnn.history[-1]["validation_location"] > 0.5
 
@@ -85,16 +71,12 @@ def test_a_sample_of_both_recipes(versus, ieee34):
 @pytest.mark.full
 @pytest.mark.parametrize("name", FEEDERS)
 def test_time_to_the_papers_accuracy(versus, request, name):
-    feeder, steps = request.getfixturevalue(name), 100
+    feeder = request.getfixturevalue(name)
     training = paper_training(feeder, IDEAL)
     cnn, _ = versus(
-        work=f"CNN, time to the paper's accuracy, {FEEDERS[name]}",
+        work=f"CNN, our fast recipe to the paper's accuracy, {FEEDERS[name]}",
         ours=lambda: CNN(device="cpu").fit(training),
-        baseline=plain_steps(training, steps),
-        baseline_name=BASELINE,
-        baseline_scale=all_steps(feeder) / steps,
-        target=25,
-        note=f"Ours is run whole. The baseline is scaled from {steps} of its {all_steps(feeder):,} steps.",
+        note="It has no baseline: the paper's own recipe of 400 epochs has never been run here.",
     )
     test = draw_events(feeder, IDEAL, 0, "test", TABLE_IV[name]["fsnr-svm"])
     found = cnn.predict(test.measure(test.buses))

@@ -1,5 +1,7 @@
 """Results with invented accuracies, so that reports can be tested without simulating anything."""
 
+import re
+
 import numpy as np
 
 from pmubench.evaluation.metrics import classification, rate
@@ -37,10 +39,12 @@ def run(feeder, method="good", accuracy=0.95, *, buses=None, seed=0, faults=1000
     line, kind = rng.integers(count, size=faults), rng.integers(11, size=faults)
     hardness = rng.random(faults) * rng.random(count)[line] ** 4
     correct = hardness.argsort().argsort() < round(accuracy * faults)
-    placed, details = Placement(buses=buses), {"indistinguishable": []}
+    placed, details = Placement(buses=tuple(buses)), {"indistinguishable": []}
     if detailed:
-        steps = [Step(buses=buses[:pmus], score=accuracy - 0.3**pmus) for pmus in range(1, len(buses) + 1)]
-        placed = Placement(buses=buses, steps=steps, score_name="cross-validated accuracy")
+        steps = [
+            Step(buses=tuple(buses[:pmus]), score=accuracy - 0.3**pmus) for pmus in range(1, len(buses) + 1)
+        ]
+        placed = Placement(buses=tuple(buses), steps=tuple(steps), score_name="cross-validated accuracy")
         changes = [("unchanged", None, 0), ("noise", 0.001, 0.02), ("noise", 0.01, 0.3)]
         changes += [("lost PMU", bus, 0.5 if bus == buses[0] else 0.1) for bus in buses]
         details = {
@@ -84,6 +88,11 @@ def results(feeder, runs, conditions=None, **rest):
         feeders={run.feeder: feeder for run in runs},
         **rest,
     )
+
+
+def unpadded(markdown):
+    """Without the spaces that line up a table's columns."""
+    return re.sub(r"(?<=\S) +", " ", markdown)
 
 
 def _share(accuracy):

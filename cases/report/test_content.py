@@ -150,7 +150,7 @@ def test_failed_runs_and_unsolved_faults_are_reported():
         feeder="toy", method="mine", locator="cnn", conditions="field", seed=0, message="over budget"
     )
     run = made_up.run(TOY).model_copy(update={"unsolved": {"train": 4, "test": 3}})
-    text = markdown(document(study(run, failures=[failure])))
+    text = made_up.unpadded(markdown(document(study(run, failures=[failure]))))
     assert "1 run gave no result" in text
     assert "| failed | over budget |" in text
     assert "7 more did not converge" in text
@@ -168,7 +168,10 @@ def test_each_claim_has_the_papers_figure_ours_and_a_verdict():
         curves=[PaperCurve(title="Figure 1", scores=[0.5, 0.9], paper_pmus=2)],
         confusions=[PaperConfusion(title="Figure 2", labels=["AG", "BG"], counts=[[5, 1], [0, 6]])],
     )
-    text = markdown(document(Results(provenance=made_up.PROVENANCE, reproduction=reproduction)))
+    text = made_up.unpadded(
+        markdown(document(Results(provenance=made_up.PROVENANCE, reproduction=reproduction)))
+    )
+    assert "| Source | Claim | Paper |" in text
     assert "| kept | 96.00% | at least 95.00% | 97.00% | holds |" in text
     assert "| broken | 96.00% | at least 95.00% | 90.00% | does not hold |" in text
     assert "| waiting | 96.00% | at least 95.00% | not run |" in text

@@ -6,6 +6,7 @@ import os
 import re
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -13,7 +14,9 @@ import pytest
 from cases.report import made_up
 from pmubench.cli import main
 from pmubench.report import write_report
+from pmubench.report.document import Table
 from pmubench.report.folder import write_files
+from pmubench.report.tables import as_latex
 from pmubench.study.results import write_results
 
 TOY = made_up.drawing()
@@ -62,15 +65,17 @@ def test_the_command_writes_every_format_and_leaves_the_results_alone(results, t
     assert files["results.json"] == before
 
 
-def test_the_page_needs_no_other_file_and_no_id_is_repeated(tmp_path):
+def test_the_page_loads_nothing_links_every_table_and_figure_and_no_id_is_repeated(tmp_path):
     write_report(RESULTS, tmp_path)
     html = (tmp_path / "report.html").read_text(encoding="utf-8")
     ids = re.findall(r' id="([^"]*)"', html)
     references = re.findall(r'(?:href="|src="|url\()([^")]*)', html)
-    assert references
-    assert set(references) <= {f"#{name}" for name in ids}
+    linked = {name for name in references if not name.startswith("#")}
+    assert set(references) - linked <= {f"#{name}" for name in ids}
+    assert linked <= contents(tmp_path).keys()
+    assert linked >= {name for name in contents(tmp_path) if name.endswith((".tex", ".svg"))}
     assert len(set(ids)) == len(ids)
-    assert not re.search("<script|<link|@import", html)
+    assert not re.search("<script|<link|@import| src=", html)
 
 
 def test_another_process_writes_the_same_bytes_and_a_repeat_loads_nothing_heavy(results, tmp_path):
@@ -99,6 +104,37 @@ def test_a_hundred_runs_fit_in_a_file_that_can_be_committed(tmp_path):
     ]
     write_report(made_up.results(feeder, runs), tmp_path)
     assert 4 * max(map(len, contents(tmp_path).values())) < 1.5e6  # two feeders under both conditions
+
+
+def test_no_data_file_is_cut_and_the_page_says_where_it_is_abridged(tmp_path):
+    feeder = made_up.drawing([f"bus{number}" for number in range(301)])
+    names = [line.name for line in feeder.lines]
+    groups = [names[:50], *(names[start : start + 2] for start in range(50, 240, 2))]
+    runs = [made_up.run(feeder, accuracy=0.7, seed=seed, detailed=True) for seed in range(14)]
+    placement = replace(runs[0].placement, settings={f"key{number}": number for number in range(20)})
+    runs[0] = runs[0].model_copy(update={"indistinguishable": groups, "placement": placement})
+    write_report(made_up.results(feeder, runs), tmp_path)
+    texts = {name: content.decode() for name, content in contents(tmp_path).items()}
+
+    def rows(table):
+        return list(csv.DictReader(texts[f"tables/toy-model-based-field-{table}.csv"].splitlines()))
+
+    assert [re.split(", | and ", row["Lines"]) for row in rows("groups")] == groups
+    assert sum(int(row["Faults"]) for row in rows("mistakes")) == 300
+    assert len(re.findall(r"\nG\d", texts["tables/toy-model-based-field-groups.tex"])) == 96
+    assert not [name for name in texts if name.startswith("tables/") and re.search(r"\d more", texts[name])]
+    for page in (texts["report.md"], texts["report.html"]):
+        assert "G15" in page
+        assert "G16" not in page
+        assert "Abridged here; the CSV and LaTeX files have all 96 rows in full." in page
+
+
+def test_a_few_long_rows_may_break_across_latex_pages():
+    def latex(cell):
+        return as_latex(Table("t", "T", ("Name", "Prose"), (("a", cell),) * 12))
+
+    assert r"\begin{table}" in latex("word " * 8)
+    assert r"\begin{longtable}" in latex("word " * 80)
 
 
 def test_a_file_from_which_a_run_was_taken_out_is_ranked_afresh(tmp_path):
@@ -182,14 +218,16 @@ def test_timings_go_from_the_fixture_through_pytest_benchmark_into_the_report(py
     """)
     run = pytester.runpytest_subprocess("--benchmark-json", tmp_path / "timings.json")
     run.assert_outcomes(passed=2)
-    run.stdout.fnmatch_lines(["napping *dozing *(scaled)*x *missed*"])
+    run.stdout.fnmatch_lines(["napping *dozing *(scaled)*x, scaled *missed*"])
     info = json.loads((tmp_path / "timings.json").read_text())["benchmarks"][0]["extra_info"]
     assert info["ratio"] == pytest.approx(50 * info["baseline_seconds"] / info["seconds"])
     assert info["label"] == "scaled from a sample"
 
     assert report(results, tmp_path / "timings.json", "--out", tmp_path / "out") == 0
-    text = (tmp_path / "out/report.md").read_text(encoding="utf-8")
+    text = made_up.unpadded((tmp_path / "out/report.md").read_text(encoding="utf-8"))
     assert "2 timings; 0 of the 1 with a target met it. Missed: napping." in text
-    assert re.search(r"\| napping \| .* \| dozing \| .* \(scaled\) \| [\d.,]+x \| .* \| missed \|", text)
+    assert re.search(
+        r"\| napping \| .* \| dozing \| .* \(scaled\) \| [\d.,]+x, scaled \| .* \| missed \|", text
+    )
     assert "| test_plain |" in text
     assert "95.00%" in text

@@ -4,7 +4,9 @@ import csv
 import re
 import shutil
 import subprocess
+from dataclasses import replace
 from html.parser import HTMLParser
+from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
@@ -17,6 +19,7 @@ from pmubench.evaluation.records import Failure
 from pmubench.report import write_report
 from pmubench.report.document import Document
 from pmubench.report.markdown import markdown
+from pmubench.report.plain_text import plain
 from pmubench.report.tables import as_csv, latex_text
 
 NAMES = ["<b>", "a_b%", "$x$", "=1+1", r"$\no{$", "a|*b*", "_x&amp;", "[a](b)"]
@@ -105,15 +108,57 @@ def test_latex_typesets_every_table(folder, tmp_path):
     assert done.returncode == 0, done.stdout
 
 
+@pytest.mark.parametrize(
+    ("text", "shown"),
+    [
+        ("pmubench run /home/ann/Master.dss --out=/tmp/out/", "pmubench run Master.dss --out=out"),
+        ("pmubench run '/home/Ann Lee/my feeder.dss' --seed 0", "pmubench run 'my feeder.dss' --seed 0"),
+        ("/srv/mine.py:place,weights=/srv/w.npy,n=3", "mine.py:place,weights=w.npy,n=3"),
+        (r"C:\Users\ann\a.dss, D:/data/b.dss and \\nas\share\c.dss", "a.dss, b.dss and c.dss"),
+        ('File "/usr/lib/x.py", line 3 (file:///home/ann/y.py) at:/a/z', 'File "x.py", line 3 (y.py) at:z'),
+        ("a\x1b[2Jb\x00\x9b\u202ec\n/home/ann/d", "a [2Jb   c d"),
+    ],
+)
+def test_an_absolute_path_is_cut_to_its_last_part(text, shown):
+    assert plain(text) == shown
+
+
+def test_other_slashes_stay():
+    text = "36 / 11,904 km/s build/out ../a/b ./c </b> https://example.org/a/b and/or (a)/(b)"
+    assert plain(text) == text
+
+
+def test_no_file_holds_a_folder_or_a_control_character_of_the_results(tmp_path):
+    """Every name and message of the results gets both."""
+
+    def name(last):
+        return f"/home/secret/folders/that/go/on/{last}\x1b\x07"
+
+    feeder = made_up.drawing([name(bus) for bus in "sabc"], lines=[name(line) for line in "xyz"])
+    names = {key: name(key) for key in ("feeder", "locator", "conditions")}
+    runs = [made_up.run(feeder, name(method), detailed=True).model_copy(update=names) for method in "mno"]
+    placement = replace(runs[0].placement, note=name("note"), settings={"file": name("weights")})
+    runs[0] = runs[0].model_copy(update={"placement": placement})
+    failure = Failure(**names, method=name("method"), seed=1, message=f"No file '{name('message')}'")
+    provenance = made_up.PROVENANCE.model_copy(update={"command": f"pmubench run {name('Master.dss')}"})
+    results = made_up.results(feeder, runs, failures=[failure]).model_copy(update={"provenance": provenance})
+    write_report(results, tmp_path / "out")
+    for path in filter(Path.is_file, (tmp_path / "out").rglob("*")):
+        text = path.name + path.read_text(encoding="utf-8")
+        assert not re.search("home|secret|[\x1b\x07]", text), path
+    assert "pmubench run Master.dss" in (tmp_path / "out/report.md").read_text(encoding="utf-8")
+
+
 def test_a_name_cannot_lead_a_file_out_of_the_folder(folder):
     assert list(folder.parent.iterdir()) == [folder]
     assert all(re.fullmatch(r"[a-z0-9-]+\.(svg|csv|tex)", path.name) for path in folder.glob("*/*"))
 
 
-@given(st.text("a1 \\`*_{}[]<>()#+-.!|~$&=:;@/", min_size=1).map(str.strip).filter(bool))
+@given(st.text("a1 \\`*_{}[]<>()#+-.!|~$&=:;@/", min_size=1).map(plain).map(str.strip).filter(bool))
 @example("1. a")
 @example("- a")
 @example("---")
+@example("a/b https://c")
 @example("a__b__c_")
 def test_markdown_shows_any_text_as_it_is(text):
     document = Document("t")
@@ -124,8 +169,10 @@ def test_markdown_shows_any_text_as_it_is(text):
     document.table("t", "t", [text], [[text]])
     page = Parsed(GITHUB.render(markdown(document)))
     shown = [line for line in page.text.splitlines() if line]
-    assert shown == ["t", text, text, f"{text} x", text, "t.", text, text]
+    assert shown == ["t", text, text, f"{text} x", text, "t. CSV, LaTeX", text, text]
+    assert GITHUB.render(markdown(document)).count("<a ") == 2
     assert page.tags - {"span"} == {
+        "a",
         "h1",
         "h2",
         "p",

@@ -5,16 +5,16 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from pmubench.report.content import compose
-from pmubench.report.document import Figure, Table
-from pmubench.report.folder import write_files
+from pmubench.report.document import Figure
+from pmubench.report.folder import RESULTS_NAME, check_folder, write_files
 from pmubench.report.markdown import markdown
 from pmubench.report.page import page
-from pmubench.report.pictures import picture
+from pmubench.report.pictures import PictureFormat, picture
 from pmubench.report.sources import ResultsFile, read_sources
 from pmubench.report.tables import as_csv, as_latex
-from pmubench.study.results import Results
+from pmubench.study.results import Results, readable_json
 
-__all__ = ["write_report"]
+__all__ = ["write_report", "write_results_and_report"]
 
 _Path = str | os.PathLike[str]
 
@@ -24,22 +24,31 @@ def write_report(results: Results | _Path | Sequence[_Path], out_dir: _Path, *, 
 
     `results` is a record, or the paths of results files and of pytest-benchmark's JSON files.
     """
+    check_folder(Path(out_dir), names=())
     if isinstance(results, Results):
-        sources = [ResultsFile("results.json", results)]
+        sources = [ResultsFile(RESULTS_NAME, results)]
     else:
         paths = [results] if isinstance(results, str | os.PathLike) else results
         sources = read_sources([Path(path) for path in paths])
+    write_files(_files(sources, ["svg", "pdf"] if pdf else ["svg"]), Path(out_dir))
+
+
+def write_results_and_report(results: Results, out_dir: _Path) -> None:
+    """Write results.json and its report: all of the files, or none."""
+    files = _files([ResultsFile(RESULTS_NAME, results)], ["svg"])
+    files[RESULTS_NAME] = f"{readable_json(results.model_dump(mode='json'))}\n".encode()
+    write_files(files, Path(out_dir))
+
+
+def _files(sources: Sequence[ResultsFile], formats: Sequence[PictureFormat]) -> dict[str, bytes]:
+    """Each file of the report, by its path in the folder."""
     document = compose(sources)
     figures = [block for block in document.blocks if isinstance(block, Figure)]
-    svg = {figure.name: picture(figure, "svg") for figure in figures}
-    texts = {}
-    for table in (block for block in document.blocks if isinstance(block, Table)):
+    pictures = {f"figures/{it.name}.{format}": picture(it, format) for it in figures for format in formats}
+    texts = {"report.md": markdown(document), "report.html": page(document, pictures, formats)}
+    for table in document.tables:
         texts[f"tables/{table.name}.csv"] = as_csv(table.header, table.rows)
         texts[f"tables/{table.name}.tex"] = as_latex(table)
     for name, rows in document.sheets.items():
         texts[f"tables/{name}.csv"] = as_csv(list(rows[0]), (row.values() for row in rows))
-    texts |= {"report.md": markdown(document), "report.html": page(document, svg)}
-    files = {f"figures/{name}.svg": content for name, content in svg.items()}
-    if pdf:
-        files |= {f"figures/{figure.name}.pdf": picture(figure, "pdf") for figure in figures}
-    write_files(files | {name: text.encode() for name, text in texts.items()}, Path(out_dir))
+    return pictures | {name: text.encode() for name, text in texts.items()}

@@ -16,13 +16,20 @@ def add_answer(document: Document, rankings: Sequence[RankedRuns]) -> None:
     leading = firsts_by(rankings, lambda ranked: ranked.ranking.feeder)
     for ranked in leading:
         buses = ranked.best.buses
-        lead, listed = f"{ranked.ranking.feeder}: {counted(len(buses), 'PMU')}", series(buses, len(buses))
+        lead, listed = f"{ranked.ranking.feeder}: {counted(len(buses), 'PMU')}", series(buses)
         if len(listed) <= _LONGEST_LIST_IN_BOLD:
             lead, where = f"{lead}, at {listed}.", ""
         else:
             lead, where = f"{lead}.", f"They are at {listed}."
         reduced = _REDUCED if ranked.reduced else ""
-        sentences = (where, _seeds(ranked), _accuracy(ranked), _rivals(ranked), _target(ranked), reduced)
+        sentences = (
+            where,
+            _seeds(ranked),
+            _accuracy(ranked),
+            _against_the_others(ranked),
+            _target(ranked),
+            reduced,
+        )
         document.paragraph(" ".join(filter(None, sentences)), lead)
     if len(rankings) > len(leading):
         document.table(
@@ -52,7 +59,7 @@ def _accuracy(ranked: RankedRuns) -> str:
     )
 
 
-def _rivals(ranked: RankedRuns) -> str:
+def _against_the_others(ranked: RankedRuns) -> str:
     first, *others = ranked.ranking.standings
     if not others:
         return "No other method was compared."
@@ -96,7 +103,7 @@ def _target(ranked: RankedRuns) -> str:
 
 def _summary_row(ranked: RankedRuns) -> tuple[str, ...]:
     ranking, first = ranked.ranking, ranked.ranking.standings[0]
-    names = (ranking.feeder, ranking.conditions, ranking.locator, series(ranking.seeds, 4), first.method)
+    names = (ranking.feeder, ranking.conditions, ranking.locator, series(ranking.seeds), first.method)
     figures = (f"{first.pmus:.3g}", percent(first.accuracy), interval(first.interval))
     return (*names, *figures, f"{len(first.ties) or ''}", "reduced" if ranked.reduced else "")
 

@@ -3,12 +3,15 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from pmubench.report.charts import Chart
+from pmubench.report.plain_text import plain
+from pmubench.report.wording import counted
 
-Cell = str | int | float | None
+Datum = str | int | float | None
+Row = Sequence[Datum]
 
 _LONG_CELL = 32  # characters; a column with a longer cell may wrap
 _NUMERIC = re.compile(r"((under|at least|at most|exactly) )?-?\d((?!, )[^(])*(\(scaled\)|, scaled)?|not run|")
@@ -83,43 +86,65 @@ Block = Heading | Paragraph | Bullets | Command | Table | Figure | Fold | Unfold
 
 
 class Document:
-    """Blocks in reading order, and sheets: tables of unrounded numbers that go to CSV alone."""
+    """Blocks in reading order, whole tables, and sheets: unrounded numbers that go to CSV alone."""
 
     def __init__(self, title: str) -> None:
         self.title = title
         self.blocks: list[Block] = []
-        self.sheets: dict[str, list[dict[str, Cell]]] = {}
+        self.tables: list[Table] = []
+        self.sheets: dict[str, list[dict[str, Datum]]] = {}
         self._names: set[str] = set()
 
     def heading(self, text: str, level: int = 2) -> None:
-        self.blocks.append(Heading(text, level, self._unique(f"section {text}")))
+        self.blocks.append(Heading(plain(text), level, self._unique(f"section {text}")))
 
     def paragraph(self, text: str, lead: str = "") -> None:
         if text or lead:
-            self.blocks.append(Paragraph(text, lead))
+            self.blocks.append(Paragraph(plain(text), plain(lead)))
 
     def bullets(self, items: Iterable[str]) -> None:
-        if distinct := tuple(dict.fromkeys(items)):
+        if distinct := tuple(dict.fromkeys(map(plain, items))):
             self.blocks.append(Bullets(distinct))
 
     def command(self, text: str) -> None:
-        self.blocks.append(Command(text))
+        self.blocks.append(Command(plain(text)))
 
     def table(
-        self, name: str, title: str, header: Sequence[str], rows: Iterable[Sequence[Cell]], note: str = ""
+        self,
+        name: str,
+        title: str,
+        header: Sequence[str],
+        rows: Iterable[Row],
+        note: str = "",
+        abridged: Iterable[Row] | None = None,
     ) -> None:
-        """Columns that are empty in every row are left out, and so is a table without rows."""
-        cells = [["" if cell is None else one_line(str(cell)) for cell in row] for row in rows]
-        cells = [row + [""] * (len(header) - len(row)) for row in cells]
-        if used := [index for index in range(len(header)) if any(row[index] for row in cells)]:
-            head, *body = (tuple(row[index] for index in used) for row in (header, *cells))
-            self.blocks.append(Table(self._unique(name), title, head, tuple(body), note))
+        """The data files get all `rows`. The page gets the `abridged` ones, if any, and says so.
+
+        Columns that are empty in every row are left out, and so is a table without rows.
+        """
+        whole = [_texts(row) for row in rows]
+        used = [index for index in range(len(header)) if any(row[index] for row in whole)]
+        if not used:
+            return
+
+        def columns(row: Sequence[str]) -> tuple[str, ...]:
+            return tuple(row[index] for index in used)
+
+        head, body = columns(_texts(header)), tuple(map(columns, whole))
+        table = shown = Table(self._unique(name), plain(title), head, body, plain(note))
+        short = body if abridged is None else tuple(columns(_texts(row)) for row in abridged)
+        if short != body:
+            says_so = f"Abridged here; the CSV and LaTeX files have all {counted(len(body), 'row')} in full."
+            shown = replace(table, rows=short, note=f"{table.note} {says_so}")
+        self.tables.append(table)
+        self.blocks.append(shown)
 
     def figure(self, name: str, title: str, chart: Chart, note: str = "") -> None:
-        self.blocks.append(Figure(self._unique(name), title, chart, note))
+        self.blocks.append(Figure(self._unique(name), plain(title), chart, plain(note)))
 
-    def sheet(self, name: str, rows: Iterable[dict[str, Cell]]) -> None:
-        if listed := list(rows):
+    def sheet(self, name: str, rows: Iterable[dict[str, Datum]]) -> None:
+        listed = [{key: plain(it) if isinstance(it, str) else it for key, it in row.items()} for row in rows]
+        if listed:
             self.sheets[self._unique(name)] = listed
 
     @contextmanager
@@ -127,12 +152,12 @@ class Document:
         start = len(self.blocks)
         yield
         if len(self.blocks) > start:
-            self.blocks.insert(start, Fold(summary))
+            self.blocks.insert(start, Fold(plain(summary)))
             self.blocks.append(Unfold())
 
     def _unique(self, wanted: str) -> str:
         """A name that is safe in a path, a link and LaTeX, whatever the user called their feeder."""
-        stem = name = "-".join(re.findall(r"[a-z0-9]+", wanted.lower()))[:100] or "untitled"
+        stem = name = "-".join(re.findall(r"[a-z0-9]+", plain(wanted).lower()))[:100] or "untitled"
         copies = 1
         while name in self._names:
             copies += 1
@@ -141,6 +166,5 @@ class Document:
         return name
 
 
-def one_line(text: str) -> str:
-    """Line breaks and control characters, which would end a row or a block, become spaces."""
-    return text if text.isprintable() else "".join(char if char.isprintable() else " " for char in text)
+def _texts(row: Row) -> list[str]:
+    return ["" if datum is None else plain(str(datum)) for datum in row]

@@ -10,8 +10,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
+from pmubench.report.bus_positions import Point, positions
 from pmubench.report.charts import MOST_NUMBERED_GROUPS, FeederMap
-from pmubench.report.layout import Point, positions
 from pmubench.report.plots import legend, shortened
 
 Segment = tuple[Point, Point]

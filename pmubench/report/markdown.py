@@ -2,7 +2,8 @@
 
 import html
 import re
-from collections.abc import Sequence
+
+from tabulate import tabulate
 
 from pmubench.report.document import (
     Block,
@@ -14,7 +15,6 @@ from pmubench.report.document import (
     Heading,
     Paragraph,
     Table,
-    one_line,
 )
 
 # An underscore inside a word is not emphasis. A colon or dot is escaped where it would start a link or emoji.
@@ -27,7 +27,7 @@ def markdown(document: Document) -> str:
 
 
 def escaped(text: str) -> str:
-    text = _MARKUP.sub(r"\\\g<0>", html.escape(one_line(text).strip(), quote=False))
+    text = _MARKUP.sub(r"\\\g<0>", html.escape(text.strip(), quote=False))
     return text.replace("$", "<span>$</span>")  # GitHub finds mathematics even behind a backslash
 
 
@@ -40,13 +40,13 @@ def _block(block: Block) -> str:
         case Bullets(items):
             return "\n".join(f"- {_led('', item)}" for item in items)
         case Command(text):
-            return f"    {one_line(text)}"
+            return f"    {text}"
         case Table():
             return _table(block)
         case Figure(name, title, _, note):
             return f"{_led(title + '.', note)}\n\n![{escaped(title)}](figures/{name}.svg)"
         case Fold(summary):
-            return f"<details>\n<summary>{html.escape(one_line(summary))}</summary>"
+            return f"<details>\n<summary>{html.escape(summary)}</summary>"
         case _:
             return "</details>"
 
@@ -58,9 +58,8 @@ def _led(lead: str, text: str) -> str:
 
 
 def _table(table: Table) -> str:
-    def row(cells: Sequence[str]) -> str:
-        return f"| {' | '.join(cells)} |"
-
-    head, *body = (row([escaped(cell) for cell in cells]) for cells in (table.header, *table.rows))
-    rule = row(["--:" if kind == "number" else "---" for kind in table.kinds])
-    return "\n".join([_led(table.title + ".", table.note), "", head, rule, *body])
+    head, *body = ([escaped(cell) for cell in row] for row in (table.header, *table.rows))
+    alignments = ["right" if kind == "number" else "left" for kind in table.kinds]
+    grid = tabulate(body, head, "pipe", disable_numparse=True, colalign=alignments)
+    files = f"[CSV](tables/{table.name}.csv), [LaTeX](tables/{table.name}.tex)"
+    return f"{_led(table.title + '.', table.note)} {files}\n\n{grid}"

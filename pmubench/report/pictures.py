@@ -8,13 +8,13 @@ from importlib import metadata
 from pathlib import Path
 from typing import Any, Literal
 
+from pmubench.cache import cached_file
 from pmubench.report.charts import Chart, Curves, Intervals, Matrix
-from pmubench.report.document import Figure, one_line
-from pmubench.study.cache import cached_file
+from pmubench.report.document import Figure
+from pmubench.report.plain_text import one_line
 
-Format = Literal["svg", "pdf"]
+PictureFormat = Literal["svg", "pdf"]
 
-_CODE = tuple(f"report/{name}.py" for name in ("charts", "feeder_map", "layout", "pictures", "plots"))
 _STYLE: dict[str, Any] = {
     "figure.constrained_layout.use": True,
     "font.family": "DejaVu Sans",  # comes with matplotlib, so the layout is the same everywhere
@@ -32,11 +32,10 @@ _NO_METADATA = {
 _FONTS = "DejaVu Sans,Verdana,Helvetica,Arial,sans-serif"
 
 
-def picture(figure: Figure, format: Format) -> bytes:
+def picture(figure: Figure, format: PictureFormat) -> bytes:
     return cached_file(
         "figures",
         [figure.name, type(figure.chart).__name__, figure.chart, format, _matplotlib_version()],
-        _CODE,
         make=lambda scratch: _drawn(figure.chart, format, figure.name),
         write=Path.write_bytes,
         read=Path.read_bytes,
@@ -48,7 +47,7 @@ def _matplotlib_version() -> str:
     return metadata.version("matplotlib")
 
 
-def _drawn(chart: Chart, format: Format, name: str) -> bytes:
+def _drawn(chart: Chart, format: PictureFormat, name: str) -> bytes:
     from matplotlib import style
 
     from pmubench.report import plots

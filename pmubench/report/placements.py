@@ -3,6 +3,7 @@
 from collections import defaultdict
 
 from pmubench.evaluation.records import UNANSWERED, Confusion, Run
+from pmubench.report.bus_positions import has_geography
 from pmubench.report.charts import (
     MOST_CLASSES,
     MOST_NUMBERED_GROUPS,
@@ -13,7 +14,6 @@ from pmubench.report.charts import (
     confusion_matrix,
 )
 from pmubench.report.document import Document
-from pmubench.report.layout import has_geography
 from pmubench.report.ranked_runs import RankedRuns
 from pmubench.report.stress_section import add_noise_curves, add_stress_tables
 from pmubench.report.wording import counted, interval, percent, series
@@ -81,14 +81,17 @@ def _add_map(document: Document, ranked: RankedRuns, drawing: Drawing) -> None:
     document.figure(f"{ranked.name} map", f"The PMUs of {run.method}", chart, " ".join(notes))
 
     label = {line.name: index for index, line in enumerate(drawing.lines)}
-    rows = []
-    for number, group in enumerate(groups[:MOST_NUMBERED_GROUPS], 1):
+    rows, abridged = [], []
+    for number, group in enumerate(groups, 1):
         good, met = (sum(counts[label[name]] for name in group if name in label) for counts in (right, total))
-        rows.append((f"G{number}", series(group, 8), f"{met:,}", percent(good / met if met else None)))
-    cut = f" The largest {len(rows)} of {len(groups):,} groups." if len(groups) > len(rows) else ""
+        figures = f"{met:,}", percent(good / met if met else None)
+        rows.append((f"G{number}", series(group), *figures))
+        abridged.append((f"G{number}", series(group, 8), *figures))
     header = ("Group", "Lines", "Test faults", "Right line")
     title = "Lines that these PMUs cannot tell apart"
-    document.table(f"{ranked.name} groups", title, header, rows, ranked.origin(run) + cut)
+    document.table(
+        f"{ranked.name} groups", title, header, rows, ranked.origin(run), abridged[:MOST_NUMBERED_GROUPS]
+    )
     group_of = {name: f"G{number}" for number, group in enumerate(groups, 1) for name in group}
     document.sheet(
         f"{ranked.name} lines",
@@ -151,15 +154,17 @@ def _add_mistakes(document: Document, ranked: RankedRuns, drawing: Drawing) -> N
     mistakes = sorted((pair for pair in counts if pair[0] != pair[1]), key=lambda pair: (-counts[pair], pair))
     lines = {UNANSWERED: "no answer"}
     lines |= {label: f"{line.name} ({line.bus1} to {line.bus2})" for label, line in enumerate(drawing.lines)}
+    rows = [
+        (lines[true], lines[said], f"{counts[true, said]:,}", percent(counts[true, said] / errors))
+        for true, said in mistakes
+    ]
     document.table(
         f"{ranked.name} mistakes",
-        f"The most frequent mistakes with the buses of {run.method}",
+        f"Mistakes with the buses of {run.method}, the most frequent first",
         ("Fault on", "Put on", "Faults", "Share of the mistakes"),
-        [
-            (lines[true], lines[said], f"{counts[true, said]:,}", percent(counts[true, said] / errors))
-            for true, said in mistakes[:_MOST_MISTAKES]
-        ],
+        rows,
         f"{ranked.origin(run)} {counted(errors, 'mistake')} in {counted(run.location.total, 'test fault')}.",
+        abridged=rows[:_MOST_MISTAKES],
     )
 
 

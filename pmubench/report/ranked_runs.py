@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from pmubench.evaluation.records import Ranking, Run
+from pmubench.report.plain_text import plain
 from pmubench.report.wording import series
 from pmubench.study.results import Drawing, Results
 
@@ -41,7 +42,9 @@ class RankedRuns:
     @property
     def name(self) -> str:
         """What its files' names start with."""
-        return f"{self.ranking.feeder[:30]} {self.ranking.locator[:25]} {self.ranking.conditions[:20]}"
+        return " ".join(
+            plain(name)[:30] for name in (self.ranking.feeder, self.ranking.locator, self.ranking.conditions)
+        )
 
     @property
     def reduced(self) -> bool:

@@ -5,7 +5,7 @@ from statistics import fmean
 
 from pmubench.evaluation.records import Classification, Failure, Run, Standing
 from pmubench.report.charts import Intervals
-from pmubench.report.document import Cell, Document
+from pmubench.report.document import Datum, Document
 from pmubench.report.ranked_runs import RankedRuns
 from pmubench.report.wording import counted, interval, percent, points
 
@@ -74,7 +74,7 @@ def _add_ranking(document: Document, ranked: RankedRuns) -> None:
         _add_metrics(document, ranked)
 
 
-def _ranking_row(ranked: RankedRuns, standing: Standing) -> tuple[Cell, ...]:
+def _ranking_row(ranked: RankedRuns, standing: Standing) -> tuple[Datum, ...]:
     standings = ranked.ranking.standings
     shared = sum(other.rank == standing.rank for other in standings) > 1
     behind = (points(standing.behind), " to ".join(map(points, standing.behind_interval)))
@@ -153,11 +153,11 @@ def _fixed(number: float | None, decimals: int) -> str:
     return "" if number is None else f"{number:,.{decimals}f}"
 
 
-def _names(run: Run) -> dict[str, Cell]:
+def _names(run: Run) -> dict[str, Datum]:
     return run.model_dump(include={"feeder", "method", "locator", "conditions", "seed"})
 
 
-def _numbers(run: Run) -> dict[str, Cell]:
+def _numbers(run: Run) -> dict[str, Datum]:
     row = _names(run)
     row |= {
         "pmus": len(run.buses),
@@ -170,7 +170,7 @@ def _numbers(run: Run) -> dict[str, Cell]:
     return row | run.crew.model_dump()
 
 
-def _stress_numbers(run: Run) -> list[dict[str, Cell]]:
+def _stress_numbers(run: Run) -> list[dict[str, Datum]]:
     return [
         _names(run)
         | {

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pmubench.papers.pso_svm.table_2 import FEATURES, TEN_FAULT_TYPES
 from pmubench.papers.pso_svm.table_3 import TABLE_3
 from pmubench.report.charts import Curves, Series, dense_confusion_matrix
-from pmubench.report.document import Cell, Document
+from pmubench.report.document import Datum, Document
 from pmubench.report.wording import interval, percent
 from pmubench.study.reflectometry_results import McNemarTest, Reflectometry, TunedSvm
 
@@ -95,7 +95,7 @@ def _add_tables(document: Document, study: Sequence[Reflectometry], origin: str)
     )
     if len(study) > 1:
         document.bullets(f"Seed {outcome.seed}. {_verdict(outcome.paired_test)}" for outcome in study)
-    rows: list[tuple[Cell, ...]] = []
+    rows: list[tuple[Datum, ...]] = []
     for outcome in study:
         errors = outcome.distance
         metres = (f"{error:,.0f}" for error in (errors.median_m, errors.p95_m, errors.worst_m))
@@ -105,7 +105,7 @@ def _add_tables(document: Document, study: Sequence[Reflectometry], origin: str)
     document.table(f"tdr {first.feeder} distance", title, header, rows, origin)
 
 
-def _classifier(found: TunedSvm) -> tuple[Cell, ...]:
+def _classifier(found: TunedSvm) -> tuple[Datum, ...]:
     count = len(found.features)
     features = f"all {count}" if count == len(FEATURES) else f"{count} ({', '.join(found.features)})"
     settings = (f"{found.C:,.6g}", f"{found.gamma:.4g}", f"{found.seconds:.1f}")

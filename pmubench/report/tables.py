@@ -4,8 +4,9 @@ import csv
 import io
 import re
 from collections.abc import Iterable, Sequence
+from math import ceil
 
-from pmubench.report.document import Cell, Table, one_line
+from pmubench.report.document import Datum, Table
 from pmubench.storage import as_text
 
 _NUMBER = re.compile(r"[-+]?\d[\d,]*(\.\d+)?%?")
@@ -23,18 +24,18 @@ _LATEX = str.maketrans(
         "µ": r"\textmu{}",
     }
 )
-_MOST_ROWS_ON_A_PAGE = 30
+_MOST_LINES_ON_A_PAGE = 30
 _CHARACTERS_ON_A_LINE = 92
 
 
-def as_csv(header: Sequence[str], rows: Iterable[Iterable[Cell]]) -> str:
+def as_csv(header: Sequence[str], rows: Iterable[Iterable[Datum]]) -> str:
     text = io.StringIO()
     csv.writer(text, lineterminator="\n").writerows(map(_inert, row) for row in (header, *rows))
     return text.getvalue()
 
 
-def _inert(cell: Cell) -> Cell:
-    return as_text(one_line(cell)) if isinstance(cell, str) and not _NUMBER.fullmatch(cell) else cell
+def _inert(cell: Datum) -> Datum:
+    return as_text(cell) if isinstance(cell, str) and not _NUMBER.fullmatch(cell) else cell
 
 
 def as_latex(table: Table) -> str:
@@ -42,7 +43,7 @@ def as_latex(table: Table) -> str:
     head, *body = (" & ".join(map(latex_text, row)) + r" \\" for row in (table.header, *table.rows))
     caption = rf"\caption{{{latex_text(f'{table.title}. {table.note}'.strip())}}}\label{{tab:{table.name}}}"
     columns, top = _columns(table), [r"\toprule", head, r"\midrule"]
-    if len(table.rows) > _MOST_ROWS_ON_A_PAGE:
+    if _lines(table) > _MOST_LINES_ON_A_PAGE:
         start = [rf"{{\scriptsize\tabcolsep=3pt\begin{{longtable}}{{{columns}}}", caption + r" \\"]
         lines = [
             *start,
@@ -63,13 +64,22 @@ def as_latex(table: Table) -> str:
 
 
 def latex_text(text: str) -> str:
-    return re.sub(r"-(?=-)", "-{}", one_line(text).translate(_LATEX))  # two hyphens would become a dash
+    return re.sub(r"-(?=-)", "-{}", text.translate(_LATEX))  # two hyphens would become a dash
 
 
 def _columns(table: Table) -> str:
-    """Columns of prose share the width that the others leave."""
+    letters = {"name": "l", "number": "r", "prose": rf"p{{{_prose_share(table):.2f}\linewidth}}"}
+    return "".join(letters[kind] for kind in table.kinds)
+
+
+def _prose_share(table: Table) -> float:
+    """Of the page's width, for each column of prose. They share what the other columns leave."""
     widths = [max(map(len, column)) + 3 for column in zip(table.header, *table.rows, strict=True)]
     fixed = sum(width for width, kind in zip(widths, table.kinds, strict=True) if kind != "prose")
-    share = max(0.2, (1 - fixed / _CHARACTERS_ON_A_LINE) / max(1, table.kinds.count("prose")) - 0.04)
-    letters = {"name": "l", "number": "r", "prose": rf"p{{{share:.2f}\linewidth}}"}
-    return "".join(letters[kind] for kind in table.kinds)
+    return max(0.2, (1 - fixed / _CHARACTERS_ON_A_LINE) / max(1, table.kinds.count("prose")) - 0.04)
+
+
+def _lines(table: Table) -> int:
+    """About how many the table takes. One that floats cannot break, and would lose rows below the page."""
+    width = _prose_share(table) * _CHARACTERS_ON_A_LINE if "prose" in table.kinds else _CHARACTERS_ON_A_LINE
+    return sum(ceil(max(map(len, row)) / width) for row in table.rows)

@@ -23,10 +23,10 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}" + ("" if count == 1 else "s")
 
 
-def series(names: Iterable[object], most: int = 12) -> str:
-    """Such as "a, b and c"."""
+def series(names: Iterable[object], most: int | None = None) -> str:
+    """Such as "a, b and c", or with `most` 2, "a, b and 1 more". No data file may get the second form."""
     *others, last = [str(name) for name in names] or [""]
-    if len(others) >= most:
+    if most and len(others) >= most:
         return f"{', '.join(others[:most])} and {len(others) + 1 - most:,} more"
     return f"{', '.join(others)} and {last}" if others else last
 

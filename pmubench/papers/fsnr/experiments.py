@@ -6,8 +6,8 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from pydantic import RootModel
 
+from pmubench.cache import cached
 from pmubench.evaluation.records import Run
 from pmubench.feeder import Feeder, load_feeder
 from pmubench.papers.fsnr.known_gaps import KNOWN_GAPS
@@ -17,16 +17,11 @@ from pmubench.placement.published import PAPER_BUDGETS, TABLE_IV
 from pmubench.placement.search import FLAT, LOOK_AHEAD
 from pmubench.simulation import FAULT_TYPES, IDEAL, PARTS
 from pmubench.study import cells
-from pmubench.study.cache import SIMULATION_CODE, cached
 from pmubench.study.claims import Claim, Finding
-from pmubench.study.placing import PLACEMENT_CODE, placed, placement_problem
+from pmubench.study.placing import placed, placement_problem
 from pmubench.study.simulating import cached_events
 
 Measured = tuple[float, str]  # a figure, and a sentence to go with it
-
-_Counts = RootModel[list[list[int]]]
-_Score = RootModel[float]
-_OWN_CODE = "study/paper/experiments.py"
 
 
 @dataclass
@@ -48,25 +43,25 @@ class Experiments:
         """The length of the output and the parameter count, for each row of Table II."""
         size = PAPER_BUDGETS[feeder], len(self.feeders[feeder].lines)
 
-        def count() -> _Counts:
+        def count() -> list[list[int]]:
             from pmubench.locators.cnn.layers import summary
 
-            return _Counts(summary(*size))
+            return summary(*size)
 
-        self.layer_sizes[feeder] = cached("layers", size, ("locators/cnn/",), _Counts, count).root
+        self.layer_sizes[feeder] = cached("papers", ["layers", size], list[list[int]], count)
         return self.layer_sizes[feeder]
 
     def types(self, feeder: str) -> np.ndarray:
         """(fault types, train/validation/test) counts of the CNN's faults."""
         model = self.feeders[feeder]
 
-        def count() -> _Counts:
+        def count() -> list[list[int]]:
             parts = (cached_events(model, IDEAL, self.seed, part, ()) for part in PARTS)
             counts = [np.bincount(part.faults.fault_type, minlength=len(FAULT_TYPES)) for part in parts]
-            return _Counts(np.transpose(counts).tolist())
+            return np.transpose(counts).tolist()
 
-        found = cached("types", [model.digest, self.seed], (*SIMULATION_CODE, _OWN_CODE), _Counts, count)
-        self.type_counts[feeder] = np.array(found.root)
+        found = cached("papers", ["types", model.digest, self.seed], list[list[int]], count)
+        self.type_counts[feeder] = np.array(found)
         return self.type_counts[feeder]
 
     def placement(self, feeder: str, method: str) -> Placement:
@@ -88,14 +83,13 @@ class Experiments:
         """The SVM's cross-validated accuracy on Table IV's FSNR-SVM buses."""
         model = self.feeders[feeder]
 
-        def score() -> _Score:
+        def score() -> float:
             from pmubench.placement.svm import SvmAccuracy
 
             problem = placement_problem(model, IDEAL, self.seed)
-            return _Score(SvmAccuracy(problem, C, gamma)(TABLE_IV[feeder]["fsnr-svm"]))
+            return SvmAccuracy(problem, C, gamma)(TABLE_IV[feeder]["fsnr-svm"])
 
-        key = [model.digest, self.seed, C, gamma]
-        return cached("scores", key, (*PLACEMENT_CODE, _OWN_CODE), _Score, score).root
+        return cached("papers", ["score", model.digest, self.seed, C, gamma], float, score)
 
     def cnn(self, feeder: str, method: str) -> Run:
         """The CNN with its default recipe, trained on the method's buses and tested."""

@@ -2,11 +2,9 @@
 
 from pathlib import Path
 
+from pmubench.cache import cached
 from pmubench.papers.pso_svm.tree import load_tree
-from pmubench.study.cache import cached
 from pmubench.study.reflectometry_results import Reflectometry
-
-_CODE = ("compiling.py", "seeds.py", "svm/", "reflectometry/")
 
 
 def reflectometry(path: str | Path | None = None, seed: int = 0) -> Reflectometry:
@@ -18,4 +16,4 @@ def reflectometry(path: str | Path | None = None, seed: int = 0) -> Reflectometr
 
         return run_searches(tree, seed)
 
-    return cached("reflectometry", [tree.name, tree.file, seed], _CODE, Reflectometry, make)
+    return cached("papers", ["reflectometry", tree.name, tree.file, seed], Reflectometry, make)

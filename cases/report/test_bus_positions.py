@@ -7,9 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from cases.report import made_up
+from pmubench.report.bus_positions import has_geography, positions
 from pmubench.report.charts import FeederMap
 from pmubench.report.document import Figure
-from pmubench.report.layout import has_geography, positions
 from pmubench.report.pictures import picture
 from pmubench.study.results import DrawnLine
 
