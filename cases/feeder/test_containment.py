@@ -4,6 +4,7 @@ import pytest
 
 import pmubench as pb
 from pmubench.feeder.opendss import first_solve, isolation, script, script_files
+from pmubench.feeder.opendss.options import FeederOptions
 from pmubench.feeder.opendss.statements import Statement
 
 
@@ -88,7 +89,7 @@ def test_each_size_limit_is_enforced(load, monkeypatch, module, limit):
 def test_the_node_limit_is_enforced(write, monkeypatch):
     monkeypatch.setattr(first_solve, "MOST_NODES", 5)
     with pytest.raises(pb.InputError, match="6 nodes; the limit is 5"):
-        first_solve.try_script(script.read_script(write()).statements, None, False, lambda _: None)
+        first_solve.try_script(script.read_script(write()).statements, FeederOptions(), lambda _: None)
 
 
 def test_an_engine_that_overruns_is_stopped_and_the_next_load_works(load, monkeypatch):
@@ -99,7 +100,7 @@ def test_an_engine_that_overruns_is_stopped_and_the_next_load_works(load, monkey
     with monkeypatch.context() as patch:
         patch.setattr(isolation, "SECONDS", 0.5)
         with pytest.raises(pb.InputError, match=r"slow\.dss, line 2: OpenDSS did not finish in time"):
-            isolation.try_in_child(endless, None, False)
+            isolation.try_in_child(endless, FeederOptions())
     assert load().lines == ("main",)
 
 

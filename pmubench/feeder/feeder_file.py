@@ -1,13 +1,14 @@
 """Keeps a whole `Feeder` in an HDF5 group. Reading it back needs no OpenDSS."""
 
 import json
+from dataclasses import astuple
 from typing import Any
 
 import h5py
 import numpy as np
 from scipy import sparse
 
-from pmubench.feeder.record import Feeder, Line, Network
+from pmubench.feeder.record import Feeder, Line, Network, ProtectiveDevice
 
 _PLAIN = ("name", "digest", "substation", "frequency", "script", "default_budget", "default_faults")
 _MATRICES = {
@@ -26,6 +27,10 @@ def write_feeder(group: h5py.Group, feeder: Feeder) -> None:
         "left_out": dict(feeder.left_out),
         "coordinates": dict(feeder.coordinates),
         "profiles": dict(feeder.profiles),
+        "opened": feeder.opened,
+        "closed": feeder.closed,
+        "switches": dict(feeder.switches),
+        "protection": [astuple(device) for device in feeder.protection],
         "nodes": network.nodes,
         "outgoing": network.outgoing,
         "lines": [(line.name, line.bus1, line.bus2, line.conductors, line.metres) for line in lines],
@@ -61,6 +66,14 @@ def read_feeder(group: h5py.Group) -> Feeder:
         left_out=description["left_out"],
         coordinates={bus: tuple(xy) for bus, xy in description["coordinates"].items()},
         profiles={element: tuple(day) for element, day in description["profiles"].items()},
+        # The first files of format 1 have none of these four.
+        opened=tuple(description.get("opened", ())),
+        closed=tuple(description.get("closed", ())),
+        switches=description.get("switches", {}),
+        protection=tuple(
+            ProtectiveDevice(kind, name, line, tuple(buses), phases)
+            for kind, name, line, buses, phases in description.get("protection", ())
+        ),
         network=Network(
             nodes,
             outgoing=tuple(description["outgoing"]),

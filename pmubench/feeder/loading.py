@@ -10,6 +10,7 @@ from os import PathLike
 from pathlib import Path
 
 from pmubench.errors import InputError, listed
+from pmubench.feeder.opendss.options import FeederOptions, SwitchNames, switch_names
 from pmubench.feeder.opendss.script import read_script
 from pmubench.feeder.opendss.statements import PlacedError, Statement
 from pmubench.feeder.record import Feeder
@@ -22,21 +23,34 @@ _PACKAGE = Path(__file__).parent
 
 
 def load_feeder(
-    name_or_path: str | PathLike[str], substation: str | None = None, *, secondaries: bool = False
+    name_or_path: str | PathLike[str],
+    substation: str | None = None,
+    *,
+    secondaries: bool = False,
+    open: SwitchNames = (),
+    close: SwitchNames = (),
 ) -> Feeder:
     """Read and solve "ieee34", "ieee123", or the OpenDSS master file at a path.
 
     `substation` names the bus at the head of the feeder, which is otherwise the one that its first lines
-    leave. With `secondaries`, low-voltage lines behind service transformers are faulted too.
+    leave. With `secondaries`, low-voltage lines behind service transformers are faulted too. `open` and
+    `close` name switches: lines, or the fuses, reclosers, relays and switch controls that operate them.
     """
-    feeder, problem = examine_feeder(name_or_path, substation, secondaries=secondaries)
+    feeder, problem = examine_feeder(
+        name_or_path, substation, secondaries=secondaries, open=open, close=close
+    )
     if problem:
         raise InputError(f"{name_or_path}: {problem}")
     return feeder
 
 
 def examine_feeder(
-    name_or_path: str | PathLike[str], substation: str | None = None, *, secondaries: bool = False
+    name_or_path: str | PathLike[str],
+    substation: str | None = None,
+    *,
+    secondaries: bool = False,
+    open: SwitchNames = (),
+    close: SwitchNames = (),
 ) -> tuple[Feeder, str | None]:
     """The feeder, and why its power flow has no solution. If there is a why, its voltages mean nothing."""
     path = master_file(name_or_path)
@@ -44,21 +58,21 @@ def examine_feeder(
     script = read_script(path)
     commands = "\n".join(statement.text for statement in script.statements)
     substation = None if substation is None else str(substation)
-    entry = cache_folder() / "feeders" / f"{_digest(commands, substation, secondaries, _code())}.h5"
+    options = FeederOptions(substation, secondaries, switch_names(open), switch_names(close))
+    entry = cache_folder() / "feeders" / f"{_digest(commands, options, _code())}.h5"
     try:
-        feeder, problem = _solved(
-            entry, script.statements, substation, secondaries, trusted=budget is not None
-        )
+        feeder, problem = _solved(entry, script.statements, options, trusted=budget is not None)
     except PlacedError:
         raise
     except InputError as error:
         raise InputError(f"{name_or_path}: {error}") from None
     name = _name(path)
     coordinates = {bus: script.coordinates[bus] for bus in feeder.buses if bus in script.coordinates}
+    switching = [(feeder.opened, feeder.closed)] if feeder.opened or feeder.closed else []
     return replace(
         feeder,
         name=name,
-        digest=_digest(name, commands, feeder.substation, secondaries, coordinates, budget),
+        digest=_digest(name, commands, feeder.substation, secondaries, coordinates, budget, *switching),
         coordinates=coordinates,
         notes=script.notes,
         default_budget=budget,
@@ -90,7 +104,7 @@ def master_file(name_or_path: str | PathLike[str]) -> Path:
 
 
 def _solved(
-    entry: Path, statements: tuple[Statement, ...], substation: str | None, secondaries: bool, trusted: bool
+    entry: Path, statements: tuple[Statement, ...], options: FeederOptions, trusted: bool
 ) -> tuple[Feeder, str | None]:
     """From the cache if it is there and whole, so that a rerun never loads OpenDSS."""
     from pmubench.feeder.feeder_file import read_feeder, write_feeder
@@ -100,11 +114,11 @@ def _solved(
     if trusted:
         from pmubench.feeder.opendss.first_solve import try_script
 
-        feeder, problem = try_script(statements, substation, secondaries, announce=lambda _: None)
+        feeder, problem = try_script(statements, options, announce=lambda _: None)
     else:
         from pmubench.feeder.opendss.isolation import try_in_child
 
-        feeder, problem = try_in_child(statements, substation, secondaries)
+        feeder, problem = try_in_child(statements, options)
     if problem is None:
         with suppress(InputError), writing(entry, "feeder", 1) as file:
             write_feeder(file, feeder)

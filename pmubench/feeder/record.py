@@ -10,6 +10,7 @@ from scipy import sparse
 from pmubench.errors import InputError, known, listed
 
 GROUND = -1
+UPSTREAM = "not downstream of the substation"  # a reason in `Feeder.left_out`
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,6 +25,17 @@ class Line:
     impedance: np.ndarray  # (conductors, conductors) series ohms of the whole line
     shunt: np.ndarray  # (conductors, conductors) siemens of the whole line; half sits at each end
     metres: float | None  # None where the file gives no length unit
+
+
+@dataclass(frozen=True)
+class ProtectiveDevice:
+    """A fuse, recloser or relay of the feeder's files."""
+
+    kind: str  # "fuse", "recloser" or "relay"
+    name: str
+    line: str | None  # the line or switch that it opens; None for another element, such as a transformer
+    buses: tuple[str, ...]  # of what it opens; the device stands at the first
+    phases: str  # "ABC", "B"
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,6 +80,11 @@ class Feeder:
     default_budget: int | None = field(default=None, repr=False)
     default_faults: int | None = field(default=None, repr=False)
     notes: tuple[str, ...] = field(default=(), repr=False)  # what the reader skipped in the files
+    opened: tuple[str, ...] = field(default=(), repr=False)  # the lines that `open` named, sorted
+    closed: tuple[str, ...] = field(default=(), repr=False)  # the lines that `close` named, sorted
+    # Every line that is a switch, is out of service or has a device to operate it: True where it is closed.
+    switches: Mapping[str, bool] = field(default_factory=dict, repr=False)
+    protection: tuple[ProtectiveDevice, ...] = field(default=(), repr=False)
 
     @cached_property
     def lines(self) -> tuple[str, ...]:

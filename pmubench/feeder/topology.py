@@ -1,7 +1,7 @@
 """The feeder as a graph: neighbouring buses, and distances between points on lines."""
 
 from functools import lru_cache
-from itertools import chain
+from itertools import chain, pairwise
 
 import networkx as nx
 import numpy as np
@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 from scipy.sparse.csgraph import dijkstra
 
-from pmubench.feeder.record import Feeder, Line
+from pmubench.feeder.record import UPSTREAM, Feeder, Line, ProtectiveDevice
 
 _BLOCK_ENTRIES = 2**22  # of a (start buses, all buses) table of distances
 
@@ -44,6 +44,40 @@ def _levels(feeder: Feeder) -> tuple[nx.Graph, dict[str, int], frozenset[str]]:
 def upstream_bus(feeder: Feeder, line: Line) -> str:
     """The end of the line that is fewer hops from the substation."""
     return min((line.bus1, line.bus2), key=_levels(feeder)[1].__getitem__)
+
+
+def upstream_protection(feeder: Feeder, line: Line | str) -> ProtectiveDevice | None:
+    """The first fuse, recloser or relay on the way from a line to the source, on one of the line's phases.
+
+    One at the line's own upstream end counts. In a meshed feeder the way is the one with the fewest hops.
+    """
+    line = feeder.line(line) if isinstance(line, str) else line
+    devices = [
+        device
+        for device in feeder.protection
+        if feeder.switches.get(device.line or "", True) and set(device.phases) & set(line.conductors)
+    ]
+    start = upstream_bus(feeder, line)
+    own = [device for device in devices if device.line == line.name and device.buses[0] == start]
+    if own or not devices:
+        return own[0] if own else None
+    for near, far in _hops_to_source(feeder, start):
+        between = [device for device in devices if near in device.buses and far in device.buses]
+        if between:
+            return min(between, key=lambda device: device.buses[0] != near)
+    return None
+
+
+def _hops_to_source(feeder: Feeder, bus: str) -> list[tuple[str, str]]:
+    """From a bus to the substation, and on through the station as far as the way does not fork."""
+    graph = _levels(feeder)[0]
+    way = nx.shortest_path(graph, bus, feeder.substation)
+    while True:
+        upstream = [far for far in graph[way[-1]] if feeder.left_out.get(f"bus.{far}") == UPSTREAM]
+        onward = [far for far in upstream if far not in way]
+        if len(onward) != 1:
+            return list(pairwise(way))
+        way += onward
 
 
 def neighbours(feeder: Feeder, bus: str, count: int = 4) -> tuple[tuple[str, ...], tuple[str, ...]]:

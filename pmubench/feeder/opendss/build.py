@@ -4,8 +4,11 @@ import numpy as np
 
 from pmubench.errors import InputError
 from pmubench.feeder.opendss.circuit import Branch, Circuit, read_circuit, read_feed
+from pmubench.feeder.opendss.devices import Device, read_devices, read_protection
 from pmubench.feeder.opendss.engine import Engine
+from pmubench.feeder.opendss.options import FeederOptions
 from pmubench.feeder.opendss.roles import Roles, assign_roles, conductor_letters
+from pmubench.feeder.opendss.switching import open_points
 from pmubench.feeder.record import Feeder, Line, Network
 
 
@@ -13,14 +16,14 @@ def build_feeder(
     dss: Engine,
     script: str,
     profiles: dict[str, tuple[float, ...]],
-    substation: str | None,
-    secondaries: bool,
+    options: FeederOptions,
 ) -> Feeder:
     """All that the engine can tell. The name, digest and coordinates are left for the caller."""
     circuit = read_circuit(dss)
     if not np.isfinite(circuit.admittance.data).all():
         raise InputError("The circuit has an element of zero or infinite impedance or rating.")
-    roles = assign_roles(circuit, substation, secondaries)
+    roles = assign_roles(circuit, options.substation, options.secondaries)
+    devices = read_devices(dss)
     lines = [_line(circuit, roles, branch) for branch in roles.faultable]
     network = Network(
         nodes=circuit.nodes,
@@ -45,7 +48,20 @@ def build_feeder(
         frequency=circuit.frequency,
         network=network,
         script=script,
+        switches=_switches(circuit, devices),
+        protection=read_protection(dss, devices),
     )
+
+
+def _switches(circuit: Circuit, devices: list[Device]) -> dict[str, bool]:
+    operated, drawn_open = {device.element for device in devices}, open_points(circuit).keys()
+    states = {}
+    for line in (branch for branch in circuit.branches if branch.span):
+        closed = bool(line.closed.all()) and drawn_open.isdisjoint(line.buses)
+        if not closed or line.name in operated or line.switch_reason():
+            states[line.name] = closed
+    states |= dict.fromkeys(circuit.disabled_lines, False)
+    return {name.removeprefix("line."): closed for name, closed in states.items()}
 
 
 def _line(circuit: Circuit, roles: Roles, branch: Branch) -> Line:

@@ -13,6 +13,10 @@ from pmubench.feeder.record import GROUND
 
 # Indexed by the engine's unit codes: none, mi, kft, km, m, ft, in, cm, mm.
 _METRES = (None, 1609.344, 304.8, 1000.0, 1.0, 0.3048, 0.0254, 0.01, 0.001)
+_SWITCH_OHMS = 0.002
+_LEAST_OHMS_PER_METRE = 3e-5  # less than any real conductor has
+_TOKEN_LENGTH = 0.001  # what OpenDSS itself gives a switch
+_FOOT = 0.3048
 _SOURCE_CLASS = "vsource."
 _WINDING_CLASSES = ("transformer.", "autotrans.")
 
@@ -46,6 +50,24 @@ class Branch:
             return np.linalg.inv(-self.admittance[:count, count:])
         except np.linalg.LinAlgError:
             raise InputError(f"{self.name} has an infinite impedance. Check its values.") from None
+
+    def switch_reason(self) -> str | None:
+        """Why this is taken for a switch. Many files draw one as a line of an impedance that no wire has."""
+        span = self.span
+        if span is None:
+            return None
+        if span.marked_switch:
+            return "switch"
+        count = self.nodes.shape[1]
+        if abs(self.admittance[0, count]) < 0.5 / _SWITCH_OHMS or not self.closed.all():
+            return None
+        ohms = self.impedance()[0, 0]
+        # With no unit, feet give the most ohms per metre, and so the benefit of the doubt.
+        too_good = abs(ohms) < _LEAST_OHMS_PER_METRE * (span.metres or span.length * _FOOT)
+        no_reactance = abs(ohms.imag) < 1e-6 * abs(ohms)
+        token = span.length <= _TOKEN_LENGTH and not span.named_conductors
+        is_switch = abs(ohms) <= _SWITCH_OHMS and (too_good or no_reactance or token)
+        return "switch, judging by its impedance" if is_switch else None
 
 
 @dataclass(frozen=True, eq=False)

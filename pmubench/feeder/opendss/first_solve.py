@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 from opendssdirect import DSSException
 
@@ -9,9 +10,11 @@ from pmubench.errors import InputError
 from pmubench.feeder.opendss.build import build_feeder
 from pmubench.feeder.opendss.circuit import read_circuit
 from pmubench.feeder.opendss.engine import Engine, NotConvergedError, blank, compiled, settle
+from pmubench.feeder.opendss.options import FeederOptions
 from pmubench.feeder.opendss.profiles import read_profiles
 from pmubench.feeder.opendss.roles import find_live_nodes
 from pmubench.feeder.opendss.statements import PlacedError, Statement
+from pmubench.feeder.opendss.switching import apply_switching
 from pmubench.feeder.opendss.syntax import quoted
 from pmubench.feeder.record import Feeder
 
@@ -23,8 +26,7 @@ _LONG_CURVES = 20_000  # characters
 
 def try_script(
     statements: Sequence[Statement],
-    substation: str | None,
-    secondaries: bool,
+    options: FeederOptions,
     announce: Callable[[int], object],
 ) -> tuple[Feeder, str | None]:
     """The feeder, as yet unnamed, and why its power flow has no solution, if it has none."""
@@ -41,12 +43,16 @@ def try_script(
         try:
             profiles = read_profiles(dss)
             script = _lightened(script, statements, dss)
+            switching = apply_switching(dss, options)
+            script = "\n".join([script, *switching.commands])
             if (problem := _unsettled(dss)) and (anchors := _anchors(dss)):
                 script = f"{script}\n{anchors}"
                 with compiled(script) as anchored:
                     problem = _unsettled(anchored)
-                    return build_feeder(anchored, script, profiles, substation, secondaries), problem
-            return build_feeder(dss, script, profiles, substation, secondaries), problem
+                    feeder = build_feeder(anchored, script, profiles, options)
+            else:
+                feeder = build_feeder(dss, script, profiles, options)
+            return replace(feeder, opened=switching.opened, closed=switching.closed), problem
         except DSSException as error:
             raise InputError(f"OpenDSS cannot use the circuit: {_complaint(error)}") from None
 

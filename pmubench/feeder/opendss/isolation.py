@@ -14,6 +14,7 @@ from threading import Lock, Timer
 from typing import Any
 
 from pmubench.errors import InputError
+from pmubench.feeder.opendss.options import FeederOptions
 from pmubench.feeder.opendss.statements import PlacedError, Statement
 from pmubench.feeder.record import Feeder
 
@@ -63,11 +64,9 @@ _turn = Lock()
 _waiting: list[tuple[_Child, Timer]] = []
 
 
-def try_in_child(
-    statements: Sequence[Statement], substation: str | None, secondaries: bool
-) -> tuple[Feeder, str | None]:
-    """`trial.try_script`, with a crash or a hang turned into an `InputError`."""
-    request = (SECONDS + SECONDS_PER_STATEMENT * len(statements), statements, substation, secondaries)
+def try_in_child(statements: Sequence[Statement], options: FeederOptions) -> tuple[Feeder, str | None]:
+    """`first_solve.try_script`, with a crash or a hang turned into an `InputError`."""
+    request = (SECONDS + SECONDS_PER_STATEMENT * len(statements), statements, options)
     used = _take_waiting()
     child = used or _Child()
     try:
@@ -135,12 +134,12 @@ def serve() -> None:
     from pmubench.feeder.opendss.first_solve import try_script
 
     while sys.stdin.buffer.peek(1):  # type: ignore[union-attr]
-        seconds, statements, substation, secondaries = pickle.load(sys.stdin.buffer)
+        seconds, statements, options = pickle.load(sys.stdin.buffer)
         # This watchdog is a C thread, so it fires even while the engine holds the interpreter.
         faulthandler.dump_traceback_later(seconds, exit=True)
         answer: object
         try:
-            answer = try_script(statements, substation, secondaries, lambda n: os.write(2, b"\n%d\n" % n))
+            answer = try_script(statements, options, lambda n: os.write(2, b"\n%d\n" % n))
         except Exception as error:
             answer = error
         faulthandler.cancel_dump_traceback_later()

@@ -10,17 +10,12 @@ import numpy as np
 
 from pmubench.errors import InputError, known
 from pmubench.feeder.opendss.circuit import Branch, Circuit
-from pmubench.feeder.record import GROUND
+from pmubench.feeder.record import GROUND, UPSTREAM
 
 _LOW_VOLTS = 1000 / sqrt(3) * 1.001  # to ground; up to 1 kV between phases is low voltage
 _TRANSMISSION_VOLTS = 50_000 / sqrt(3)
-_SWITCH_OHMS = 0.002
-_LEAST_OHMS_PER_METRE = 3e-5  # less than any real conductor has
-_TOKEN_LENGTH = 0.001  # what OpenDSS itself gives a switch
-_FOOT = 0.3048
 
 _DEAD = "not connected to a source"
-_UPSTREAM = "not downstream of the substation"
 _SECONDARY = "low-voltage secondary"
 
 
@@ -44,7 +39,7 @@ def assign_roles(circuit: Circuit, substation: str | None, secondaries: bool) ->
     closed = [branch for branch in circuit.branches if _conducts(branch, live_nodes)]
     graph = _graph(live, closed)
     volts = _base_volts(circuit, closed)
-    switches = {branch: reason for branch in circuit.branches if (reason := _switch_reason(branch))}
+    switches = {branch: reason for branch in circuit.branches if (reason := branch.switch_reason())}
     lines = [branch for branch in closed if branch.span and branch not in switches]
     if not lines:
         raise InputError(
@@ -56,7 +51,7 @@ def assign_roles(circuit: Circuit, substation: str | None, secondaries: bool) ->
     else:
         substation = known("live bus for the substation", substation, live)
     feeder = _downstream(circuit, graph, substation)
-    unused = {bus: _UPSTREAM if bus in live else _DEAD for bus in every_bus if bus not in feeder}
+    unused = {bus: UPSTREAM if bus in live else _DEAD for bus in every_bus if bus not in feeder}
     if not secondaries and volts[substation] > _LOW_VOLTS:
         unused |= dict.fromkeys(_secondaries(graph, feeder, volts), _SECONDARY)
 
@@ -145,25 +140,6 @@ def _base_volts(circuit: Circuit, closed: list[Branch]) -> dict[str, float]:
                     volts[other] = rated[far] if rated and rated[far] != rated[near] else volts[bus]
                     reached.append(other)
     return volts
-
-
-def _switch_reason(branch: Branch) -> str | None:
-    """Many files draw a switch as a line of tiny impedance that no real conductor has."""
-    span = branch.span
-    if span is None:
-        return None
-    if span.marked_switch:
-        return "switch"
-    count = branch.nodes.shape[1]
-    if abs(branch.admittance[0, count]) < 0.5 / _SWITCH_OHMS or not branch.closed.all():
-        return None
-    ohms = branch.impedance()[0, 0]
-    # With no unit, feet give the most ohms per metre, and so the benefit of the doubt.
-    too_good = abs(ohms) < _LEAST_OHMS_PER_METRE * (span.metres or span.length * _FOOT)
-    no_reactance = abs(ohms.imag) < 1e-6 * abs(ohms)
-    token = span.length <= _TOKEN_LENGTH and not span.named_conductors
-    is_switch = abs(ohms) <= _SWITCH_OHMS and (too_good or no_reactance or token)
-    return "switch, judging by its impedance" if is_switch else None
 
 
 def _line_reason(

@@ -6,12 +6,14 @@ from typing import NamedTuple
 from pmubench.errors import InputError
 
 SOLVE = "solve controlmode=static maxcontroliter=300 maxiterations=500 tolerance=1e-8"
+PROTECTION = ("fuse", "recloser", "relay")
+SWITCH_OPERATORS = (*PROTECTION, "swtcontrol")
 USING_METERS = {"allocateloads", "reduce", "remove", "reconductor"}
 
 _METERS = {"energymeter", "sensor"}
 _CONTROLS = (
     *("regcontrol", "capcontrol", "invcontrol", "expcontrol", "storagecontroller", "gendispatcher"),
-    *("swtcontrol", "relay", "recloser", "fuse", "upfccontrol", "espvlcontrol"),
+    *("upfccontrol", "espvlcontrol"),
 )
 
 
@@ -41,11 +43,13 @@ def for_snapshot(statements: list[Statement], controls_act: bool, place: str) ->
         kept += [
             Statement(f"batchedit {kind}..* enabled=no", place, kind) for kind in _CONTROLS if kind in kinds
         ]
+        # Editing one of these would close a switch that the file has opened since.
+        kept += [Statement(f"disable {kind}.*", place, kind) for kind in SWITCH_OPERATORS if kind in kinds]
     # A file's own solve matters only where later commands build on it, as on the taps that it leaves.
     while kept[-1].kind == "solve":
         kept.pop()
     solves = [index for index, statement in enumerate(kept) if statement.kind == "solve"]
-    idle = set(solves[:-1] if kinds & {*_CONTROLS, *USING_METERS} else solves)
+    idle = set(solves[:-1] if kinds & {*_CONTROLS, *SWITCH_OPERATORS, *USING_METERS} else solves)
     kept = [statement for index, statement in enumerate(kept) if index not in idle]
     # The engine judges convergence per unit, so every bus needs a base.
     if kept[-1].kind != "calcvoltagebases":
