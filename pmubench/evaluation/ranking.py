@@ -9,7 +9,7 @@ from typing import Literal
 import numpy as np
 
 from pmubench.evaluation.records import Ranking, Run, Standing
-from pmubench.evaluation.statistics import SIGNIFICANCE, Sample, holm
+from pmubench.evaluation.statistics import SIGNIFICANCE, Sample, corrected
 from pmubench.placement import METHODS
 
 # The sampling error of faults whose operating points are not known, over that of independent faults
@@ -44,9 +44,12 @@ def _ranking(methods: list[list[Run]], over_budget: bool) -> Ranking:
     methods.sort(key=lambda runs: (-sum(run.location.right for run in runs), _precedence(runs[0].method)))
     clusters = _clusters(methods)
     samples = [_sample(runs, clusters) for runs in methods]
-    gaps = {(a, b): samples[a].minus(samples[b]) for a, b in combinations(range(len(methods)), 2)}
+    # Only the gaps to the first are shown, and it is first partly by luck. So that 95% of them still hold,
+    # their chance of missing is cut to the share of all pairs that they make up.
+    miss = SIGNIFICANCE * 2 / len(methods)
+    gaps = {(a, b): samples[a].minus(samples[b], miss) for a, b in combinations(range(len(methods)), 2)}
     p_values = np.ones((len(methods), len(methods)))
-    for (ahead, behind), p_value in zip(gaps, holm([gap.p_value for gap in gaps.values()]), strict=True):
+    for (ahead, behind), p_value in zip(gaps, corrected([gap.p_value for gap in gaps.values()]), strict=True):
         p_values[ahead, behind] = p_values[behind, ahead] = p_value
     tied = p_values >= SIGNIFICANCE
     # An erratic method is beaten by few, but must not outrank a more accurate one for that.

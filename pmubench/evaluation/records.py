@@ -186,7 +186,7 @@ class Standing(Record):
     patrol_mean_metres: float | None = None  # the mean over the seeds of each run's figure
     patrol_p90_metres: float | None = None
     behind: float  # the first method's accuracy minus this one's
-    behind_interval: tuple[float, float]  # paired
+    behind_interval: tuple[float, float]  # paired, and widened for the first having been picked as the best
     p_value: float  # of that difference, corrected for the number of pairs of methods
     ties: list[str]  # the methods from which it does not differ significantly
     buses: list[str]  # at the first seed

@@ -1,4 +1,4 @@
-"""Intervals and paired tests, from scipy and statsmodels."""
+"""Intervals and paired tests, from scipy."""
 
 import warnings
 from collections.abc import Sequence
@@ -11,8 +11,8 @@ import numpy as np
 SIGNIFICANCE = 0.05
 PROCEDURE = (
     "Two methods differ only if a paired t-test over the seeds (over the operating points, where there is "
-    "one seed) and McNemar's exact test over the faults both say so, at 5% after Holm's correction for the "
-    "number of pairs."
+    "one seed) and McNemar's exact test over the faults both say so, at 5% after the Benjamini-Hochberg "
+    "correction for the number of pairs."
 )
 # What a ranking is about, by the clusters that its t-test ran over.
 SCOPE = {
@@ -59,8 +59,8 @@ def mcnemar(first: np.ndarray, second: np.ndarray) -> float:
     return float(binomtest(int((first & ~second).sum()), differing).pvalue) if differing else 1.0
 
 
-def t_test(values: np.ndarray) -> Estimate:
-    """Of independent values. Values that are all the same have no interval around them."""
+def t_test(values: np.ndarray, miss: float = SIGNIFICANCE) -> Estimate:
+    """Of independent values. `miss` is the chance that the interval misses their true mean."""
     from scipy.stats import ttest_1samp
 
     mean = float(values.mean())
@@ -68,17 +68,15 @@ def t_test(values: np.ndarray) -> Estimate:
         return Estimate(mean, (mean, mean), 0.0 if mean else 1.0)
     with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # of values equal to round-off
         test = ttest_1samp(values, 0)
-    low, high = test.confidence_interval(1 - SIGNIFICANCE)
+    low, high = test.confidence_interval(1 - miss)
     return Estimate(mean, (float(low), float(high)), float(test.pvalue))
 
 
-def holm(p_values: Sequence[float]) -> Sequence[float]:
-    """The p-values corrected for how many there are."""
-    if len(p_values) < 2:
-        return p_values
-    from statsmodels.stats.multitest import multipletests
+def corrected(p_values: Sequence[float]) -> np.ndarray:
+    """For how many there are. Holm's correction would leave three seeds unable to part any two methods."""
+    from scipy.stats import false_discovery_control
 
-    return multipletests(p_values, method="holm")[1].tolist()
+    return np.atleast_1d(false_discovery_control(p_values))
 
 
 @dataclass(frozen=True, eq=False)
@@ -101,10 +99,10 @@ class Sample:
         )
         return max(low, 0), min(high, 1)
 
-    def minus(self, other: "Sample") -> Estimate:
-        """By PROCEDURE, before Holm's correction. A few clusters can agree by chance, hence both tests."""
-        by_cluster = t_test(self.clusters - other.clusters)
-        by_fault = t_test(self.correct.astype(float) - other.correct)
+    def minus(self, other: "Sample", miss: float) -> Estimate:
+        """By PROCEDURE, before the correction. A few clusters can agree by chance, hence both tests."""
+        by_cluster = t_test(self.clusters - other.clusters, miss)
+        by_fault = t_test(self.correct.astype(float) - other.correct, miss)
         low, high = _widest(by_cluster.interval, by_fault.interval)
         p_value = max(by_cluster.p_value, mcnemar(self.correct, other.correct))
         return Estimate(by_fault.value, (max(low, -1), min(high, 1)), p_value)
