@@ -55,12 +55,7 @@ def test_the_encoding_does_not_matter(tmp_path, encoding):
         ("C =", "c ="),
         ("[[spans]]\nlength_km", "[[Spans]]\nLength-km"),
         ("settled", "Settled"),
-        ("true", "TRUE"),
-        ("0.002", "0,002  # 0,2%"),
-        ("0.002", ".002"),
-        ("[0.5, 1.5]", "[0,5; 1,5]"),
-        ('"settled"', "\u201csettled\u201d"),
-        ("noise", "Noise study for the east feeder\nExported on 2025-03-01, page 1 of 1\n\nnoise"),
+        ("noise", "# Noise study for the east feeder\n\nnoise"),
     ],
 )
 def test_an_unambiguous_variant_gives_the_same_settings(tmp_path, old, new):
@@ -74,17 +69,35 @@ def test_an_unambiguous_variant_gives_the_same_settings(tmp_path, old, new):
         ("[[spans]]\nlength = 1", "Unknown setting 'length'.*length_km"),
         ("[[spans]]", "spans.1.length_km is missing"),
         ("noise = 1\nNoise = 2", "noise is set twice"),
-        ("\nnoise = 1,500", "line 2: the commas"),
-        ("C = [0,5, 1,5]", "line 1: the commas"),
-        ("noise: 0.1", "line 1.*'noise: 0.1'"),
-        ("nosie 0.1", "line 1"),
-        ("taps settled", "line 1"),
+        ("C = [0,5, 1,5]", r"C = \[0, 5, 1, 5\]: .*at most 2"),
         ("noise = -1", "noise = -1: .*greater than or equal to 0"),
-        ("noise = nan", "nan is not a usable setting"),
-        ("taps = held", 'line 1.*name = "text"'),
-        ("Just some words", "holds no setting"),
+        ("noise = nan", "noise = nan"),
+        ("C = " + "[" * 5000, "nested too deeply"),
     ],
+    ids=lambda text: text[:30],
 )
 def test_anything_else_gets_a_message_that_names_the_cause(tmp_path, text, message):
     with pytest.raises(InputError, match=f"s.toml: .*{message}"):
         read(tmp_path, text)
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "impedance error: 0.1",
+        "Noise study for the east feeder",
+        "noise 0.1",
+        "noise = 0,002",
+        "noise = .002",
+        "noise =",
+        "C = [0,5; 1,5]",
+        "quick = TRUE",
+        "taps = held",
+        "taps = \u201cheld\u201d",
+    ],
+)
+@pytest.mark.parametrize(("before", "after"), [("", '\ntitle = "a"\n'), ('title = "a"\n\n', "")])
+def test_a_line_that_is_not_toml_is_never_skipped_or_mended(tmp_path, line, before, after):
+    with pytest.raises(InputError) as refused:
+        read(tmp_path, before + line + after)
+    assert f"s.toml: line {len(before.splitlines()) + 1}, {line!r}, is not TOML" in str(refused.value)

@@ -18,12 +18,24 @@ inlined = njit(inline="always", **_INNER)
 summing = njit(fastmath={"contract", "reassoc"}, **_INNER)  # may add in any order, so a sum vectorises
 
 
+def cached_njit(**options: Any) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
+    """`njit` with its cache on disk, or without one where there is no folder that numba can write."""
+
+    def decorate(function: Callable[..., Any]) -> Callable[..., Any]:
+        try:
+            return njit(cache=True, **options)(function)
+        except RuntimeError:
+            return njit(**options)(function)
+
+    return decorate
+
+
 def entry(function: Callable[..., Any]) -> Callable[..., Any]:
     """numba's cache watches only the function's own file, so its name there covers the rest of its folder."""
     sources = [Path(__file__), *sorted(Path(function.__code__.co_filename).parent.glob("*.py"))]
     digest = hashlib.sha256(b"".join(source.read_bytes() for source in sources)).hexdigest()
     function.__qualname__ += f"_{digest[:12]}"
-    return njit(cache=True, nogil=True, fastmath={"contract"}, **_OPTIONS)(function)
+    return cached_njit(nogil=True, fastmath={"contract"}, **_OPTIONS)(function)
 
 
 @summing

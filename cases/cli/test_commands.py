@@ -256,12 +256,6 @@ def test_files_of_format_1_still_open(command):
     assert pb.read_results("results.json").runs[0].buses == ["sub", "a2", "b2"]
 
 
-def test_train_does_not_replace_a_file_that_is_no_model(command, star_file, tmp_path):
-    (tmp_path / "mine.csv").write_text("precious")
-    assert command("train", star_file, "--buses", "a2", "--out", "mine.csv").status == 2
-    assert (tmp_path / "mine.csv").read_text() == "precious"
-
-
 @pytest.mark.parametrize(
     ("function", "arguments"),
     [

@@ -10,6 +10,7 @@ from typing import Annotated
 import typer
 
 from pmubench import __version__
+from pmubench.cli.repeats import RefusingRepeats
 from pmubench.errors import InputError
 
 COMMANDS = (
@@ -33,7 +34,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
 for _name in COMMANDS:
-    app.command(_name)(getattr(import_module(f"{__name__}.{_name}"), _name))
+    app.command(_name, cls=RefusingRepeats)(getattr(import_module(f"{__name__}.{_name}"), _name))
 
 
 def _show_version(asked: bool) -> None:

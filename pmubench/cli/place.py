@@ -6,10 +6,14 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Option
 
 from pmubench.cli import shared
+from pmubench.errors import InputError, listed
+from pmubench.name_lists import as_typed, split_names
 
 if TYPE_CHECKING:
     from pmubench.placement.outcome import Placement
     from pmubench.study.cells import Cell
+
+FORMAT = 1  # of placement.json
 
 _MOST_GROUPS_SHOWN = 12
 
@@ -33,14 +37,18 @@ def place(
 ) -> None:
     """Choose the buses that get a PMU.
 
-    By default with separability, under field conditions. --locator and --faults matter only with --target.
+    By default with separability, under utility conditions. --locator and --faults matter only with --target.
     """
     from pydantic_core import to_jsonable_python
 
-    from pmubench.storage import atomic
+    from pmubench.file_kinds import PLACEMENT
+    from pmubench.storage import atomic, check_output
     from pmubench.study.plan import Study
-    from pmubench.study.results import FORMAT, readable_json
+    from pmubench.study.results import readable_json
 
+    if out is not None:
+        out = _placement_file(out)
+        check_output(out, PLACEMENT)
     study = Study.of(
         feeders=[feeder],
         methods=methods or ["separability"],
@@ -48,8 +56,8 @@ def place(
         conditions=conditions,
         seeds=seeds,
         budget=budget,
-        require=shared.bus_list(require),
-        forbid=shared.bus_list(forbid),
+        require=split_names(require or (), ()),
+        forbid=split_names(forbid or (), ()),
         target=target,
         faults=faults,
         substation=substation,
@@ -63,7 +71,7 @@ def place(
     ]
     answer = {"format": FORMAT} | entries[0] | ({"placements": entries} if len(entries) > 1 else {})
     if out is not None:
-        with atomic(out if out.suffix == ".json" else out / "placement.json") as draft:
+        with atomic(out, PLACEMENT) as draft:
             draft.write_text(readable_json(answer) + "\n", encoding="utf-8")
     if json:
         shared.print_json(answer)
@@ -72,8 +80,13 @@ def place(
             _show(*each)
 
 
+def _placement_file(out: Path) -> Path:
+    """`out` is a folder, unless its ending is that of a file. One such as `.2` in `study-1.2` is not."""
+    is_file = out.suffix[1:].isalpha() and not out.is_dir()
+    return out if is_file else out / "placement.json"
+
+
 def _placed(cell: "Cell") -> tuple["Cell", "Placement", list[list[str]]]:
-    from pmubench.errors import InputError
     from pmubench.study.executors import explained
     from pmubench.study.placing import indistinguishable
 
@@ -89,11 +102,10 @@ def _placed(cell: "Cell") -> tuple["Cell", "Placement", list[list[str]]]:
 
 
 def _show(cell: "Cell", placement: "Placement", groups: list[list[str]]) -> None:
-    from pmubench.errors import listed
     from pmubench.study.summary import target_sentence
 
     print(f"{cell.method.label} on {cell.feeder.name}, {cell.conditions.name} conditions, seed {cell.seed}")
-    print(f"PMUs ({len(placement.buses)}): {','.join(placement.buses)}")
+    print(f"PMUs ({len(placement.buses)}): {as_typed(placement.buses)}")
     if placement.target:
         print(f"With the {cell.locator.label} locator, {target_sentence(placement.target)}")
     if placement.note:
@@ -101,7 +113,7 @@ def _show(cell: "Cell", placement: "Placement", groups: list[list[str]]) -> None
     if placement.unsolved:
         print(f"{placement.unsolved:,} placement samples did not converge, and were left out.")
     if placement.steps:
-        rows = [[len(step.buses), f"{step.score or 0:.4g}", " ".join(step.buses)] for step in placement.steps]
+        rows = [[len(step.buses), f"{step.score or 0:.4g}", as_typed(step.buses)] for step in placement.steps]
         print()
         shared.print_table(rows, ["PMUs", placement.score_name or "score", "buses"])
         print("The score guides the search. `pmubench train` or `run` measures the accuracy of these buses.")
@@ -110,5 +122,7 @@ def _show(cell: "Cell", placement: "Placement", groups: list[list[str]]) -> None
         print(f"  {listed(group)}")
     if len(groups) > _MOST_GROUPS_SHOWN:
         print("  ... --json lists them all.")
-    print("Those are near a coin toss. Other neighbouring lines are still confused at times.")
-    print()
+    if groups:
+        print("Those are near a coin toss. Other neighbouring lines are still confused at times.\n")
+    else:
+        print("Neighbouring lines are still confused at times.\n")

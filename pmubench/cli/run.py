@@ -7,6 +7,7 @@ from typer import Argument, Option
 
 from pmubench.cli import shared
 from pmubench.errors import InputError
+from pmubench.name_lists import split_names
 
 
 def run(
@@ -45,7 +46,7 @@ def run(
 ) -> None:
     """Place PMUs, train a locator on them, test it, and write a report.
 
-    By default it compares separability with fsnr-svm, with the model-based locator under field conditions.
+    By default it compares separability with fsnr-svm, with the model-based locator under utility conditions.
     """
     from pmubench.study.plan import Study
     from pmubench.study.runner import run_study
@@ -60,8 +61,8 @@ def run(
         conditions=conditions,
         seeds=seeds,
         budget=budget,
-        require=shared.bus_list(require),
-        forbid=shared.bus_list(forbid),
+        require=split_names(require or (), ()),
+        forbid=split_names(forbid or (), ()),
         target=target,
         faults=faults,
         stress=stress,

@@ -4,11 +4,10 @@ import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, redirect_stdout
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, TypeVar
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
-from pmubench.errors import InputError
 from pmubench.name_lists import split_names, with_files_read
 
 if TYPE_CHECKING:
@@ -16,9 +15,9 @@ if TYPE_CHECKING:
     from pmubench.simulation import Conditions
     from pmubench.study.results import Results
 
-Value = TypeVar("Value")
-
 DEFAULT_OUT = Path("pmubench-out")
+
+_CONDITIONS_HELP = "utility (default), field, ideal, or a TOML file."
 
 
 def _list_option(*spellings: str, help: str) -> Any:
@@ -47,7 +46,7 @@ Locators = Annotated[
     ),
 ]
 ConditionsNames = Annotated[
-    list[str] | None, Option("--conditions", metavar="NAME", help="field, ideal, or a TOML file. Repeatable.")
+    list[str] | None, Option("--conditions", metavar="NAME", help=f"{_CONDITIONS_HELP} Repeatable.")
 ]
 Seeds = Annotated[list[int] | None, Option("--seed", metavar="N", help="Fixes every result. Repeatable.")]
 Budget = Annotated[int | None, Option(metavar="N", help="The number of PMUs, the substation's included.")]
@@ -57,16 +56,12 @@ Buses = Annotated[
 ]
 # `--buses 848 850` leaves 850 here.
 MoreBuses = Annotated[list[str] | None, Argument(hidden=True, metavar="")]
-# Lists, so that a second value is refused by `only` and does not silently replace the first.
 OneLocator = Annotated[
-    list[str] | None,
-    Option(metavar="NAME", help="model-based (default), or another with options: cnn,epochs=5."),
+    str | None, Option(metavar="NAME", help="model-based (default), or another with options: cnn,epochs=5.")
 ]
-OneConditions = Annotated[
-    list[str] | None, Option(metavar="NAME", help="field (default), ideal, or a TOML file.")
-]
+OneConditions = Annotated[str | None, Option(metavar="NAME", help=_CONDITIONS_HELP)]
 OneSeed = Annotated[
-    list[int] | None, Option(metavar="N", min=0, max=2**32 - 1, help="Fixes every result. Default: 0.")
+    int | None, Option(metavar="N", min=0, max=2**32 - 1, help="Fixes every result. Default: 0.")
 ]
 Require = Annotated[list[str] | None, _list_option("--require", help="Buses that must have a PMU")]
 Forbid = Annotated[list[str] | None, _list_option("--forbid", help="Buses that must not have one")]
@@ -121,34 +116,19 @@ def print_table(rows: Sequence[Sequence[object]], headers: Sequence[str]) -> Non
     print(tabulate(rows, headers, disable_numparse=True))
 
 
-def output_file(out: Path, name: str, source: str) -> Path:
-    """`out`, or `name` inside it if it is a folder. It is never an input."""
-    file = out / name if out.is_dir() else out
-    if file.resolve() == Path(source).resolve() or file.suffix.lower() in (".dss", ".toml"):
-        raise InputError(f"--out {file} would replace an input file. Give another name, such as {name}.")
-    return file
+def output_file(out: Path, name: str) -> Path:
+    """`out`, or `name` inside it if it is a folder."""
+    return out / name if out.is_dir() else out
 
 
-def only(option: str, values: Sequence[Value] | None, default: Value) -> Value:
-    if values and len(set(values)) > 1:
-        raise InputError(f"This command writes one file, so it takes one --{option}. Run it once for each.")
-    return values[0] if values else default
-
-
-def drawn_conditions(names: Sequence[str] | None, faults: int | None) -> "Conditions":
+def drawn_conditions(name: str | None, faults: int | None) -> "Conditions":
     from pmubench.study.plan import Study
 
-    return Study.of(
-        feeders=[""], conditions=only("conditions", names, "field"), faults=faults
-    ).drawn_conditions()[0]
+    return Study.of(feeders=[""], conditions=name, faults=faults).drawn_conditions()[0]
 
 
-def bus_list(typed: Sequence[str] | None) -> list[str]:
-    """Buses given one an option, or several with commas or spaces between them."""
-    return " ".join(typed or ()).replace(",", " ").replace(";", " ").split()
-
-
-def sensor_names(feeder: "Feeder", typed: Sequence[str] | None, more: Sequence[str] | None) -> list[str]:
-    """The names in `Buses` and `MoreBuses`. The shell splits an unquoted `--buses pole 7` between the two."""
+def named_sensors(feeder: "Feeder", typed: Sequence[str] | None, more: Sequence[str] | None) -> list[str]:
+    """Those of `Buses` and `MoreBuses` together."""
     *earlier, last = typed or [""]
-    return split_names([*earlier, " ".join([last, *with_files_read(more)])], (*feeder.buses, *feeder.lines))
+    rejoined = " ".join([last, *with_files_read(more)])  # a shell splits an unquoted `--buses pole 7`
+    return split_names([*earlier, rejoined], (*feeder.buses, *feeder.lines))

@@ -8,14 +8,14 @@ from typer import Option
 
 from pmubench.cli import shared
 from pmubench.errors import InputError
+from pmubench.file_kinds import ARRAY_DATA_SET, EVENTS, SIMULATED_RECORDING, TABLE_DATA_SET, FileKind
 
 if TYPE_CHECKING:
     from pmubench.feeder import Feeder
     from pmubench.simulation import Conditions
 
 # Faults times channels. The limits keep memory under 4 GB, and a CSV file under about 2 GB.
-_MOST_PHASORS = {".csv": 25e6, ".npz": 35e6}
-_MOST_EVENT_PHASORS = 120e6
+_MOST_PHASORS = {EVENTS: 120e6, ARRAY_DATA_SET: 35e6, TABLE_DATA_SET: 25e6}
 
 
 def simulate(
@@ -35,7 +35,10 @@ def simulate(
     r_fault: Annotated[float | None, Option(help="Ohms in each faulted phase. Default: 0.001.")] = None,
     r_ground: Annotated[float | None, Option(help="Ohms to ground. Default: 1.")] = None,
     hour: Annotated[int | None, Option(help="0 to 23. Default: the file's own snapshot.")] = None,
-    rate: Annotated[int, Option(min=1, help="The recording's frames a second.")] = 60,
+    cycles: Annotated[
+        float | None, Option(help="How long each fault lasts. Default: drawn as the conditions say.")
+    ] = None,
+    rate: Annotated[int | None, Option(min=1, help="Frames a second. Default: the conditions', 60.")] = None,
     substation: shared.Substation = None,
     secondaries: shared.Secondaries = False,
     out: Annotated[Path | None, Option(metavar="FILE", help="Ends in .h5, .npz or .csv.")] = None,
@@ -49,6 +52,7 @@ def simulate(
     Without --buses, every candidate bus is recorded.
     """
     from pmubench.feeder import load_feeder
+    from pmubench.storage import check_output
 
     typed = {"line": line, "fault_type": fault_type, "position": position, "hour": hour}
     typed |= {"r_fault": r_fault, "r_ground": r_ground}
@@ -56,15 +60,18 @@ def simulate(
     if fault and not (line and fault_type):
         raise InputError("A recording of one fault needs both --line and --type, as in --line l3 --type AG.")
     name = "recording.csv" if fault else "events.h5"
-    file = shared.output_file(out or shared.DEFAULT_OUT / name, name, feeder)
-    drawn = shared.drawn_conditions(conditions, faults)
+    file = shared.output_file(out or shared.DEFAULT_OUT / name, name)
+    kind = check_output(file, SIMULATED_RECORDING) if fault else check_output(file, *_MOST_PHASORS)
+    drawn = _timed(shared.drawn_conditions(conditions, faults), cycles, rate)
     with shared.working(jobs):
         loaded = load_feeder(feeder, substation, secondaries=secondaries)
-        pmus = shared.bus_list([*(buses or ()), *(more_buses or ())]) or list(loaded.candidates)
+        sensors = shared.named_sensors(loaded, buses, more_buses) or list(loaded.candidates)
         if fault:
-            counts = _write_recording(file, loaded, pmus, drawn, shared.only("seed", seed, 0), fault, rate)
+            counts = _write_recording(
+                file, loaded, sensors, drawn, seed or 0, fault, rate or drawn.frame_rate
+            )
         else:
-            counts = _write_set(file, loaded, pmus, drawn, shared.only("seed", seed, 0))
+            counts = _write_set(file, kind, loaded, sensors, drawn, seed or 0)
     if json:
         shared.print_json({"file": file, "feeder": loaded.name, "conditions": drawn.name, **counts})
         return
@@ -74,6 +81,29 @@ def simulate(
         print(f"{counts['unsolved']:,} more did not converge, and were left out.")
 
 
+def _timed(conditions: "Conditions", cycles: float | None, rate: int | None) -> "Conditions":
+    """With the faults' duration and the frame rate that were typed, and named for them."""
+    from pydantic import ValidationError
+
+    from pmubench.settings import objections
+
+    changes: dict[str, Any] = {}
+    labels = []
+    if cycles is not None:
+        changes["cycles"] = (cycles, cycles)
+        labels.append(f"{cycles:g} cycles")
+    # The frames of a fault that never clears are the same at any rate.
+    if rate not in (None, conditions.frame_rate) and (cycles is not None or conditions.cycles):
+        changes["frame_rate"] = rate
+        labels.append(f"{rate} frames a second")
+    if not changes:
+        return conditions
+    try:
+        return conditions.changed(name=f"{conditions.name} ({', '.join(labels)})", **changes)
+    except ValidationError as error:
+        raise InputError(objections(error)) from None
+
+
 def _write_recording(
     file: Path,
     feeder: "Feeder",
@@ -81,34 +111,35 @@ def _write_recording(
     conditions: "Conditions",
     seed: int,
     fault: dict[str, Any],
-    rate: int,
+    rate: float,
 ) -> dict[str, int]:
     from pmubench import simulation
     from pmubench.simulation.recording import write_recording
 
-    if file.suffix.lower() in (".h5", ".npz"):
-        raise InputError(f"A recording is a CSV file. Give --out {file.with_suffix('.csv')}.")
     events = replace(simulation.simulate(feeder, [simulation.Fault(**fault)], buses), seed=seed)
     write_recording(file, events.measure(buses, conditions), feeder, rate=rate)
     return {"faults": 1, "unsolved": 0}
 
 
 def _write_set(
-    file: Path, feeder: "Feeder", buses: list[str], conditions: "Conditions", seed: int
+    file: Path, kind: FileKind, feeder: "Feeder", buses: list[str], conditions: "Conditions", seed: int
 ) -> dict[str, int]:
     from pmubench.simulation import PARTS, fault_count
     from pmubench.simulation.events_file import write_events
     from pmubench.study.export import write_csv, write_npz
     from pmubench.study.simulating import cached_events
 
-    suffix, count = file.suffix.lower(), fault_count(feeder, conditions)
-    most = _MOST_PHASORS.get(suffix, _MOST_EVENT_PHASORS)
+    count, most = fault_count(feeder, conditions), _MOST_PHASORS[kind]
     if count * 3 * len(buses) > most:
         raise InputError(
             f"{count:,} faults at {len(buses):,} buses are too many for {file.name}: the limit is "
             f"{most / 3:,.0f} faults times buses. Name the PMUs with --buses, or lower --faults."
         )
     parts = [cached_events(feeder, conditions, seed, part, buses) for part in PARTS]
-    writers: dict[str, Any] = {".csv": write_csv, ".npz": write_npz}
-    writers.get(suffix, write_events)(file, parts)
+    writers: dict[FileKind, Any] = {
+        EVENTS: write_events,
+        ARRAY_DATA_SET: write_npz,
+        TABLE_DATA_SET: write_csv,
+    }
+    writers[kind](file, parts)
     return {"faults": sum(map(len, parts)), "unsolved": sum(len(events.unsolved) for events in parts)}

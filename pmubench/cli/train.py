@@ -7,9 +7,11 @@ from typer import Argument, Option
 
 from pmubench.cli import shared
 from pmubench.errors import InputError
+from pmubench.name_lists import as_typed
 
 if TYPE_CHECKING:
     from pmubench.evaluation.records import Evaluation
+    from pmubench.feeder import Feeder
     from pmubench.simulation import Events
 
 
@@ -34,32 +36,34 @@ def train(
     from h5py import is_hdf5
 
     from pmubench.feeder import load_feeder
+    from pmubench.file_kinds import MODEL
     from pmubench.locators import DEFAULT_LOCATOR, LOCATORS, build_locator
     from pmubench.locators.model import require_storable, write_model
-    from pmubench.sensors import Layout
+    from pmubench.storage import check_output
     from pmubench.study.choices import choose
     from pmubench.study.testing import assess
     from pmubench.study.training import events_for, train_on
 
-    file = shared.output_file(out, "model.h5", source)
-    if file.is_file() and file.suffix.lower() != ".h5" and not is_hdf5(file):
-        raise InputError(f"--out {file} would replace a file that is no model. Give a name such as model.h5.")
-    if not (pmus := shared.bus_list([*(buses or ()), *(more_buses or ())])):
+    file = shared.output_file(out, "model.h5")
+    check_output(file, MODEL)
+    if not (buses or more_buses):
         raise InputError("Name the PMUs' buses, as in --buses 848,850,854. `pmubench place` chooses them.")
     with shared.working(jobs):
-        choice = choose(LOCATORS, shared.only("locator", locator, DEFAULT_LOCATOR))
+        choice = choose(LOCATORS, locator or DEFAULT_LOCATOR)
         require_storable(choice.name, build_locator(choice.load(LOCATORS), **choice.options))
         if source.lower().endswith(".h5") or is_hdf5(source):
-            if secondaries or any((conditions, seed, faults, substation)):
+            if secondaries or seed is not None or any((conditions, faults, substation)):
                 raise InputError(
                     "An events file has its own conditions, seed, faults and substation. "
                     "Give those options to `pmubench simulate`."
                 )
-            parts = _read_parts(Path(source), pmus)
+            parts = _read_parts(Path(source), buses, more_buses)
         else:
             feeder = load_feeder(source, substation, secondaries=secondaries)
-            drawn, ordered = shared.drawn_conditions(conditions, faults), Layout.installed(feeder, pmus).names
-            parts = events_for(choice, feeder, ordered, drawn, shared.only("seed", seed, 0))
+            sensors = _installed(feeder, buses, more_buses)
+            parts = events_for(
+                choice, feeder, sensors, shared.drawn_conditions(conditions, faults), seed or 0
+            )
         model = train_on(choice, parts["train"], parts["validation"])
         write_model(file, model)
         tested = assess(model, choice, parts)
@@ -69,20 +73,28 @@ def train(
         _show(tested, file)
 
 
-def _read_parts(file: Path, buses: list[str]) -> dict[str, "Events"]:
+def _installed(feeder: "Feeder", buses: list[str] | None, more_buses: list[str] | None) -> tuple[str, ...]:
     from pmubench.sensors import Layout
+
+    return Layout.installed(feeder, shared.named_sensors(feeder, buses, more_buses)).names
+
+
+def _read_parts(file: Path, buses: list[str] | None, more_buses: list[str] | None) -> dict[str, "Events"]:
     from pmubench.simulation import PARTS
     from pmubench.simulation.events_file import read_events
 
     held = read_events(file)
     if missing := [part for part in PARTS if part not in held]:
         raise InputError(f"{file} has no {' or '.join(missing)} faults. Make it with `pmubench simulate`.")
-    return {part: held[part].at_buses(Layout.installed(held[part].feeder, buses).names) for part in PARTS}
+    sensors = _installed(held["train"].feeder, buses, more_buses)
+    return {part: held[part].at_buses(sensors) for part in PARTS}
 
 
 def _show(tested: "Evaluation", file: Path) -> None:
     (low, high), crew = tested.location.interval, tested.crew
-    print(f"Saved the {tested.locator} locator for {tested.feeder}, PMUs {','.join(tested.buses)}, to {file}")
+    print(
+        f"Saved the {tested.locator} locator for {tested.feeder}, sensors {as_typed(tested.buses)}, to {file}"
+    )
     print(f"On {tested.location.total:,} simulated test faults under {tested.conditions} conditions:")
     print(f"  line {tested.location.accuracy:.2%} ({low:.2%} to {high:.2%}), top 3 {crew.top_3:.2%}")
     print(f"  type {tested.fault_type.accuracy:.2%}")
