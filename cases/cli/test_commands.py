@@ -16,18 +16,21 @@ from pmubench.simulation.events_file import read_events
 
 SAMPLES = Path(__file__).parent / "samples"
 NEAREST = "cases.study.outsiders:Nearest"
-FEW = ("--faults", 2000)
+FIELD = ("--conditions", "field")
+FEW = ("--faults", 2000, *FIELD)
 PMUS = ("--buses", "a2,b2,c2")
 HEAVY = ("torch", "sklearn", "numba", "opendssdirect", "dss")
 
 
 def without(modules, *arguments):
-    """Run a command in a new process in which importing these modules fails."""
-    script = f"import sys; sys.modules |= dict.fromkeys({modules}); from pmubench.cli import main; main()"
+    """Run a command in a new process, which must load none of these modules."""
+    report = f"atexit.register(lambda: print('Loaded:', set({modules}) & set(sys.modules), file=sys.stderr))"
+    script = f"import atexit, sys; {report}; from pmubench.cli import main; main()"
     done = subprocess.run(
         [sys.executable, "-c", script, *map(str, arguments)], capture_output=True, text=True
     )
     assert done.returncode == 0, done.stderr
+    assert "Loaded: set()" in done.stderr
     return done.stdout
 
 
@@ -67,14 +70,16 @@ def test_run_takes_a_method_from_the_working_folder_and_keeps_its_prints_out_of_
 
 
 def test_place_honours_required_and_forbidden_buses(command, star_file):
-    placed = command("place", star_file, "--budget", 4, "--require", "T1", "--forbid", "a2,b2", "--json").json
+    placed = command(
+        "place", star_file, *FIELD, "--budget", 4, "--require", "T1", "--forbid", "a2,b2", "--json"
+    ).json
     assert (placed["method"], placed["conditions"], len(placed["buses"])) == ("separability", "field", 4)
     assert placed["buses"][:2] == ["sub", "t1"]
     assert not {"a2", "b2"} & set(placed["buses"])
 
 
 def test_place_lists_the_lines_that_it_cannot_tell_apart(command, star_file):
-    placed = command("place", star_file, "--budget", 2, "--require", "a2", "--json").json
+    placed = command("place", star_file, *FIELD, "--budget", 2, "--require", "a2", "--json").json
     assert any({"b1", "c1"} <= set(group) for group in placed["indistinguishable"])
 
 
@@ -92,7 +97,7 @@ def test_place_says_when_a_target_is_out_of_reach(command, star_file):
         ("run STAR --method nowhere:place", "working directory"),
         ("run STAR --method published-fs-svm --budget 3", "Use fs-svm"),
         ("run STAR --locator cnm", "Did you mean cnn"),
-        ("run STAR --conditions real", "ideal, field"),
+        ("run STAR --conditions real", "field, ideal"),
         ("run STAR --budget 0", "from 1"),
         ("run STAR --faults 5", "200"),
         ("run STAR --out STAR", "not a writable folder"),
@@ -131,7 +136,7 @@ def model(command, star_file):
 @pytest.fixture
 def recording(command, star_file):
     fault = "--line", "b2", "--type", "BCG", "--position", 0.25, "--r-fault", 2, "--r-ground", 5
-    assert command("simulate", star_file, *PMUS, *fault, "--out", "fault.csv").status == 0
+    assert command("simulate", star_file, *PMUS, *FIELD, *fault, "--out", "fault.csv").status == 0
     return Path("fault.csv")
 
 
@@ -178,7 +183,7 @@ def test_locate_makes_no_guess_at_a_fault_beyond_the_model(command, model, star_
         "bus2=hub linecode=three length=1", "bus2=hub linecode=three length=9"
     )
     Path("other.dss").write_text(longer)
-    command("simulate", "other.dss", *PMUS, "--line", "a2", "--type", "ABC", "--out", "other.csv")
+    command("simulate", "other.dss", *PMUS, *FIELD, "--line", "a2", "--type", "ABC", "--out", "other.csv")
     assert "does not fit the model" in command("locate", model, "other.csv").out
 
 

@@ -102,11 +102,9 @@ def check_folder(out: Path) -> None:
 
 def publish(results: "Results", out: Path) -> None:
     """Write results.json and the reports."""
-    from pmubench.report import write_report
-    from pmubench.study.results import write_results
+    from pmubench.report import write_results_and_report
 
-    write_results(results, out / "results.json")
-    write_report(results, out)
+    write_results_and_report(results, out)
     print(f"Wrote report.md, report.html and results.json to {out}", file=sys.stderr)
 
 

@@ -41,6 +41,8 @@ def simulate(
     rate: Annotated[int | None, Option(min=1, help="Frames a second. Default: the conditions', 60.")] = None,
     substation: shared.Substation = None,
     secondaries: shared.Secondaries = False,
+    open: shared.Open = None,
+    close: shared.Close = None,
     out: Annotated[Path | None, Option(metavar="FILE", help="Ends in .h5, .npz or .csv.")] = None,
     jobs: shared.Jobs = None,
     json: shared.Json = False,
@@ -64,7 +66,7 @@ def simulate(
     kind = check_output(file, SIMULATED_RECORDING) if fault else check_output(file, *_MOST_PHASORS)
     drawn = _timed(shared.drawn_conditions(conditions, faults), cycles, rate)
     with shared.working(jobs):
-        loaded = load_feeder(feeder, substation, secondaries=secondaries)
+        loaded = load_feeder(feeder, substation, secondaries=secondaries, open=open or (), close=close or ())
         sensors = shared.named_sensors(loaded, buses, more_buses) or list(loaded.candidates)
         if fault:
             counts = _write_recording(

@@ -28,6 +28,8 @@ def train(
     faults: shared.FaultCount = None,
     substation: shared.Substation = None,
     secondaries: shared.Secondaries = False,
+    open: shared.Open = None,
+    close: shared.Close = None,
     out: Annotated[Path, Option(metavar="FILE", help="The model file.")] = shared.DEFAULT_OUT / "model.h5",
     jobs: shared.Jobs = None,
     json: shared.Json = False,
@@ -52,14 +54,16 @@ def train(
         choice = choose(LOCATORS, locator or DEFAULT_LOCATOR)
         require_storable(choice.name, build_locator(choice.load(LOCATORS), **choice.options))
         if source.lower().endswith(".h5") or is_hdf5(source):
-            if secondaries or seed is not None or any((conditions, faults, substation)):
+            if seed is not None or any((conditions, faults, substation, secondaries, open, close)):
                 raise InputError(
-                    "An events file has its own conditions, seed, faults and substation. "
+                    "An events file has its own conditions, seed, faults, substation and switches. "
                     "Give those options to `pmubench simulate`."
                 )
             parts = _read_parts(Path(source), buses, more_buses)
         else:
-            feeder = load_feeder(source, substation, secondaries=secondaries)
+            feeder = load_feeder(
+                source, substation, secondaries=secondaries, open=open or (), close=close or ()
+            )
             sensors = _installed(feeder, buses, more_buses)
             parts = events_for(
                 choice, feeder, sensors, shared.drawn_conditions(conditions, faults), seed or 0
@@ -92,11 +96,15 @@ def _read_parts(file: Path, buses: list[str] | None, more_buses: list[str] | Non
 
 def _show(tested: "Evaluation", file: Path) -> None:
     (low, high), crew = tested.location.interval, tested.crew
-    print(
-        f"Saved the {tested.locator} locator for {tested.feeder}, sensors {as_typed(tested.buses)}, to {file}"
-    )
+    print(f"Saved the {tested.locator} locator for {tested.feeder} to {file}")
+    print(f"Sensors: {as_typed(tested.buses)}")
     print(f"On {tested.location.total:,} simulated test faults under {tested.conditions} conditions:")
     print(f"  line {tested.location.accuracy:.2%} ({low:.2%} to {high:.2%}), top 3 {crew.top_3:.2%}")
+    if crew.patrol_mean_metres is not None:
+        print(
+            f"  patrol until the fault is reached: mean {crew.patrol_mean_metres:,.0f} m, "
+            f"90th percentile {crew.patrol_p90_metres:,.0f} m"
+        )
     print(f"  type {tested.fault_type.accuracy:.2%}")
     if crew.unanswered:
         print(f"  {crew.unanswered:,} were too faint for these PMUs or fitted no line, and count as wrong")
