@@ -11,8 +11,8 @@ from threadpoolctl import threadpool_limits
 from pmubench.errors import InputError
 from pmubench.svm.kernel import GROUP, Space
 from pmubench.svm.race import CrossValidated
-from pmubench.svm.smo import LARGEST_PAIR, room_for
-from pmubench.svm.votes import Layout, judge, untrained
+from pmubench.svm.smo import LARGEST_PAIR, empty_pair
+from pmubench.svm.votes import ByClass, judge, untrained
 
 Folds = Sequence[tuple[np.ndarray, np.ndarray]]
 
@@ -49,7 +49,7 @@ class CrossValidation:
         for index, (train, test) in enumerate(folds):
             fold[self._position[test]], trains[index, self._position[train]] = index, True
         votes = np.logical_or.reduceat(trains, starts[:-1], axis=1)
-        self._layout = Layout(np.arange(self.samples), classes[self._by_class], starts, fold, trains, votes)
+        self._sorted = ByClass(np.arange(self.samples), classes[self._by_class], starts, fold, trains, votes)
 
     def score(self, features: np.ndarray, C: float, gamma: float) -> float:
         return self.cross_validate(features, C, gamma).accuracy
@@ -73,16 +73,16 @@ class CrossValidation:
             space = Space(np.empty((0, self.samples)), features.table, float(gamma))
         else:
             space = Space(self._columns(features), np.empty((0, 0)), float(gamma))
-        order = self._layout.samples
+        order = self._sorted.samples
         if suspects is not None:
             order = np.argsort(-suspects[self._by_class].astype(float), kind="stable")
-        machines, wrong = untrained(space, self._layout, float(C)), np.zeros(self.samples, bool)
+        machines, wrong = untrained(space, self._sorted, float(C)), np.zeros(self.samples, bool)
         most = self.samples if most_errors is None else int(most_errors)
         judge(
             space,
-            self._layout,
+            self._sorted,
             machines,
-            room_for(self._largest_pair, len(space.columns)),
+            empty_pair(self._largest_pair, len(space.columns)),
             order,
             most,
             wrong,

@@ -27,23 +27,26 @@ LARGEST_PAIR = _INDEX + 1 - LANES
 class Pair(NamedTuple):
     """Room for one two-class problem. The first class, labelled +1, comes first."""
 
-    members: np.ndarray  # (room,) the samples
-    slots: np.ndarray  # (room,) where in `cache` a member's row starts, or -1
-    free: np.ndarray  # (room,) scratch: the members whose weight is at neither limit
-    weights: np.ndarray  # (room,) label times Lagrange multiplier
-    shortfall: np.ndarray  # (room,) label minus the decision value without its bias
-    no_rise: np.ndarray  # (room,) _BARRED where the weight is at its upper limit, else 0
-    no_fall: np.ndarray  # (room,) the same for its lower limit
-    row: np.ndarray  # (room,) scratch
-    columns: np.ndarray  # (columns, room) the members' own
-    cache: np.ndarray  # (room * room,) float32 kernel rows, in the order of first use
+    members: np.ndarray  # (capacity,) the samples
+    slots: np.ndarray  # (capacity,) where in `cache` a member's row starts, or -1
+    free: np.ndarray  # (capacity,) scratch: the members whose weight is at neither limit
+    weights: np.ndarray  # (capacity,) label times Lagrange multiplier
+    shortfall: np.ndarray  # (capacity,) label minus the decision value without its bias
+    no_rise: np.ndarray  # (capacity,) _BARRED where the weight is at its upper limit, else 0
+    no_fall: np.ndarray  # (capacity,) the same for its lower limit
+    row: np.ndarray  # (capacity,) scratch
+    columns: np.ndarray  # (columns, capacity) the members' own
+    cache: np.ndarray  # (capacity * capacity,) float32 kernel rows, in the order of first use
     system: System
 
 
-def room_for(size: int, column_count: int) -> Pair:
-    room = (size // LANES + 1) * LANES
-    indices, vectors = np.empty((3, room), np.int64), aligned((5, room), np.float64)
-    columns, cache = aligned((column_count, room), np.float64), aligned((room * room,), np.float32)
+def empty_pair(size: int, column_count: int) -> Pair:
+    capacity = (size // LANES + 1) * LANES
+    indices, vectors = np.empty((3, capacity), np.int64), aligned((5, capacity), np.float64)
+    columns, cache = (
+        aligned((column_count, capacity), np.float64),
+        aligned((capacity * capacity,), np.float32),
+    )
     return Pair._make([*indices, *vectors, columns, cache, empty_system()])
 
 

@@ -10,7 +10,7 @@ from pmubench.svm.margins import distance, find_clusters, safe_distance
 from pmubench.svm.smo import TOLERANCE, Pair, solve
 
 
-class Layout(NamedTuple):
+class ByClass(NamedTuple):
     """The samples, sorted by class."""
 
     samples: np.ndarray  # (samples,) 0, 1, 2, ...
@@ -36,10 +36,10 @@ class Machines(NamedTuple):
     challengers: np.ndarray  # (classes,) the order in which classes try to beat the true one's votes
 
 
-def untrained(space: Space, layout: Layout, C: float) -> Machines:
-    (folds, classes), samples = layout.votes.shape, len(layout.labels)
+def untrained(space: Space, data: ByClass, C: float) -> Machines:
+    (folds, classes), samples = data.votes.shape, len(data.labels)
     centres, radius = np.zeros(samples, bool), np.full(classes, np.inf)
-    find_clusters(space, layout.samples, layout.starts, centres, radius, np.zeros((2, samples)))
+    find_clusters(space, data.samples, data.starts, centres, radius, np.zeros((2, samples)))
     return Machines(
         C,
         bias=np.full((folds, classes, classes), np.nan),
@@ -67,19 +67,19 @@ def _enlist(starts: np.ndarray, chosen: np.ndarray, a: int, b: int, members: np.
 
 
 @inlined
-def _train(space: Space, layout: Layout, machines: Machines, pair: Pair, fold: int, a: int, b: int) -> None:
-    positives, size = _enlist(layout.starts, layout.trains[fold], a, b, pair.members)
+def _train(space: Space, data: ByClass, machines: Machines, pair: Pair, fold: int, a: int, b: int) -> None:
+    positives, size = _enlist(data.starts, data.trains[fold], a, b, pair.members)
     machines.bias[fold, a, b] = solve(space, pair, positives, size, machines.C, TOLERANCE)
     for label, rival in ((a, b), (b, a)):
-        for sample in range(layout.starts[label], layout.starts[label + 1]):
+        for sample in range(data.starts[label], data.starts[label + 1]):
             machines.weights[fold, rival, sample] = 0.0
     for t in range(size):
         machines.weights[fold, b if t < positives else a, pair.members[t]] = pair.weights[t]
 
 
 @inlined
-def _bound(space: Space, layout: Layout, machines: Machines, pair: Pair, a: int, b: int) -> None:
-    positives, size = _enlist(layout.starts, machines.centres, a, b, pair.members)
+def _bound(space: Space, data: ByClass, machines: Machines, pair: Pair, a: int, b: int) -> None:
+    positives, size = _enlist(data.starts, machines.centres, a, b, pair.members)
     radius = (machines.radius[a] + machines.radius[b]) / 2
     machines.safe[a, b] = machines.safe[b, a] = safe_distance(
         space, pair, positives, size, radius, machines.C
@@ -87,20 +87,20 @@ def _bound(space: Space, layout: Layout, machines: Machines, pair: Pair, a: int,
 
 
 @inlined
-def _look(space: Space, layout: Layout, machines: Machines, sample: int, label: int) -> tuple[int, int]:
+def _look(space: Space, data: ByClass, machines: Machines, sample: int, label: int) -> tuple[int, int]:
     """Fill one class's part of `machines.row` for this sample. Returns where that part starts and stops."""
-    start, stop = layout.starts[label], layout.starts[label + 1]
+    start, stop = data.starts[label], data.starts[label + 1]
     if machines.row_of[label] != sample:
-        kernel_row(space, sample, layout.samples[start:], space.columns, start, machines.row[start:stop])
+        kernel_row(space, sample, data.samples[start:], space.columns, start, machines.row[start:stop])
         machines.row_of[label] = sample
     return start, stop
 
 
 @inlined
-def _nearest(space: Space, layout: Layout, machines: Machines, sample: int, label: int) -> float:
+def _nearest(space: Space, data: ByClass, machines: Machines, sample: int, label: int) -> float:
     """The distance in feature space to the nearest sample of a class that `sample`'s fold trains on."""
-    start, stop = _look(space, layout, machines, sample, label)
-    row, trains = machines.row[start:stop], layout.trains[layout.fold[sample], start:stop]
+    start, stop = _look(space, data, machines, sample, label)
+    row, trains = machines.row[start:stop], data.trains[data.fold[sample], start:stop]
     closest = 0.0
     for t in range(len(row)):
         closest = max(closest, row[t] * trains[t])
@@ -108,38 +108,38 @@ def _nearest(space: Space, layout: Layout, machines: Machines, sample: int, labe
 
 
 @inlined
-def _winner(space: Space, layout: Layout, machines: Machines, pair: Pair, sample: int, a: int, b: int) -> int:
+def _winner(space: Space, data: ByClass, machines: Machines, pair: Pair, sample: int, a: int, b: int) -> int:
     """The class that the machine of a and b, a the lower, votes for."""
-    fold = layout.fold[sample]
+    fold = data.fold[sample]
     if np.isnan(machines.bias[fold, a, b]):
-        _train(space, layout, machines, pair, fold, a, b)
+        _train(space, data, machines, pair, fold, a, b)
     value = machines.bias[fold, a, b]
     for label, rival in ((a, b), (b, a)):
-        start, stop = _look(space, layout, machines, sample, label)
+        start, stop = _look(space, data, machines, sample, label)
         value += dot(machines.row[start:stop], machines.weights[fold, rival, start:stop])
     return a if value > 0 else b
 
 
 @compiled
 def _defeats(
-    space: Space, layout: Layout, machines: Machines, pair: Pair, sample: int, label: int, most: int
+    space: Space, data: ByClass, machines: Machines, pair: Pair, sample: int, label: int, most: int
 ) -> int:
     """How many duels `label` loses, counted no further than `most` + 1.
 
     The classes that beat it move to the front of the ranking: they are the likeliest to beat others too.
     """
-    ranking, votes = machines.ranking, layout.votes[layout.fold[sample]]
-    defeats, nearest = 0, _nearest(space, layout, machines, sample, label)
+    ranking, votes = machines.ranking, data.votes[data.fold[sample]]
+    defeats, nearest = 0, _nearest(space, data, machines, sample, label)
     for place in range(len(ranking)):
         rival = ranking[place]
         if rival == label or not votes[rival]:
             continue
         a, b = min(label, rival), max(label, rival)
         if np.isnan(machines.safe[label, rival]):
-            _bound(space, layout, machines, pair, a, b)
+            _bound(space, data, machines, pair, a, b)
         if (
             nearest >= machines.safe[label, rival]
-            and _winner(space, layout, machines, pair, sample, a, b) == rival
+            and _winner(space, data, machines, pair, sample, a, b) == rival
         ):
             ranking[place], ranking[defeats] = ranking[defeats], rival
             defeats += 1
@@ -149,14 +149,14 @@ def _defeats(
 
 
 @inlined
-def _is_wrong(space: Space, layout: Layout, machines: Machines, pair: Pair, sample: int) -> bool:
+def _is_wrong(space: Space, data: ByClass, machines: Machines, pair: Pair, sample: int) -> bool:
     """Whether some class loses fewer duels than the true one; of equals, the lower class wins."""
-    truth, votes = layout.labels[sample], layout.votes[layout.fold[sample]]
+    truth, votes = data.labels[sample], data.votes[data.fold[sample]]
     if not votes[truth]:
         return True
     for label in range(len(votes)):
         machines.ranking[label] = label
-    defeats = _defeats(space, layout, machines, pair, sample, truth, len(votes))
+    defeats = _defeats(space, data, machines, pair, sample, truth, len(votes))
     if defeats == 0:
         return False
     for label in range(len(votes)):
@@ -166,7 +166,7 @@ def _is_wrong(space: Space, layout: Layout, machines: Machines, pair: Pair, samp
         if (
             rival != truth
             and votes[rival]
-            and _defeats(space, layout, machines, pair, sample, rival, most) <= most
+            and _defeats(space, data, machines, pair, sample, rival, most) <= most
         ):
             return True
     return False
@@ -175,7 +175,7 @@ def _is_wrong(space: Space, layout: Layout, machines: Machines, pair: Pair, samp
 @entry
 def judge(
     space: Space,
-    layout: Layout,
+    data: ByClass,
     machines: Machines,
     pair: Pair,
     order: np.ndarray,
@@ -187,5 +187,5 @@ def judge(
     for sample in order:
         if errors > most:
             break
-        wrong[sample] = _is_wrong(space, layout, machines, pair, sample)
+        wrong[sample] = _is_wrong(space, data, machines, pair, sample)
         errors += wrong[sample]
