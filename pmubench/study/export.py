@@ -1,4 +1,4 @@
-"""Labelled data sets that numpy or pandas reads without pmubench."""
+"""Labelled data sets that numpy or pandas reads without pmubench. Channels have their layout's order."""
 
 import csv
 from collections.abc import Sequence
@@ -7,59 +7,87 @@ from typing import Any
 
 import numpy as np
 
+from pmubench.file_kinds import ARRAY_DATA_SET, TABLE_DATA_SET
+from pmubench.sensors import Layout, Quantity
 from pmubench.simulation import FAULT_TYPES, Events
 from pmubench.storage import as_text, atomic
 
-FORMAT = 1
+FORMAT = 2
 
-_BUSES_AT_ONCE = 8  # every frame of every bus would not fit in memory
+_SENSORS_AT_ONCE = 8  # every frame of every sensor would not fit in memory
 
 
 def write_npz(path: Path, parts: Sequence[Events]) -> None:
-    phasors = np.concatenate([_mean_phasors(events) for events in parts])
-    arrays: dict[str, Any] = {"before": phasors[:, 0], "during": phasors[:, 1], **_labels(parts)}
-    about: dict[str, Any] = {
+    phasors, frame_counts = _means(parts)
+    arrays: dict[str, Any] = {
+        "format": FORMAT,
         "feeder": parts[0].feeder.name,
         "conditions": parts[0].conditions.model_dump_json(),
         "seed": parts[0].seed,
+        "sensors": parts[0].layout.names,
+        "channels": parts[0].layout.channels,
+        "before": phasors[:, 0],
+        "during": phasors[:, 1],
     }
-    with atomic(path) as draft, draft.open("wb") as file:
-        np.savez(file, format=FORMAT, channels=parts[0].layout.channels, **arrays | about)
+    with atomic(path, ARRAY_DATA_SET) as draft, draft.open("wb") as file:
+        np.savez(file, **arrays | _labels(parts, frame_counts))
 
 
 def write_csv(path: Path, parts: Sequence[Events]) -> None:
-    """A row a fault. Absent phases have no columns."""
-    phasors = np.concatenate([_mean_phasors(events) for events in parts])
-    present = phasors.any(axis=(0, 1))
-    channels = np.array(parts[0].layout.channels)[present]
-    names = [
-        f"{name}.{when}.{axis}" for when in ("before", "during") for name in channels for axis in ("re", "im")
-    ]
-    labels = _labels(parts)
+    """A row a fault."""
+    phasors, frame_counts = _means(parts)
+    headings = _headings(parts[0].layout)
+    kept = headings != ""
+    labels = _labels(parts, frame_counts)
     labels["line"] = np.array([as_text(name) for name in labels["line"]])
     rows = zip(*(column.tolist() for column in labels.values()), strict=True)
-    with atomic(path) as draft, draft.open("w", newline="", encoding="utf-8") as file:
+    with atomic(path, TABLE_DATA_SET) as draft, draft.open("w", newline="", encoding="utf-8") as file:
         table = csv.writer(file)
-        table.writerow([*labels, *map(as_text, names)])
+        table.writerow([*labels, *map(as_text, headings[kept])])
         for row, values in zip(rows, phasors, strict=True):
-            table.writerow([*row, *values[:, present].ravel().view(float).tolist()])
+            table.writerow([*row, *np.stack([values.real, values.imag], axis=-1)[kept].tolist()])
 
 
-def _labels(parts: Sequence[Events]) -> dict[str, np.ndarray]:
+def _headings(layout: Layout) -> np.ndarray:
+    """(before/during, channels, real/imaginary) each number's heading; empty where it is always 0."""
+    headings = np.full((2, len(layout.channels), 2), "", object)
+    magnitudes, indications = layout.giving(Quantity.MAGNITUDE), layout.giving(Quantity.INDICATION)
+    for index in np.flatnonzero(layout.present):
+        name = layout.channels[index]
+        if indications[index]:
+            headings[1, index, 0] = name
+        elif magnitudes[index]:
+            headings[:, index, 0] = f"{name}.before.magnitude", f"{name}.during.magnitude"
+        else:
+            headings[0, index] = f"{name}.before.re", f"{name}.before.im"
+            headings[1, index] = f"{name}.during.re", f"{name}.during.im"
+    return headings
+
+
+def _labels(parts: Sequence[Events], frame_counts: np.ndarray) -> dict[str, np.ndarray]:
     columns = [events.faults.columns() for events in parts]
     labels = {name: np.concatenate([part[name] for part in columns]) for name in columns[0]}
     return labels | {
         "line": np.array(parts[0].feeder.lines)[labels["line"]],
         "fault_type": np.array(FAULT_TYPES)[labels["fault_type"]],
         "part": np.repeat([events.part for events in parts], [len(events) for events in parts]),
+        "frames_before": frame_counts[:, 0],
+        "frames_during": frame_counts[:, 1],
     }
 
 
-def _mean_phasors(events: Events) -> np.ndarray:
-    """(faults, before/during, channels), as the PMUs report them."""
-    place = {name: column for column, name in enumerate(events.layout.channels)}
-    phasors = np.empty((len(events), 2, len(place)), complex)
-    for start in range(0, len(events.buses), _BUSES_AT_ONCE):
-        seen = events.measure(events.buses[start : start + _BUSES_AT_ONCE])
-        phasors[:, :, [place[name] for name in seen.channels]] = seen.phasors
-    return phasors
+def _means(parts: Sequence[Events]) -> tuple[np.ndarray, np.ndarray]:
+    """`Measurements.phasors` and `frame_counts` of all the parts' faults."""
+    phasors, frame_counts = zip(*map(_means_of_part, parts), strict=True)
+    return np.concatenate(phasors), np.concatenate(frame_counts)
+
+
+def _means_of_part(events: Events) -> tuple[np.ndarray, np.ndarray]:
+    # By group and not by name: a meter's channels are named like those of a PMU at its bus.
+    groups: dict[object, np.ndarray] = {}
+    for start in range(0, len(events.buses), _SENSORS_AT_ONCE):
+        seen = events.measure(events.buses[start : start + _SENSORS_AT_ONCE])
+        groups.update(
+            zip(seen.layout.groups, np.split(seen.phasors, len(seen.layout.groups), 2), strict=True)
+        )
+    return np.concatenate([groups[group] for group in events.layout.groups], axis=2), seen.frame_counts
