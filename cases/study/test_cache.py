@@ -179,6 +179,18 @@ def test_cached_events_equal_freshly_drawn_ones(star, few, monkeypatch, shared_b
         )
 
 
+@pytest.mark.parametrize("conditions", ["ideal", "field", "utility"])
+def test_one_simulation_serves_meters_and_other_instruments(star, conditions, empty_cache):
+    first = pb.load_conditions(conditions).changed(faults=400)
+    other = first.changed(name="other", noise=0.01, cycles=(3, 3))
+    simulating.cached_events(star, first, 0, "test", ["a2"])
+    kept = simulating.cached_events(star, other, 0, "test", ["meter@b2", "c2"])
+    assert len(list(empty_cache.glob("events/*"))) == 1
+    fresh = draw_events(star, other, 0, "test", kept.buses)
+    np.testing.assert_allclose(kept.measure(kept.buses).phasors, fresh.measure(kept.buses).phasors, rtol=1e-5)
+    assert simulating.cached_events(star, other, 0, "test", ["recloser@a1"]).line_currents("a1").any()
+
+
 def test_an_outside_method_is_never_served_from_the_cache(star, few, monkeypatch):
     assert placed(star, "cases.study.outsiders:ends", few, budget=3).buses == ("sub", "a2", "b2")
     monkeypatch.setattr(outsiders, "ends", outsiders.huddles)

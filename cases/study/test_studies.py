@@ -12,8 +12,8 @@ from cases.study.outsiders import Nearest
 from pmubench.locators import Verdict
 from pmubench.placement import METHODS
 from pmubench.simulation import draw_events
-from pmubench.study import baseline, simulating, testing
-from pmubench.study.choices import choose_each
+from pmubench.study import baseline, evaluating, simulating, training
+from pmubench.study.algorithms import distinct_algorithms
 from pmubench.study.results import write_results
 
 ENDS = ["a2", "b2", "c2"]
@@ -43,7 +43,7 @@ def test_the_order_of_buses_changes_no_figure(star, few):
     one, other = (pb.evaluate(star, buses, forest, few) for buses in (ENDS, ENDS[::-1]))
     assert one.location == other.location
     assert one.location.accuracy > 0.6
-    assert other.buses == ["sub", "c2", "b2", "a2"]
+    assert one.buses == other.buses == ["sub", *ENDS]
 
 
 def test_a_scikit_learn_class_serves_as_a_locator_by_name(star, few):
@@ -76,16 +76,64 @@ def test_unsolved_faults_are_counted_in_the_results(star, few, empty_cache, monk
     assert (result.unsolved, result.location.total) == ({"train": 2, "validation": 2, "test": 2}, 298)
 
 
-def test_the_stress_table_changes_one_thing_a_row_without_retraining(star, few):
-    fits = []
+@pytest.fixture
+def fits(monkeypatch):
+    """The conditions of each training of `Nearest`."""
+    seen, fit = [], Nearest.fit
+    monkeypatch.setattr(Nearest, "fit", lambda self, given: seen.append(given.conditions) or fit(self, given))
+    return seen
 
-    class Counted(Nearest):
-        def fit(self, training):
-            fits.append(super().fit(training))
 
-    rows = pb.evaluate(star, ENDS, Counted, few, stress=True).stress
+def test_one_placement_and_training_serve_all_the_test_conditions(star, few, fits):
+    noisy, calls = few.changed(noise=0.05), []
+
+    def ends(problem, budget, rng):
+        calls.append(problem.conditions.noise)
+        return outsiders.ends(problem, budget, rng)
+
+    results = pb.run_study(study(star, few, ends, budget=4, test_conditions=[few, noisy]))
+    assert (calls, fits) == ([few.noise], [few])
+    usual, harder = results.runs
+    assert [(run.trained_under, run.conditions) for run in results.runs] == [
+        (None, "field"),
+        ("field", "field (2)"),
+    ]
+    assert results.conditions["field (2)"]["noise"] == 0.05
+    assert usual.location == pb.evaluate(star, ENDS, Nearest, few).location
+    assert harder.location == pb.evaluate(star, ENDS, Nearest, few, test_conditions=noisy).location
+    assert harder.location.accuracy < usual.location.accuracy - 0.1
+
+
+def test_a_test_that_fails_costs_only_its_own_cell(star, few):
+    class Delicate(Nearest):
+        def predict(self, measurements):
+            assert measurements.frame_counts.min() == 15, "too short"
+            return super().predict(measurements)
+
+    short = few.changed(name="short", cycles=(3, 3))
+    results = pb.run_study(
+        study(star, few, outsiders.ends, locators=[Delicate], test_conditions=[short, few])
+    )
+    assert [(failed.trained_under, failed.conditions) for failed in results.failures] == [("field", "short")]
+    assert [run.conditions for run in results.runs] == ["field"]
+
+
+def test_the_stress_table_under_utility_adds_short_faults_and_the_earth_return(star):
+    utility = pb.load_conditions("utility").changed(faults=2000)
+    rows = {row.label: row for row in pb.evaluate(star, ENDS, Nearest, utility, stress=True).stress}
+    assert all(row.location for row in rows.values())
+    assert {"3-cycle faults", "earth return up to 30% off", "300 ohm faults", "PMU a2 lost"} < set(rows)
+    short = pb.evaluate(
+        star, ENDS, Nearest, utility, test_conditions=utility.changed(cycles=(2, 2), faults=667)
+    )
+    assert rows["2-cycle faults"].location.right == short.location.right
+    assert rows["2-cycle faults"].location.total == short.location.total
+
+
+def test_the_stress_table_changes_one_thing_a_row_without_retraining(star, few, fits):
+    rows = pb.evaluate(star, ENDS, Nearest, few, stress=True).stress
     accuracy = {(row.kind, row.value): row.location.accuracy for row in rows}
-    assert len(fits) == 1
+    assert (len(fits), len(rows)) == (1, 16)
     assert [value for kind, value in accuracy if kind == "lost PMU"] == ["sub", *ENDS]
     assert {("load", 1.3), ("impedance", 0.1), ("resistance", 10), ("noise", 0.0001)} < set(accuracy)
     assert accuracy["noise", 0.001] == accuracy["unchanged", None]
@@ -101,7 +149,8 @@ def test_a_target_finds_the_fewest_pmus_without_touching_test_faults(star, few, 
         assert part != "test"
         return simulating.cached_events(feeder, conditions, seed, part, buses)
 
-    monkeypatch.setattr(testing, "cached_events", no_test_faults)
+    for module in (evaluating, training):
+        monkeypatch.setattr(module, "cached_events", no_test_faults)
     (cell,) = study(star, few, outsiders.ends, budget=None, target=0.75).cells()
     placement = cell.place()
     found = placement.target
@@ -130,9 +179,9 @@ def test_a_ranking_shows_ties_as_ties_and_how_stable_the_buses_are(star, few):
         return outsiders.ends(problem, budget, rng)[::-1]
 
     methods = outsiders.huddles, twin, outsiders.ends, outsiders.lucky_dip
-    (ranking,) = pb.run_study(study(star, few, *methods, seeds=[0, 1, 2])).rankings
+    (ranking,) = pb.run_study(study(star, few, *methods, seeds=range(5))).rankings
     by_name = {standing.method: standing for standing in ranking.standings}
-    assert (ranking.seeds, ranking.faults) == ([0, 1, 2], 900)
+    assert (ranking.seeds, ranking.faults) == ([0, 1, 2, 3, 4], 1500)
     assert by_name["ends"].rank == by_name["twin"].rank == 1
     assert "twin" in by_name["ends"].ties
     assert by_name["huddles"].rank >= 3
@@ -145,21 +194,37 @@ def test_a_study_file_takes_paths_from_its_own_folder_and_yields_to_options(star
     (tmp_path / "noisy.toml").write_text("noise = 0.01")
     (tmp_path / "study.toml").write_text(
         'feeders = "star.dss"\nmethods = ["random", "fsnr-svm,C=5,gamma=2"]\n'
-        'conditions = ["ideal", "noisy.toml"]\nseeds = [1, 2]\nbudget = 3'
+        'conditions = ["ideal", "noisy.toml"]\nseeds = [1, 2]\nbudget = 3\n'
+        'test_conditions = ["utility", "noisy.toml"]'
     )
     cells = pb.Study.of(tmp_path / "study.toml", seeds=[0], budget=None).cells()
-    assert [(cell.conditions.name, cell.method.label, cell.seed, cell.budget) for cell in cells] == [
-        (conditions, method, 0, 3)
+    assert {(cell.seed, cell.budget) for cell in cells} == {(0, 3)}
+    assert [(cell.conditions.name, cell.method.label, cell.names["conditions"]) for cell in cells] == [
+        (conditions, method, tested)
         for conditions in ("ideal", "noisy")
         for method in ("random", "fsnr-svm,C=5,gamma=2")
+        for tested in ("utility", "noisy")
     ]
 
 
+def test_a_repeated_option_is_refused():
+    with pytest.raises(pb.InputError, match="C is given twice, as 5 and as 6"):
+        distinct_algorithms(METHODS, ["fsnr-svm,C=5,C=6"])
+
+
+def test_required_and_forbidden_buses_are_written_like_sensors(star, few):
+    (cell,) = study(star, few, "random", require="PMU@a2, b2", forbid=["pmu@c2 meter@c1"]).cells()
+    assert cell.problem().required == ("sub", "a2", "b2")
+    assert {"c1", "c2"} & set(cell.problem().candidates) == {"c1"}
+    with pytest.raises(pb.InputError, match="PMUs only, so recloser@a1 cannot be required"):
+        study(star, few, "random", require="recloser@a1").cells()
+
+
 def test_options_are_typed_and_a_comma_may_also_separate_methods():
-    svm, random = choose_each(METHODS, ["FSNR-SVM, gamma=1e3, C=5,random", "random"])
+    svm, random = distinct_algorithms(METHODS, ["FSNR-SVM, gamma=1e3, C=5,random", "random"])
     assert (svm.name, svm.options, random.label) == ("fsnr-svm", {"gamma": 1000.0, "C": 5}, "random")
     with pytest.raises(pb.InputError, match=r"C=0\.5"):
-        choose_each(METHODS, ["fsnr-svm,C=0,5"])
+        distinct_algorithms(METHODS, ["fsnr-svm,C=0,5"])
 
 
 @pytest.fixture(scope="module")

@@ -103,11 +103,11 @@ def test_an_interrupted_study_resumes_from_its_finished_cells(star, few, monkeyp
     )
     started, run = [], Cell.run
 
-    def interrupted_once(cell):
+    def interrupted_once(cell, *done):
         started.append(cell.method.label)
         if len(started) == 2:
             raise KeyboardInterrupt
-        return run(cell)
+        return run(cell, *done)
 
     monkeypatch.setattr(Cell, "run", interrupted_once)
     with pytest.raises(KeyboardInterrupt):

@@ -11,6 +11,7 @@ from pmubench.errors import InputError, listed
 from pmubench.features import fault_difference, unit_columns
 from pmubench.feeder import Feeder
 from pmubench.seeds import stream
+from pmubench.sensors import Sensor, sensor_named
 from pmubench.simulation import Conditions, Events, draw_events, possible_pairs
 from pmubench.simulation.datasets import placement_repeats
 
@@ -75,14 +76,24 @@ class PlacementProblem:
 
 
 def allowed_buses(feeder: Feeder, require: Sequence[str], forbid: Sequence[str]) -> tuple[Buses, Buses]:
-    """A problem's `required` and `candidates`."""
-    required = _with_substation(feeder, [feeder.site(bus) for bus in require])
-    forbidden = {feeder.bus(bus) for bus in forbid}
+    """A problem's `required` and `candidates`, from sensors as users write them."""
+    wanted, barred = ([sensor_named(feeder, name) for name in names] for names in (require, forbid))
+    if others := [sensor.name for sensor in wanted if not _is_pmu(sensor)]:
+        raise InputError(
+            f"Placement methods place PMUs only, so {listed(others)} cannot be required. "
+            "Add it to the chosen buses when you train."
+        )
+    required = _with_substation(feeder, [feeder.site(sensor.bus) for sensor in wanted])
+    forbidden = {sensor.bus for sensor in barred if _is_pmu(sensor)}
     if feeder.substation in forbidden:
         raise InputError(f"The substation {feeder.substation} always has a PMU, so it cannot be forbidden.")
     if both := [bus for bus in required if bus in forbidden]:
         raise InputError(f"Bus {listed(both)} is both required and forbidden. Keep it in one of the two.")
     return required, tuple(bus for bus in feeder.candidates if bus not in forbidden and bus not in required)
+
+
+def _is_pmu(sensor: Sensor) -> bool:
+    return sensor.kind in ("substation", "pmu")
 
 
 def _with_substation(feeder: Feeder, buses: Sequence[str]) -> Buses:

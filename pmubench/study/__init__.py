@@ -1,1 +1,1 @@
-"""Feeder x method x locator x seed: the cache, the statistics and the results file."""
+"""Feeder x method x locator x conditions x seed: running the cells of a study, and its results file."""

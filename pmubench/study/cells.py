@@ -11,10 +11,11 @@ from pmubench.locators import DEFAULT_LOCATOR, LOCATORS
 from pmubench.placement import METHODS, check_budget
 from pmubench.placement.outcome import Placement, Target
 from pmubench.placement.problem import PlacementProblem
+from pmubench.sensors import Layout
 from pmubench.simulation import DEFAULT_CONDITIONS, Conditions, load_conditions
-from pmubench.study.choices import Choice, choose
+from pmubench.study.algorithms import Algorithm
+from pmubench.study.evaluating import Evaluator
 from pmubench.study.placing import placed, placement_problem
-from pmubench.study.testing import evaluate, validation_accuracy
 
 MOST_PMUS = 20  # where the search for a target stops, unless a budget says otherwise
 
@@ -22,21 +23,31 @@ MOST_PMUS = 20  # where the search for a target stops, unless a budget says othe
 @dataclass(frozen=True)
 class Cell:
     feeder: Feeder = field(repr=False)
-    method: Choice
-    locator: Choice
-    conditions: Conditions = field(repr=False)
+    method: Algorithm
+    locator: Algorithm
+    conditions: Conditions = field(repr=False)  # of the placement and the training
     seed: int
     budget: int | None = None
     require: tuple[str, ...] = ()
     forbid: tuple[str, ...] = ()
     target: float | None = None
     stress: bool = False
+    test_conditions: Conditions | None = field(default=None, repr=False)  # None: as `conditions`
 
     @property
     def names(self) -> dict[str, Any]:
         """The fields that tell this cell's run from the others in a results file."""
-        labels = {"method": self.method.label, "locator": self.locator.label}
-        return {"feeder": self.feeder.name, **labels, "conditions": self.conditions.name, "seed": self.seed}
+        names = {
+            "feeder": self.feeder.name,
+            "method": self.method.label,
+            "locator": self.locator.label,
+            "conditions": (self.test_conditions or self.conditions).name,
+            "seed": self.seed,
+        }
+        return names | ({"trained_under": self.conditions.name} if self.test_conditions else {})
+
+    def shares_training_with(self, other: "Cell") -> bool:
+        return self == replace(other, test_conditions=self.test_conditions)
 
     def problem(self) -> PlacementProblem:
         return placement_problem(
@@ -46,11 +57,18 @@ class Cell:
     def place(self) -> Placement:
         return self._place(self.budget) if self.target is None else self._fewest(self.target)
 
-    def run(self, placement: Placement | None = None, found: Evaluation | None = None) -> Run:
-        """The steps that are given are not done again."""
+    def evaluator(self, placement: Placement) -> Evaluator:
+        sensors = Layout.installed(self.feeder, placement.buses).names
+        return Evaluator(self.feeder, sensors, self.locator, self.conditions, self.seed)
+
+    def run(self, placement: Placement | None = None, evaluator: Any = None) -> Run:
+        """A placement or a training that is given is not done again."""
         placement = placement or self.place()
-        found = found or evaluate(
-            self.feeder, placement.buses, self.locator, self.conditions, self.seed, stress=self.stress
+        evaluator = evaluator or self.evaluator(placement)
+        found = (
+            evaluator
+            if isinstance(evaluator, Evaluation)
+            else evaluator.evaluation(self.test_conditions, self.stress)
         )
         own = {"method": self.method.label, "placement": placement, "buses": list(placement.buses)}
         return Run.model_validate(
@@ -74,9 +92,7 @@ class Cell:
 
         def reaches(count: int) -> bool:
             placements[count] = placement = self._place(count)
-            curve[count] = validation_accuracy(
-                self.feeder, placement.buses, self.locator, self.conditions, self.seed
-            )
+            curve[count] = self.evaluator(placement).validation_accuracy()
             return curve[count] >= target
 
         count = fewest + bisect_left(range(fewest, most + 1), True, key=reaches)
@@ -97,5 +113,5 @@ def run(
     budget: int | None = None,
 ) -> Run:
     """One cell from plain arguments. An error is raised, not recorded."""
-    choices = choose(METHODS, method), choose(LOCATORS, locator)
-    return Cell(feeder, *choices, load_conditions(conditions), seed, budget).run()
+    algorithms = Algorithm.of(METHODS, method), Algorithm.of(LOCATORS, locator)
+    return Cell(feeder, *algorithms, load_conditions(conditions), seed, budget).run()

@@ -4,7 +4,7 @@ import os
 import sys
 import sysconfig
 import traceback
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import BrokenExecutor, Executor, as_completed
 from contextlib import contextmanager
 from pathlib import Path
@@ -22,28 +22,37 @@ from pmubench.workers import using_cores
 
 _IDLE_SECONDS = 60  # after which a local worker ends, so that a killed run leaves none behind
 _NOT_USERS = (sysconfig.get_path("stdlib"), f"{Path(__file__).parents[1]}{os.sep}")
-_Outcomes = Iterator[tuple[int, Run | Failure]]
+
+# Cells that differ only in their test conditions. They run together, and share one placement and training.
+Batch = Sequence[Cell]
+_Outcomes = Iterator[tuple[int, Sequence[Run | Failure]]]
 
 
-def outcomes(cells: Mapping[int, Cell], jobs: int | None, scheduler: str | None) -> _Outcomes:
-    """Each cell's key and outcome, as it finishes."""
-    workers = min(jobs or 1, len(cells))
+def outcomes(batches: Mapping[int, Batch], jobs: int | None, scheduler: str | None) -> _Outcomes:
+    """Each batch's key and its cells' outcomes, as it finishes."""
+    workers = min(jobs or 1, len(batches))
     if scheduler is not None:
         with _cluster(scheduler) as executor:
-            yield from _submitted(executor, cells, jobs)
+            yield from _submitted(executor, batches, jobs)
     elif jobs and workers > 1:
-        yield from _on_local_workers(cells, workers, jobs // workers)
+        yield from _on_local_workers(batches, workers, jobs // workers)
     else:
-        yield from ((index, attempt(cell, jobs)) for index, cell in cells.items())
+        yield from ((index, attempt(batch, jobs)) for index, batch in batches.items())
 
 
-def attempt(cell: Cell, cores: int | None) -> Run | Failure:
+def attempt(batch: Batch, cores: int | None) -> list[Run | Failure]:
     """A cell that raises fails its own row, not the study."""
-    try:
-        with using_cores(cores), threadpool_limits(cores):
-            return cell.run()
-    except (Exception, SystemExit) as error:
-        return cell.failure(explained(error), declined=isinstance(error, Declined))
+    done: list[Run | Failure] = []
+    placement = evaluator = None
+    for cell in batch:
+        try:
+            with using_cores(cores), threadpool_limits(cores):
+                placement = placement or cell.place()
+                evaluator = evaluator or cell.evaluator(placement)
+                done.append(cell.run(placement, evaluator))
+        except (Exception, SystemExit) as error:
+            done.append(cell.failure(explained(error), declined=isinstance(error, Declined)))
+    return done
 
 
 def explained(error: BaseException) -> str:
@@ -55,26 +64,26 @@ def explained(error: BaseException) -> str:
     return f"{type(error).__name__}: {error} ({Path(frame.filename).name}, line {frame.lineno})"
 
 
-def _on_local_workers(cells: Mapping[int, Cell], workers: int, cores: int) -> _Outcomes:
-    """A worker's death breaks its whole pool, so the cells that were left are tried again, each alone."""
+def _on_local_workers(batches: Mapping[int, Batch], workers: int, cores: int) -> _Outcomes:
+    """A worker's death breaks its whole pool, so the batches that were left are tried again, each alone."""
     from joblib.externals.loky import ProcessPoolExecutor
 
     limits = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), str(cores))
-    waiting, deaths = dict(cells), 0
+    waiting, deaths = dict(batches), 0
     while waiting:
         alone = deaths >= 2
-        batch = dict([next(iter(waiting.items()))]) if alone else dict(waiting)
+        sent = dict([next(iter(waiting.items()))]) if alone else dict(waiting)
         pool = ProcessPoolExecutor(
-            min(workers, len(batch)), timeout=_IDLE_SECONDS, initializer=_print_to_stderr, env=limits
+            min(workers, len(sent)), timeout=_IDLE_SECONDS, initializer=_print_to_stderr, env=limits
         )
         try:
-            for index, outcome in _submitted(pool, batch, cores):
+            for index, outcome in _submitted(pool, sent, cores):
                 del waiting[index]
                 yield index, outcome
         except BrokenExecutor:
             deaths += 1
-            for index in batch if alone else ():
-                yield index, waiting.pop(index).failure("Its worker died: it crashed, or ran out of memory.")
+            for index in sent if alone else ():
+                yield index, _failed(waiting.pop(index), "Its worker died: it crashed, or ran out of memory.")
         finally:
             pool.shutdown(kill_workers=True)
 
@@ -101,13 +110,13 @@ def _cluster(address: str) -> Iterator[Executor]:
         yield client.get_executor(pure=False)
 
 
-def _submitted(executor: Executor, cells: Mapping[int, Cell], cores: int | None) -> _Outcomes:
+def _submitted(executor: Executor, batches: Mapping[int, Batch], cores: int | None) -> _Outcomes:
     futures = {}
-    for index, cell in cells.items():
+    for index, batch in batches.items():
         try:
-            futures[executor.submit(_on_worker, _packed(cell), cores, SOURCE_DIGEST)] = index
+            futures[executor.submit(_on_worker, _packed(batch), cores, SOURCE_DIGEST)] = index
         except (TypeError, cloudpickle.pickle.PicklingError) as error:
-            yield index, cell.failure(f"It cannot be sent to a worker ({error}). Run it in one process.")
+            yield index, _failed(batch, f"It cannot be sent to a worker ({error}). Run it in one process.")
     for future in as_completed(futures):
         index = futures[future]
         try:
@@ -115,19 +124,23 @@ def _submitted(executor: Executor, cells: Mapping[int, Cell], cores: int | None)
         except BrokenExecutor:
             raise
         except Exception as error:  # the worker could not load the cell, or the cell killed several workers
-            yield index, cells[index].failure(f"{type(error).__name__}: {error}")
+            yield index, _failed(batches[index], f"{type(error).__name__}: {error}")
 
 
-def _on_worker(packed: bytes, cores: int | None, source_digest: str) -> Run | Failure:
+def _failed(batch: Batch, message: str) -> list[Failure]:
+    return [cell.failure(message) for cell in batch]
+
+
+def _on_worker(packed: bytes, cores: int | None, source_digest: str) -> list[Run | Failure]:
     if source_digest != SOURCE_DIGEST:
         raise InputError("A worker runs other pmubench code than this machine. Install one version on all.")
     return attempt(cloudpickle.loads(packed), cores)
 
 
-def _packed(cell: Cell) -> bytes:
+def _packed(batch: Batch) -> bytes:
     """The user's own modules travel by value: a worker may lack their files, or hold older ones."""
     travelling = []
-    if cell.method.outside is not None or cell.locator.outside is not None:
+    if batch[0].method.outside is not None or batch[0].locator.outside is not None:
         for name, module in list(sys.modules.items()):
             about = vars(module) if type(module) is ModuleType else {}
             if about.get("__name__") == name and _is_users(about.get("__file__") or ""):
@@ -135,7 +148,7 @@ def _packed(cell: Cell) -> bytes:
     for module in travelling:
         cloudpickle.register_pickle_by_value(module)
     try:
-        return cloudpickle.dumps(cell)
+        return cloudpickle.dumps(batch)
     finally:
         for module in travelling:
             cloudpickle.unregister_pickle_by_value(module)

@@ -7,39 +7,30 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from pydantic import BaseModel
-
 from pmubench.cache import cached
 from pmubench.errors import expect
 from pmubench.feeder import Feeder
 from pmubench.placement import METHODS, Placement, place
 from pmubench.placement.problem import PlacementProblem, allowed_buses
 from pmubench.simulation import DEFAULT_CONDITIONS, Conditions, load_conditions
-from pmubench.study.choices import Choice, choose
+from pmubench.study.algorithms import Algorithm
 from pmubench.study.simulating import cached_events
 
-PLACEMENT_CODE = ()
 
-
-class _Outcome(BaseModel):
-    value: Any
-    seconds: float
-
-
-class _Memory:
+class _StepCache:
     """The steps of searches on one problem. A method is charged the time of those that it finds done."""
 
-    def __init__(self, problem: object) -> None:
-        self._problem, self.seconds_saved = problem, 0.0
+    def __init__(self, problem_key: object) -> None:
+        self._problem_key, self.seconds_saved = problem_key, 0.0
 
     def recall(self, key: object, make: Callable[[], Any]) -> Any:
-        def timed() -> _Outcome:
-            return _Outcome(value=make(), seconds=time.perf_counter() - start)
+        def timed() -> tuple[Any, float]:
+            return make(), time.perf_counter() - start
 
         start = time.perf_counter()
-        found = cached("placements", ["step", self._problem, key], _Outcome, timed)
-        self.seconds_saved += found.seconds - (time.perf_counter() - start)
-        return found.value
+        step, seconds = cached("placements", ["step", self._problem_key, key], tuple[Any, float], timed)
+        self.seconds_saved += seconds - (time.perf_counter() - start)
+        return step
 
 
 def placement_problem(
@@ -66,25 +57,26 @@ def placed(
     require: Sequence[str] = (),
     forbid: Sequence[str] = (),
 ) -> Placement:
-    choice = choose(METHODS, method)
-    posed = placement_problem(feeder, conditions, seed, require=require, forbid=forbid)
-    if not choice.cacheable:  # on its own copy, so that it cannot spoil the feeder for the next method
-        return run_method(replace(posed, feeder=deepcopy(feeder)), choice, budget)
-    if budget == feeder.default_budget and len(posed.required) <= (budget or 0) <= len(posed.candidates):
+    """As `pmubench.place`, through the cache and with the time that the method took."""
+    algorithm = Algorithm.of(METHODS, method)
+    problem = placement_problem(feeder, conditions, seed, require=require, forbid=forbid)
+    if not algorithm.cacheable:  # on its own copy, so that it cannot spoil the feeder for the next method
+        return run_method(replace(problem, feeder=deepcopy(feeder)), algorithm, budget)
+    if budget == feeder.default_budget and len(problem.required) <= (budget or 0) <= len(problem.candidates):
         budget = None  # one entry, whether or not the default was typed
-    key = [feeder.digest, feeder.name, posed.conditions, seed, posed.required, posed.candidates]
+    problem_key = [feeder.digest, feeder.name, problem.conditions, seed, problem.required, problem.candidates]
 
     def search() -> Placement:
-        memory = _Memory(key)
-        found = run_method(replace(posed, recall=memory.recall), choice, budget)
-        return replace(found, seconds=round(found.seconds + memory.seconds_saved, 3))
+        steps = _StepCache(problem_key)
+        found = run_method(replace(problem, recall=steps.recall), algorithm, budget)
+        return replace(found, seconds=round(found.seconds + steps.seconds_saved, 3))
 
-    whole = [*key, feeder.default_budget, choice.label, budget]
-    return cached("placements", whole, Placement, search)
+    key = ["placement", problem_key, feeder.default_budget, algorithm.label, budget]
+    return cached("placements", key, Placement, search)
 
 
 def indistinguishable(feeder: Feeder, buses: Sequence[str], conditions: Conditions) -> list[list[str]]:
-    """The groups of lines that PMUs at these buses cannot tell apart."""
+    """The groups of lines that these sensors cannot tell apart."""
     conditions = conditions.changed(faults=None)
 
     def find() -> list[list[str]]:
@@ -95,9 +87,9 @@ def indistinguishable(feeder: Feeder, buses: Sequence[str], conditions: Conditio
     return cached("placements", ["groups", feeder.digest, sorted(buses), conditions], list[list[str]], find)
 
 
-def run_method(posed: PlacementProblem, method: Choice, budget: int | None) -> Placement:
+def run_method(problem: PlacementProblem, method: Algorithm, budget: int | None) -> Placement:
     start = time.perf_counter()
-    found = place(posed, method.outside or method.name, budget, **method.options)
-    simulated = vars(posed).get("events")
+    found = place(problem, method.outside or method.name, budget, **method.options)
+    simulated = vars(problem).get("events")
     unsolved = 0 if simulated is None else len(simulated.unsolved)
     return replace(found, unsolved=unsolved, seconds=round(time.perf_counter() - start, 3))

@@ -11,13 +11,14 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationEr
 from pmubench.errors import InputError
 from pmubench.feeder import BUNDLED, Feeder, load_feeder
 from pmubench.locators import DEFAULT_LOCATOR, LOCATORS, build_locator
+from pmubench.name_lists import split_names
 from pmubench.placement import METHODS, check_budget
 from pmubench.placement.methods import check_call
 from pmubench.settings import read_settings
 from pmubench.simulation import DEFAULT_CONDITIONS, Conditions, load_conditions
-from pmubench.simulation.conditions import MOST_FAULTS
+from pmubench.simulation.conditions import BUILT_IN, MOST_FAULTS
+from pmubench.study.algorithms import Algorithm, distinct_algorithms
 from pmubench.study.cells import Cell
-from pmubench.study.choices import choose_each
 
 DEFAULT_METHODS = ("separability", "fsnr-svm")
 
@@ -37,6 +38,7 @@ class Study(BaseModel):
     methods: _OneOrMore[Any] = []  # none: DEFAULT_METHODS
     locators: Annotated[_OneOrMore[Any], Field(min_length=1)] = [DEFAULT_LOCATOR]
     conditions: Annotated[_OneOrMore[Any], Field(min_length=1)] = [DEFAULT_CONDITIONS]
+    test_conditions: _OneOrMore[Any] = []  # none: each locator is tested under those of its training
     seeds: Annotated[_OneOrMore[Annotated[int, Field(ge=0, lt=2**32)]], Field(min_length=1)] = [0]
     budget: int | None = None
     require: _OneOrMore[str] = []
@@ -46,54 +48,80 @@ class Study(BaseModel):
     stress: bool = True
     substation: str | None = None
     secondaries: bool = False
+    open: _OneOrMore[str] = []  # switches
+    close: _OneOrMore[str] = []
 
     @classmethod
     def of(cls, file: str | Path | None = None, **typed: Any) -> Self:
         """From a TOML file, options, or both. An option that is not None or empty replaces the file's."""
         settings = {} if file is None else _read(Path(file))
+        given = {key: value for key, value in typed.items() if value not in (None, [], ())}
         try:
-            return cls(**settings | {key: value for key, value in typed.items() if value not in (None, [])})
+            return cls(**settings | given)
         except ValidationError as error:
             first = error.errors()[0]
             hint = " Give a share, such as 0.95." if first["loc"][0] == "target" else ""
             raise InputError(f"{first['loc'][0]} = {first['input']!r}: {first['msg']}.{hint}") from None
 
     def drawn_conditions(self) -> list[Conditions]:
-        count = {} if self.faults is None else {"faults": self.faults}
-        return _named_apart(load_conditions(given).changed(**count) for given in self.conditions)
+        return _named_apart(self._loaded(self.conditions))
 
     def cells(self) -> list[Cell]:
         """Every combination. Whatever was mistyped is refused here, before any work."""
-        methods = choose_each(METHODS, self.methods or DEFAULT_METHODS)
-        locators = choose_each(LOCATORS, self.locators)
-        for method in methods:
-            if method.options:
-                check_call(method.name, method.load(METHODS), method.options)
-        for locator in locators:
-            if locator.options:
-                build_locator(locator.load(LOCATORS), **locator.options)
-        conditions = self.drawn_conditions()
-        feeders = _named_apart(
-            given
-            if isinstance(given, Feeder)
-            else load_feeder(given, self.substation, secondaries=self.secondaries)
-            for given in self.feeders
-        )
-        shared = self.budget, tuple(self.require), tuple(self.forbid), self.target, self.stress
-        crossed = product(feeders, conditions, dict.fromkeys(self.seeds), locators, methods)
-        cells = [
-            Cell(feeder, method, locator, drawn, seed, *shared)
-            for feeder, drawn, seed, locator, method in crossed
-        ]
-        for problem in (cell.problem() for cell in {cell.feeder: cell for cell in cells}.values()):
+        methods, locators, pairs = self._methods(), self._locators(), self._training_and_tests()
+        cells = []
+        for feeder in _named_apart(map(self._feeder, self.feeders)):
+            names = (*feeder.buses, *feeder.lines)
+            require, forbid = tuple(split_names(self.require, names)), tuple(split_names(self.forbid, names))
+            shared = self.budget, require, forbid, self.target, self.stress
+            crossed = product(pairs, dict.fromkeys(self.seeds), locators, methods)
+            for (training, tests), seed, locator, method in crossed:
+                cells += [Cell(feeder, method, locator, training, seed, *shared, test) for test in tests]
+            problem = cells[-1].problem()
             if self.budget is not None:
                 check_budget(problem, self.budget)
         return cells
 
+    def _methods(self) -> list[Algorithm]:
+        methods = distinct_algorithms(METHODS, self.methods or DEFAULT_METHODS)
+        for method in methods:
+            if method.options:
+                check_call(method.name, method.load(METHODS), method.options)
+        return methods
+
+    def _locators(self) -> list[Algorithm]:
+        locators = distinct_algorithms(LOCATORS, self.locators)
+        for locator in locators:
+            if locator.options:
+                build_locator(locator.load(LOCATORS), **locator.options)
+        return locators
+
+    def _feeder(self, given: Any) -> Feeder:
+        if isinstance(given, Feeder):
+            return given
+        return load_feeder(
+            given, self.substation, secondaries=self.secondaries, open=self.open, close=self.close
+        )
+
+    def _training_and_tests(self) -> list[tuple[Conditions, list[Conditions | None]]]:
+        """Each of the training conditions with those of its tests, among which None stands for its own."""
+        trainings, tests = self._loaded(self.conditions), self._loaded(self.test_conditions)
+        distinct = list(dict.fromkeys([*trainings, *tests]))
+        named = dict(zip(distinct, _named_apart(distinct), strict=True))
+        return [
+            (named[training], [None if test == training else named[test] for test in tests] or [None])
+            for training in trainings
+        ]
+
+    def _loaded(self, conditions: Iterable[Any]) -> list[Conditions]:
+        """Each once, with the study's number of faults."""
+        count = {} if self.faults is None else {"faults": self.faults}
+        return list(dict.fromkeys(load_conditions(given).changed(**count) for given in conditions))
+
 
 def _read(file: Path) -> dict[str, Any]:
     settings = read_settings(file, Study).model_dump(exclude_unset=True)
-    for key in ("feeders", "methods", "locators", "conditions"):
+    for key in ("feeders", "methods", "locators", "conditions", "test_conditions"):
         if not all(isinstance(name, str) for name in settings.get(key, ())):
             raise InputError(f'{file}: {key} must be a list of names in quotes, such as ["a", "b"].')
     return with_paths_from(file.parent, settings)
@@ -102,7 +130,7 @@ def _read(file: Path) -> dict[str, Any]:
 def with_paths_from(folder: Path, settings: dict[str, Any]) -> dict[str, Any]:
     """The settings of a file in `folder`, where its feeder and conditions files start."""
     moved = dict(settings)
-    for key, built_in in (("feeders", BUNDLED), ("conditions", ("field", "ideal"))):
+    for key, built_in in (("feeders", BUNDLED), ("conditions", BUILT_IN), ("test_conditions", BUILT_IN)):
         if names := settings.get(key):
             moved[key] = [
                 name if name.strip().lower() in built_in else str(folder / name.replace("\\", "/"))

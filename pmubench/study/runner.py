@@ -5,7 +5,7 @@ from typing import Any
 
 from pmubench.cache import cached, stored
 from pmubench.evaluation.ranking import rank
-from pmubench.evaluation.records import Failure, Run
+from pmubench.evaluation.records import Failure, Ranking, Run
 from pmubench.feeder import Feeder
 from pmubench.progress import bar
 from pmubench.simulation import Conditions
@@ -24,17 +24,19 @@ def run_study(study: Study, jobs: int | None = None, scheduler: str | None = Non
     """
     cells = study.cells()
     done: list[Run | Failure | None] = [_recall(cell) for cell in cells]
-    waiting = {index: cell for index, cell in enumerate(cells) if done[index] is None}
-    if waiting:
+    if waiting := [index for index, run in enumerate(done) if run is None]:
+        members = _sharing_a_training(cells, waiting)
+        batches = {first: [cells[index] for index in indices] for first, indices in members.items()}
         with bar(f"Running {len(waiting)} of {len(cells)} cells", len(waiting)) as advance:
-            for index, outcome in outcomes(waiting, jobs, scheduler):
-                done[index] = _remember(cells[index], outcome)
-                advance(1)
+            for first, finished in outcomes(batches, jobs, scheduler):
+                for index, outcome in zip(members[first], finished, strict=True):
+                    done[index] = _remember(cells[index], outcome)
+                advance(len(finished))
     failures = [outcome for outcome in done if isinstance(outcome, Failure)]
     return assemble(
         [outcome for outcome in done if isinstance(outcome, Run)],
         [cell.feeder for cell in cells],
-        [cell.conditions for cell in cells],
+        [given for cell in cells for given in (cell.conditions, cell.test_conditions) if given],
         failures=failures,
     )
 
@@ -45,7 +47,9 @@ def assemble(
     """`rest` are further fields of `Results`."""
     return Results(
         provenance=provenance(),
-        rankings=rank(runs),
+        rankings=cached(
+            "runs", ["rankings", runs], list[Ranking], lambda: rank(runs)
+        ),  # scipy.stats loads slowly
         runs=list(runs),
         conditions={given.name: given.model_dump(mode="json") for given in conditions},
         feeders={feeder.name: _drawing(feeder) for feeder in dict.fromkeys(feeders)},
@@ -53,20 +57,23 @@ def assemble(
     )
 
 
-def _key(cell: Cell) -> list[Any] | None:
+def _sharing_a_training(cells: Sequence[Cell], indices: Iterable[int]) -> dict[int, list[int]]:
+    """The indices in groups, each under its first. A study lists the cells of one training in a row."""
+    groups: dict[int, list[int]] = {}
+    first = None
+    for index in indices:
+        if first is None or not cells[index].shares_training_with(cells[first]):
+            first = index
+        groups.setdefault(first, []).append(index)
+    return groups
+
+
+def _key(cell: Cell) -> dict[str, Any] | None:
+    """Every field of the cell, or None if it runs outside code."""
     if not (cell.method.cacheable and cell.locator.cacheable):
         return None
-    feeder = [cell.feeder.digest, cell.feeder.default_budget, cell.feeder.default_faults]
-    return [
-        cell.names,
-        feeder,
-        cell.conditions,
-        cell.budget,
-        cell.require,
-        cell.forbid,
-        cell.target,
-        cell.stress,
-    ]
+    feeder = cell.feeder
+    return vars(cell) | {"feeder": [feeder.digest, feeder.name, feeder.default_budget, feeder.default_faults]}
 
 
 def _recall(cell: Cell) -> Run | None:

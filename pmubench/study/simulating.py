@@ -9,6 +9,7 @@ import numpy as np
 from pmubench.cache import cached_file, digest, trim
 from pmubench.feeder import Feeder
 from pmubench.sensors import Layout
+from pmubench.sensors.instruments import Instruments
 from pmubench.simulation import Conditions, Events, draw_events, fault_count
 
 MOST_SHARED_BYTES = 600e6  # up to here, one simulation records every candidate and serves every placement
@@ -23,28 +24,39 @@ _ALWAYS_DIGESTED = {
 def cached_events(
     feeder: Feeder, conditions: Conditions, seed: int, part: str, buses: Sequence[str] | None = None
 ) -> Events:
-    """As `draw_events`."""
+    """As `draw_events`. One simulation serves every set of sensors and every instrument that it can."""
     from pmubench.simulation.events_file import read_events, write_events
 
-    wanted = Layout.of(feeder, feeder.candidates if buses is None else buses).names
-    everywhere = Layout.of(feeder, feeder.candidates)
-    recorded = everywhere.names
-    size = 16 * fault_count(feeder, conditions) * everywhere.present.sum()
-    if size > MOST_SHARED_BYTES or not set(wanted) <= set(recorded):
-        recorded = wanted
+    wanted = Layout.of(feeder, feeder.candidates if buses is None else buses)
+    recorded = _to_record(feeder, wanted, fault_count(feeder, conditions)).names
+    # Instruments add their errors later. Only the choice of placement samples depends on them.
+    simulated = conditions if part == "placement" else _of_the_network(feeder, conditions)
 
     def simulate(scratch: object) -> Events:
         trim("events", _MOST_KEPT_BYTES)
-        return draw_events(feeder, conditions, seed, part, recorded)
+        return draw_events(feeder, simulated, seed, part, recorded)
 
     events = cached_file(
         "events",
-        [feeder.digest, conditions, seed, part, recorded],
+        [feeder.digest, simulated, seed, part, recorded],
         make=simulate,
         write=lambda path, events: write_events(path, [events]),
         read=lambda path: read_events(path)[part],
     )
-    return replace(events.at_buses(wanted), feeder=feeder)
+    return replace(events.at_buses(wanted.names), feeder=feeder, conditions=conditions)
+
+
+def _to_record(feeder: Feeder, wanted: Layout, faults: int) -> Layout:
+    """PMUs at all candidates, if that is small enough and has every phasor behind the wanted channels."""
+    everywhere = Layout.of(feeder, feeder.candidates)
+    serves = {group.signal for group in wanted.groups} <= {group.signal for group in everywhere.groups}
+    size = faults * everywhere.present.sum() * np.dtype(complex).itemsize
+    return everywhere if serves and size <= MOST_SHARED_BYTES else wanted
+
+
+def _of_the_network(feeder: Feeder, conditions: Conditions) -> Conditions:
+    """The conditions with their name and their instruments' figures set aside."""
+    return conditions.changed(name="", faults=fault_count(feeder, conditions), **Instruments().model_dump())
 
 
 def faults_digest(events: Events) -> str:

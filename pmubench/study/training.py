@@ -12,12 +12,8 @@ from pmubench.locators import DEFAULT_LOCATOR, LOCATORS, Examples, Training, bui
 from pmubench.locators.model import Model, read_model, write_model
 from pmubench.sensors import Layout
 from pmubench.simulation import DEFAULT_CONDITIONS, PARTS, Conditions, Events, load_conditions
-from pmubench.study.choices import Choice, choose
+from pmubench.study.algorithms import Algorithm
 from pmubench.study.simulating import cached_events, contents_digest
-
-
-def locator_code(name: str) -> tuple[str, ...]:
-    return ()
 
 
 def train(
@@ -28,14 +24,14 @@ def train(
     seed: int = 0,
     **options: Any,
 ) -> Model:
-    """Train a locator on simulated faults, for PMUs at the substation and these buses."""
-    choice, buses = choose(LOCATORS, locator, **options), Layout.installed(feeder, buses).names
-    parts = events_for(choice, feeder, buses, load_conditions(conditions), seed, ("train", "validation"))
-    return train_on(choice, *parts.values())
+    """Train a locator on simulated faults, for the substation and these sensors."""
+    algorithm, buses = Algorithm.of(LOCATORS, locator, **options), Layout.installed(feeder, buses).names
+    parts = events_for(algorithm, feeder, buses, load_conditions(conditions), seed, ("train", "validation"))
+    return train_on(algorithm, *parts.values())
 
 
 def events_for(
-    locator: Choice,
+    locator: Algorithm,
     feeder: Feeder,
     buses: Sequence[str],
     conditions: Conditions,
@@ -47,25 +43,27 @@ def events_for(
     return {part: cached_events(feeder, conditions, seed, part, buses) for part in parts}
 
 
-def train_on(choice: Choice, training: Events, validation: Events) -> Model:
-    """The PMUs are the buses that the events hold."""
+def train_on(algorithm: Algorithm, training: Events, validation: Events) -> Model:
+    """Train for the sensors that the events hold."""
     feeder, buses = training.feeder, training.buses
 
     def fit(scratch: Path | None) -> Model:
-        locator = build_locator(choice.load(LOCATORS), **choice.options)
+        locator = build_locator(algorithm.load(LOCATORS), **algorithm.options)
         examples = [Examples(events.measure(buses), events.faults) for events in (training, validation)]
         start = time.perf_counter()
-        locator.fit(Training(feeder, examples[0], examples[1], training.seed, scratch))
+        locator.fit(
+            Training(feeder, examples[0], examples[1], training.seed, scratch, conditions=training.conditions)
+        )
         seconds = round(time.perf_counter() - start, 3)
         history = [
             {key: float(value) for key, value in row.items()} for row in getattr(locator, "history", ())
         ]
         return Model(
-            feeder, buses, training.conditions, training.seed, choice.name, locator, history, seconds
+            feeder, buses, training.conditions, training.seed, algorithm.name, locator, history, seconds
         )
 
-    if not choice.cacheable:
+    if not algorithm.cacheable:
         return fit(None)
-    key = [choice.label, contents_digest(training), contents_digest(validation)]
+    key = [algorithm.label, contents_digest(training), contents_digest(validation)]
     model = cached_file("models", key, make=fit, write=write_model, read=read_model)
     return replace(model, feeder=feeder, conditions=training.conditions)
