@@ -107,7 +107,7 @@ def pytest_benchmark_update_json(output_json):
 def pytest_terminal_summary(terminalreporter, config):
     if measured := config.stash.get(TIMINGS, None):
         terminalreporter.section("timings beside their baselines")
-        terminalreporter.line(tabulate(timings.rows(measured), timings.HEADER, disable_numparse=True))
+        terminalreporter.line(tabulate(map(timings.timing_row, measured), "keys", disable_numparse=True))
         for timing in measured:
             if timing.note:
                 terminalreporter.line(f"{timing.work}: {timing.note}")

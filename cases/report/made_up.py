@@ -72,7 +72,13 @@ def run(feeder, method="good", accuracy=0.95, *, buses=None, seed=0, faults=1000
         faults={"train": 5 * faults, "validation": faults, "test": faults},
         unsolved={"test": 0},
         seconds={},
-        pairing=Pairing.of(f"{feeder.digest} {seed}", correct, correct),
+        pairing=Pairing.of(
+            f"{feeder.digest} {seed}",
+            correct,
+            correct,
+            point_faults=[faults],
+            point_right=[int(correct.sum())],
+        ),
         placement=placed,
         **details,
     )

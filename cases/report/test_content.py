@@ -5,15 +5,20 @@ from dataclasses import replace
 import pytest
 
 from cases.report import made_up
-from pmubench.evaluation.records import Failure
+from pmubench.evaluation.records import Band, Failure
+from pmubench.evaluation.statistics import PROCEDURE, SCOPE
+from pmubench.papers import CLAIMS
+from pmubench.papers.fsnr.cnn_claims import WHOSE_CNN
 from pmubench.placement.outcome import Placement, Target
 from pmubench.report.charts import confusion_matrix
 from pmubench.report.content import compose
+from pmubench.report.described_conditions import described
 from pmubench.report.document import Figure, Heading, Paragraph, Table
 from pmubench.report.markdown import markdown
 from pmubench.report.sources import ResultsFile
+from pmubench.report.timings import Timing, Timings
 from pmubench.report.wording import percent
-from pmubench.simulation import load_conditions
+from pmubench.simulation import FIELD, UTILITY, Conditions, load_conditions
 from pmubench.study.claims import Claim, Finding, PaperConfusion, PaperCurve, PaperTable, Reproduction
 from pmubench.study.results import Results
 
@@ -42,11 +47,136 @@ def column(table, heading):
 
 
 def test_the_answer_comes_first_with_its_interval_and_conditions():
-    text = first_paragraph(study(made_up.run(TOY, "poor", 0.8, buses="sab"), made_up.run(TOY, "good", 0.95)))
+    results = study(made_up.run(TOY, "poor", 0.8, buses="sab"), made_up.run(TOY, "good", 0.95))
+    text, (low, high) = first_paragraph(results), results.rankings[0].standings[0].interval
     assert text.startswith("toy: 3 PMUs, at s, d and e.")
-    # Wilson's interval for 950 of 1,000.
-    assert "95.00% of 1,000 held-out faults (95% interval 93.47 to 96.19%) under field conditions" in text
+    assert f"95.00% of 1,000 held-out faults (95% interval {100 * low:.2f} to {high:.2%}) under field" in text
     assert "It beats poor by 15.00 points" in text
+
+
+def test_the_first_screen_has_the_worst_lines_the_map_and_the_conditions():
+    run = made_up.run(TOY, accuracy=0.7)
+    _, worst, the_map, conditions, *rest = document(study(run)).blocks
+    counts = run.location.confusion.matrix()
+    missed = counts.sum(axis=1) - counts.diagonal()
+    line = TOY.lines[missed.argmax()]
+    assert worst.text.startswith(f"{line.name} ({line.bus1} to {line.bus2}), {missed.max()} of ")
+    assert the_map.name.endswith("map")
+    assert conditions.lead == "Under field conditions:"
+    assert not [block for block in rest if isinstance(block, Figure) and block.title == the_map.title]
+
+
+def test_patrol_stands_beside_line_accuracy_where_the_file_has_it():
+    run = made_up.run(TOY)
+    assert "atrol" not in markdown(document(study(run)))
+    crew = run.crew.model_copy(update={"patrol_mean_metres": 1234.0, "patrol_p90_metres": 2500.0})
+    results = study(run.model_copy(update={"crew": crew}))
+    assert "patrols 1,234 m of line on average" in first_paragraph(results)
+    assert "at most 2,500 m for nine faults in ten" in first_paragraph(results)
+    made = document(results)
+    assert named(made, "ranking")[0].rows[0][4:6] == ("1,234", "2,500")
+    (row,) = made.sheets["runs"]
+    assert (row["patrol_mean_metres"], row["patrol_p90_metres"]) == (1234, 2500)
+
+
+def test_accuracy_is_shown_by_duration_and_by_resistance():
+    run = made_up.run(TOY)
+    band = Band(**dict(run.by_type["AG"]), shortlist_coverage=0.41, median_metres=265)
+    bands = {"by_duration": {"0 to 3 cycles": band}, "by_resistance_decade": {"1 to 10 ohm": band}}
+    made = document(study(run.model_copy(update=bands)))
+    for ending, name in (("by-duration", "0 to 3 cycles"), ("ground-resistance", "1 to 10 ohm")):
+        (row,) = named(made, ending)[0].rows
+        assert (row[0], *row[-2:]) == (name, "41.00%", "265")
+    assert [row["range"] for row in made.sheets["by-duration-and-resistance"]] == [
+        "0 to 3 cycles",
+        "1 to 10 ohm",
+    ]
+
+
+def test_a_placement_over_budget_is_shown_apart_and_never_leads():
+    six = made_up.run(TOY, "printed", 0.99, buses="sabc")
+    six = six.model_copy(update={"placement": replace(six.placement, budget=3)})
+    made = document(study(six, made_up.run(TOY, "within", 0.9)))
+    assert "within chose" in made.blocks[0].text
+    assert column(named(made, "ranking")[0], "Method") == ["within"]
+    (apart,) = named(made, "over-budget")
+    assert [column(apart, heading) for heading in ("Method", "PMUs", "Budget")] == [["printed"], ["4"], ["3"]]
+    assert "Rank" not in apart.header
+    assert [figure.title for figure in named(made, "map", Figure)] == ["The PMUs of within"]
+    assert [row["over_budget"] for row in made.sheets["runs"]] == [1, 0]
+    alone = document(study(six))
+    assert named(alone, "over-budget")
+    assert "chose" not in markdown(alone)
+
+
+def test_a_run_trained_under_other_conditions_is_kept_apart_and_says_so():
+    runs = [made_up.run(TOY, accuracy=0.9), made_up.run(TOY, accuracy=0.97, trained_under="ideal")]
+    made = document(study(runs[1]), study(runs[0]))
+    assert "90.00%" in made.blocks[0].text
+    usual, shifted = named(made, "ranking")
+    assert [column(it, "Right line") for it in (usual, shifted)] == [["90.00%"], ["97.00%"]]
+    assert "field conditions (trained under ideal)" in shifted.note
+    assert [row["trained_under"] for row in made.sheets["runs"]] == ["ideal", None]
+
+
+def test_utility_leads_even_with_fewer_methods_and_lower_accuracy():
+    field = study(made_up.run(TOY, "a", 0.97), made_up.run(TOY, "b", 0.9))
+    utility = study(made_up.run(TOY, "a", 0.6, conditions="utility"), conditions=UTILITY.changed(faults=2000))
+    assert "60.00%" in first_paragraph(field, utility)
+
+
+@pytest.mark.parametrize("key", sorted(Conditions.model_fields.keys() - {"name"}))
+def test_every_key_of_the_conditions_shows_in_their_description(key):
+    others = {"window": "M", "frame_rate": 30, "der_output": "hourly", "taps": "held", "faults": 500}
+    others |= {"noise": 0.002, "gain_error": 0.01, "angle_error_degrees": 1, "r_ground": (1, 2)}
+    changed = UTILITY.changed(**{key: others.get(key, getattr(FIELD, key))})
+    assert described(changed) != described(UTILITY)
+
+
+def test_conditions_with_only_the_keys_of_format_1_are_the_same_conditions():
+    old = study(made_up.run(TOY, "a"))
+    keys = ("name", "noise", "gain_error", "angle_error_degrees", "load_level", "r_fault", "r_ground", "taps")
+    old.conditions["field"] = {key: old.conditions["field"][key] for key in keys}
+    made = document(old, study(made_up.run(TOY, "b", 0.8)))
+    assert column(named(made, "ranking")[0], "Method") == ["a", "b"]
+    assert "cycles" not in markdown(made)
+
+
+def test_the_cnn_is_never_shown_without_saying_what_is_ours():
+    assert WHOSE_CNN in first_paragraph(study(made_up.run(TOY, locator="cnn")))
+    assert WHOSE_CNN not in first_paragraph(study(made_up.run(TOY, locator="cnn,recipe=paper")))
+    # As in a file of format 1, the claims themselves do not say.
+    findings = [
+        Finding(claim=claim.model_copy(update={"ours": ""}), measured=claim.value) for claim in CLAIMS
+    ]
+    made = document(Results(provenance=made_up.PROVENANCE, reproduction=Reproduction(findings=findings)))
+    assert WHOSE_CNN in made.blocks[0].text
+    (table,) = named(made, "fsnr-claims-that-hold")
+    marked = {row[0] for row in table.rows if row[-1] == "the recipe and input transform"}
+    assert marked == {"Table V", "Figure 2", "Figure 3", "Section IV"}
+    assert all(row[-1] for row in table.rows if row[0] == "Table V")
+    assert WHOSE_CNN in table.note
+
+
+def test_only_a_ratio_to_someone_elses_code_is_a_headline():
+    def timing(work, ratio, kind, scale=1):
+        baseline = {"baseline_seconds": ratio / scale, "baseline_scale": scale, "baseline_name": "theirs"}
+        return Timing(work=work, seconds=1, baseline_kind=kind, **baseline)
+
+    others = [timing("self", 900, "ours"), timing("unmarked", 800, None), timing("start", 0.1, "floor")]
+    outside = [
+        timing("middle", 20, "outside"),
+        timing("easy", 158, "outside", 10),
+        timing("hard", 5, "outside"),
+    ]
+    made = document(Timings(provenance=made_up.PROVENANCE, timings=[*others, *outside]))
+    assert (
+        "5x (hard, beside theirs) at worst and 158x, scaled (easy, beside theirs) at best"
+        in made.blocks[0].text
+    )
+    assert named(made, "worst-and-best")[0].rows == (("theirs", "5x", "hard", "158x, scaled", "easy"),)
+    assert column(made.tables[1], "It is")[0] == "our own code"
+    assert "x" not in first_paragraph(Timings(provenance=made_up.PROVENANCE, timings=others))
 
 
 def test_a_tie_is_not_called_a_win():
@@ -77,12 +207,18 @@ def test_a_method_with_fewer_seeds_is_ranked_against_all_on_those():
     assert found == {(0, 1): ["cheap"], (0,): ["cheap", "costly"]}
 
 
-def test_two_sets_of_seeds_get_their_own_rankings_but_one_detail_section_and_each_run_once():
+def test_two_sets_of_seeds_get_a_ranking_each_in_one_section_and_each_run_counts_once():
     runs = [made_up.run(TOY, "cheap", 0.9, seed=seed) for seed in (0, 1)] + [made_up.run(TOY, "costly", 0.8)]
     made, setting = document(study(*runs)), "toy, model-based locator, field conditions"
     headings = [block.text for block in made.blocks if isinstance(block, Heading) and setting in block.text]
-    assert headings == [f"{setting}, seed 0", f"{setting}, seeds 0 and 1", f"In detail: {setting}"]
-    assert column(named(made, "summary")[0], "Seeds") == ["0", "0 and 1"]
+    assert headings == [setting, f"In detail: {setting}"]
+    notes = [table.note for table in made.tables if table.title == "Ranking"]
+    assert [note.split(".")[0] for note in notes] == [
+        f"Measured: {setting}, seed 0",
+        f"Measured: {setting}, seeds 0 and 1",
+    ]
+    assert [SCOPE["operating points"] in notes[0], SCOPE["seeds"] in notes[1]] == [True, True]
+    assert markdown(made).count(PROCEDURE) == 1
     assert len(made.sheets["runs"]) == 3
 
 

@@ -14,6 +14,7 @@ import pytest
 from cases.report import made_up
 from pmubench.cli import main
 from pmubench.report import write_report
+from pmubench.report.bus_positions import sensor_positions
 from pmubench.report.document import Table
 from pmubench.report.folder import write_files
 from pmubench.report.tables import as_latex
@@ -93,6 +94,18 @@ def test_changed_results_never_get_a_cached_figure(tmp_path):
     write_report(made_up.results(TOY, [made_up.run(TOY, "good", 0.95, buses="sabc")]), tmp_path)
     svg = (tmp_path / "figures/toy-model-based-field-map.svg").read_text(encoding="utf-8")
     assert set(re.findall(r"font-weight: 700[^>]*>(\w)<", svg)) == set("sabc")
+
+
+def test_the_map_draws_every_kind_of_sensor_and_one_on_a_line_near_its_upstream_end(tmp_path):
+    sensors = ["s", "e", "recloser@l1", "meter@c", "fci@l2"]
+    write_report(made_up.results(TOY, [made_up.run(TOY, buses=sensors)]), tmp_path)
+    svg = (tmp_path / "figures/toy-model-based-field-map.svg").read_text(encoding="utf-8")
+    assert {*sensors, "recloser", "meter", "fault indicator"} <= set(re.findall(r">([^<>]+)</text>", svg))
+    assert "toy: 5 sensors" in (tmp_path / "report.md").read_text(encoding="utf-8")
+    written_backwards = TOY.lines[0].model_copy(update={"bus1": TOY.lines[0].bus2, "bus2": "s"})
+    drawing = TOY.model_copy(update={"lines": [written_backwards]})
+    at = {"s": (0, 0), written_backwards.bus1: (8, 4)}
+    assert sensor_positions(drawing, ["recloser@l1"], at) == {"recloser@l1": (2, 1)}
 
 
 def test_a_hundred_runs_fit_in_a_file_that_can_be_committed(tmp_path):

@@ -166,7 +166,7 @@ def test_markdown_shows_any_text_as_it_is(text):
     document.paragraph(text)
     document.paragraph("x", lead=text)
     document.bullets([text])
-    document.table("t", "t", [text], [[text]])
+    document.table("t", "t", [{text: text}])
     page = Parsed(GITHUB.render(markdown(document)))
     shown = [line for line in page.text.splitlines() if line]
     assert shown == ["t", text, text, f"{text} x", text, "t. CSV, LaTeX", text, text]

@@ -1,8 +1,10 @@
-"""Where each bus goes on a map: at the file's coordinates, or else in a tree drawn from the topology."""
+"""Where buses and sensors go on a map: at the file's coordinates, or in a tree drawn from the topology."""
 
 import math
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
+from pmubench.sensors.kinds import KINDS
 from pmubench.study.results import Drawing
 
 if TYPE_CHECKING:
@@ -11,6 +13,7 @@ if TYPE_CHECKING:
 Point = tuple[float, float]
 
 _ENOUGH_COORDINATES = 0.6  # distinct points for each bus at the end of a line
+_ALONG = 0.25  # how far down its line a sensor is drawn, so that it shows which branch it is on
 _NUDGE = 0.02  # of the map's size: how far a bus without coordinates sits from its neighbour
 _TREE_ASPECT = 0.9  # height over width, at most
 
@@ -21,9 +24,33 @@ def has_geography(drawing: Drawing) -> bool:
     return len(points) >= max(2, _ENOUGH_COORDINATES * len(ends))
 
 
-def positions(drawing: Drawing, pmus: list[str]) -> dict[str, Point]:
-    """Of the lines' ends, the PMUs, the substation and the buses between them."""
-    graph = _graph(drawing, {*_line_ends(drawing), *pmus, drawing.substation})
+def kind_and_place(sensor: str) -> tuple[str, str]:
+    """Of a sensor as a run names it: `848` or `recloser@l16`."""
+    kind, at, place = sensor.partition("@")
+    return (kind, place) if at and kind in KINDS else ("pmu", sensor)
+
+
+def sensor_positions(drawing: Drawing, sensors: Sequence[str], at: dict[str, Point]) -> dict[str, Point]:
+    """`at` holds the buses' positions. A sensor on a line that the drawing lacks is left out."""
+    import networkx as nx
+
+    hops = nx.single_source_shortest_path_length(_graph(drawing, set(at)), drawing.substation)
+    lines, points = {line.name: line for line in drawing.lines}, {}
+    for sensor in sensors:
+        kind, place = kind_and_place(sensor)
+        if not KINDS[kind].on_line:
+            points[sensor] = at[place]
+        elif line := lines.get(place):
+            near, far = sorted((line.bus1, line.bus2), key=lambda bus: hops.get(bus, 0))
+            (x, y), (far_x, far_y) = at[near], at[far]
+            points[sensor] = (x + _ALONG * (far_x - x), y + _ALONG * (far_y - y))
+    return points
+
+
+def positions(drawing: Drawing, sensors: Sequence[str]) -> dict[str, Point]:
+    """Of the lines' ends, the sensors' buses, the substation and the buses between them."""
+    buses = (place for kind, place in map(kind_and_place, sensors) if not KINDS[kind].on_line)
+    graph = _graph(drawing, {*_line_ends(drawing), *buses, drawing.substation})
     if has_geography(drawing):
         return _filled(graph, {bus: drawing.coordinates[bus] for bus in graph if bus in drawing.coordinates})
     return _tree(graph, drawing.substation)

@@ -56,7 +56,7 @@ class Matrix:
 @dataclass(frozen=True)
 class FeederMap:
     drawing: Drawing
-    pmus: Sequence[str]
+    sensors: Sequence[str]
     accuracy: Sequence[float | None]  # a line each; None where it met no test fault
     groups: Sequence[Sequence[str]]  # of lines that cannot be told apart, numbered from 1
 

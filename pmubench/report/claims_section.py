@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 from contextlib import nullcontext
+from itertools import zip_longest
 
 from pmubench.papers.fsnr.cnn_claims import WHOSE_CNN
 from pmubench.papers.reproducing import PAPERS, ours_in, verdicts_in_words
 from pmubench.report.charts import Curves, Series, dense_confusion_matrix
-from pmubench.report.document import Document
+from pmubench.report.document import Document, Row
 from pmubench.study.claims import Finding, Reproduction
 
 _CONDITIONS = {
@@ -18,6 +19,7 @@ _TITLES = {
     "holds": "Claims that hold",
     "not run": "Claims that were not run",
 }
+_OURS = "Ours, not the paper's"
 _MOST_UNFOLDED = 12
 
 
@@ -38,12 +40,11 @@ def _add_findings(document: Document, paper: str, findings: Sequence[Finding]) -
     """Those that fail come first, with their causes. A long list of the others is folded away."""
 
     def table(verdict: str) -> None:
-        header = ("Source", "Claim", "Paper", "Accepted", "Measured", "Verdict", "Ours, not the paper's")
         rows = [_row(finding) for finding in findings if finding.verdict == verdict]
-        note = _CONDITIONS[paper] + (f" For the CNN: {WHOSE_CNN}" if any(row[-1] for row in rows) else "")
+        note = _CONDITIONS[paper] + (f" For the CNN: {WHOSE_CNN}" if any(row[_OURS] for row in rows) else "")
         long = verdict == "not run" or (verdict == "holds" and len(rows) > _MOST_UNFOLDED)
         with document.folded(f"{_TITLES[verdict]}: {len(rows)}") if long else nullcontext():
-            document.table(f"{paper} {_TITLES[verdict]}", _TITLES[verdict], header, rows, note)
+            document.table(f"{paper} {_TITLES[verdict]}", _TITLES[verdict], rows, note)
 
     table("does not hold")
     document.bullets(
@@ -57,17 +58,29 @@ def _add_findings(document: Document, paper: str, findings: Sequence[Finding]) -
         document.table(
             f"tolerances {paper}",
             "Tolerances and details",
-            ("Claim", "Reason for the tolerance", "Details"),
-            [(finding.claim.statement, finding.claim.reason, finding.detail) for finding in findings],
+            [
+                {
+                    "Claim": it.claim.statement,
+                    "Reason for the tolerance": it.claim.reason,
+                    "Details": it.detail,
+                }
+                for it in findings
+            ],
             _CONDITIONS[paper],
         )
 
 
-def _row(finding: Finding) -> tuple[str, ...]:
+def _row(finding: Finding) -> Row:
     claim = finding.claim
-    measured = "" if finding.measured is None else finding.shown
-    figures = claim.shown(claim.value), claim.accepted, measured
-    return claim.source, claim.statement, *figures, finding.verdict, ours_in(claim)
+    return {
+        "Source": claim.source,
+        "Claim": claim.statement,
+        "Paper": claim.shown(claim.value),
+        "Accepted": claim.accepted,
+        "Measured": None if finding.measured is None else finding.shown,
+        "Verdict": finding.verdict,
+        _OURS: ours_in(claim),
+    }
 
 
 def _add_tables_and_figures(document: Document, reproduction: Reproduction) -> None:
@@ -75,7 +88,8 @@ def _add_tables_and_figures(document: Document, reproduction: Reproduction) -> N
     for table in reproduction.tables:
         whose = WHOSE_CNN if table.title.startswith("Table V:") else ""
         note = f"{table.note} {conditions} {whose}".strip()
-        document.table(f"paper {table.title}", table.title.rstrip("."), table.header, table.rows, note)
+        rows = [dict(zip_longest(table.header, row)) for row in table.rows]
+        document.table(f"paper {table.title}", table.title.rstrip("."), rows, note)
     for curve in reproduction.curves:
         chart = Curves(
             [Series("measured", list(range(1, len(curve.scores) + 1)), curve.scores)],

@@ -1,7 +1,7 @@
 """A report's content, free of any format. All its text is plain: each renderer escapes every string."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -11,7 +11,7 @@ from pmubench.report.plain_text import plain
 from pmubench.report.wording import counted
 
 Datum = str | int | float | None
-Row = Sequence[Datum]
+Row = Mapping[str, Datum]  # by the headings of its columns
 
 _LONG_CELL = 32  # characters; a column with a longer cell may wrap
 _NUMERIC = re.compile(r"((under|at least|at most|exactly) )?-?\d((?!, )[^(])*(\(scaled\)|, scaled)?|not run|")
@@ -92,7 +92,7 @@ class Document:
         self.title = title
         self.blocks: list[Block] = []
         self.tables: list[Table] = []
-        self.sheets: dict[str, list[dict[str, Datum]]] = {}
+        self.sheets: dict[str, list[Row]] = {}
         self._names: set[str] = set()
 
     def heading(self, text: str, level: int = 2) -> None:
@@ -113,7 +113,6 @@ class Document:
         self,
         name: str,
         title: str,
-        header: Sequence[str],
         rows: Iterable[Row],
         note: str = "",
         abridged: Iterable[Row] | None = None,
@@ -122,17 +121,13 @@ class Document:
 
         Columns that are empty in every row are left out, and so is a table without rows.
         """
-        whole = [_texts(row) for row in rows]
-        used = [index for index in range(len(header)) if any(row[index] for row in whole)]
-        if not used:
+        whole = list(rows)
+        if not whole:
             return
-
-        def columns(row: Sequence[str]) -> tuple[str, ...]:
-            return tuple(row[index] for index in used)
-
-        head, body = columns(_texts(header)), tuple(map(columns, whole))
-        table = shown = Table(self._unique(name), plain(title), head, body, plain(note))
-        short = body if abridged is None else tuple(columns(_texts(row)) for row in abridged)
+        header = [heading for heading in whole[0] if any(row[heading] not in (None, "") for row in whole)]
+        body = _texts(header, whole)
+        table = shown = Table(self._unique(name), plain(title), tuple(map(plain, header)), body, plain(note))
+        short = body if abridged is None else _texts(header, abridged)
         if short != body:
             says_so = f"Abridged here; the CSV and LaTeX files have all {counted(len(body), 'row')} in full."
             shown = replace(table, rows=short, note=f"{table.note} {says_so}")
@@ -142,8 +137,10 @@ class Document:
     def figure(self, name: str, title: str, chart: Chart, note: str = "") -> None:
         self.blocks.append(Figure(self._unique(name), plain(title), chart, plain(note)))
 
-    def sheet(self, name: str, rows: Iterable[dict[str, Datum]]) -> None:
-        listed = [{key: plain(it) if isinstance(it, str) else it for key, it in row.items()} for row in rows]
+    def sheet(self, name: str, rows: Iterable[Row]) -> None:
+        listed: list[Row] = [
+            {key: plain(it) if isinstance(it, str) else it for key, it in row.items()} for row in rows
+        ]
         if listed:
             self.sheets[self._unique(name)] = listed
 
@@ -166,5 +163,7 @@ class Document:
         return name
 
 
-def _texts(row: Row) -> list[str]:
-    return ["" if datum is None else plain(str(datum)) for datum in row]
+def _texts(header: Sequence[str], rows: Iterable[Row]) -> tuple[tuple[str, ...], ...]:
+    return tuple(
+        tuple("" if row[heading] is None else plain(str(row[heading])) for heading in header) for row in rows
+    )

@@ -1,4 +1,4 @@
-"""The map of a feeder in matplotlib: its PMUs, each line's accuracy, and the lines that look alike."""
+"""The map of a feeder in matplotlib: its sensors, each line's accuracy, and the lines that look alike."""
 
 from bisect import bisect_right
 from collections import defaultdict
@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from pmubench.report.bus_positions import Point, positions
+from pmubench.report.bus_positions import Point, kind_and_place, positions, sensor_positions
 from pmubench.report.charts import MOST_NUMBERED_GROUPS, FeederMap
 from pmubench.report.plots import legend, shortened
 
@@ -26,28 +26,38 @@ _BANDS = (
     ("99% or more", "#1c5a9e", 1.5),
 )
 _UNTESTED = ("no test fault", "#999999", 1.0)
+_SENSOR_MARKERS = {
+    "pmu": ("PMU", "o"),
+    "recloser": ("recloser", "D"),
+    "meter": ("meter", "v"),
+    "fci": ("fault indicator", "^"),
+}
 _HALO = "#d9d2e9"
 _WIDTH = 9.0  # inches
 _TALLEST = 8.0
 _MOST_DOTTED_BUSES = 200
-_MOST_NAMED_PMUS = 40
+_MOST_NAMED_SENSORS = 40
 _DIRECTIONS = np.array([(1, 1), (-1, 1), (1, -1), (-1, -1), (0, 1.3), (0, -1.3), (1.3, 0), (-1.3, 0)])
 
 
 def feeder_map(chart: FeederMap) -> Figure:
-    at = positions(chart.drawing, list(chart.pmus))
+    at = positions(chart.drawing, chart.sensors)
+    sensors, substation = sensor_positions(chart.drawing, chart.sensors, at), chart.drawing.substation
     segments = {line.name: (at[line.bus1], at[line.bus2]) for line in chart.drawing.lines}
     figure, axes, points_per_unit = _canvas(np.array(list(at.values())), chart.is_small)
-    keys = _draw_lines(axes, chart, segments, at) | _draw_pmus(axes, chart, at)
-    labels = _Labels(axes, points_per_unit, list(segments.values()), [at[bus] for bus in chart.pmus])
-    for bus in chart.pmus[:_MOST_NAMED_PMUS]:
-        labels.add(shortened(bus), at[bus], size=10 if chart.is_small else 9, weight="bold")
+    keys = _draw_lines(axes, chart, segments, at)
+    keys |= _draw_sensors(
+        axes, {name: sensors[name] for name in sensors if name != substation}, at[substation]
+    )
+    labels = _Labels(axes, points_per_unit, list(segments.values()), list(sensors.values()))
+    for name in list(sensors)[:_MOST_NAMED_SENSORS]:
+        labels.add(shortened(name), sensors[name], size=10 if chart.is_small else 9, weight="bold")
     for number, group in enumerate(chart.groups[:MOST_NUMBERED_GROUPS], 1):
         if drawn := [segments[name] for name in group if name in segments]:
             middle = np.mean(drawn[len(drawn) // 2], axis=0)
             labels.add(f"G{number}", tuple(middle), size=8, color="#54278f", style="italic")
     if chart.is_small:
-        for bus in sorted(at.keys() - set(chart.pmus)):
+        for bus in sorted(at.keys() - sensors.keys()):
             labels.add(shortened(bus), at[bus], size=10, color="#555555")
     legend(figure, list(keys.values()), list(keys), 3 if figure.get_figwidth() < 8 else 5)
     return figure
@@ -103,14 +113,19 @@ def _strokes(
     return axes.plot(x, y, color=colour, linewidth=width, linestyle=linestyle, solid_capstyle="round")[0]
 
 
-def _draw_pmus(axes: Axes, chart: FeederMap, at: dict[str, Point]) -> dict[str, Artist]:
-    substation = chart.drawing.substation
-    others = np.reshape([at[bus] for bus in chart.pmus if bus != substation], (-1, 2))
-    (square,) = axes.plot(*at[substation], "s", color="black", markeredgecolor="white", markersize=10)
-    (rings,) = axes.plot(
-        *others.T, "o", color="black", markerfacecolor="white", markeredgewidth=2, markersize=8
-    )
-    return {"substation PMU": square, "PMU": rings}
+def _draw_sensors(axes: Axes, sensors: dict[str, Point], substation: Point) -> dict[str, Artist]:
+    keys: dict[str, Artist] = {}
+    by_kind = defaultdict(list)
+    for name, point in sensors.items():
+        by_kind[kind_and_place(name)[0]].append(point)
+    for kind, points in by_kind.items():
+        name, marker = _SENSOR_MARKERS.get(kind, (kind, "P"))
+        x, y = np.transpose(points)
+        (keys[name],) = axes.plot(
+            x, y, marker, color="black", markerfacecolor="white", markeredgewidth=2, markersize=8
+        )
+    (square,) = axes.plot(*substation, "s", color="black", markeredgecolor="white", markersize=11)
+    return {"substation": square} | keys
 
 
 class _Labels:
@@ -136,5 +151,5 @@ class _Labels:
     def _covered(self, centre: np.ndarray, half: np.ndarray) -> tuple[bool, int, int]:
         left, right = np.multiply(self._axes.get_xlim(), self._scale)
         outside = not left + half[0] <= centre[0] <= right - half[0]
-        boxes = sum(bool((abs(centre - other) < half + reach).all()) for other, reach in self._boxes)
+        boxes = sum(bool((abs(centre - other) < half + its_half).all()) for other, its_half in self._boxes)
         return outside, boxes, int((abs(self._ink - centre) < half + 2).all(axis=1).sum())

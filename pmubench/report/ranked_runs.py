@@ -1,13 +1,15 @@
 """A ranking together with the runs, the feeder and the conditions behind it."""
 
-from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 from pmubench.evaluation.records import Ranking, Run
+from pmubench.papers.fsnr.cnn_claims import WHOSE_CNN
+from pmubench.report.bus_positions import kind_and_place
 from pmubench.report.plain_text import plain
+from pmubench.report.sources import conditions_in
 from pmubench.report.wording import series
+from pmubench.simulation import UTILITY, Conditions
 from pmubench.study.results import Drawing, Results
 
 _FEWEST_FAULTS_OF_THE_PAPER = 60_000
@@ -19,90 +21,90 @@ class RankedRuns:
     ranking: Ranking
     runs: dict[str, list[Run]]  # by method, the best first; each seed by seed
     drawing: Drawing | None
-    conditions: dict[str, Any]  # empty where the file does not give them
-    shares_setting: bool = False  # another has the same feeder, locator and conditions, but other seeds
+    conditions: Conditions | None  # of the test faults; None where the file does not give them
 
     @property
-    def setting(self) -> str:
-        return f"{self.ranking.feeder}, {self.ranking.locator} locator, {self.ranking.conditions} conditions"
+    def title(self) -> str:
+        return f"{self.ranking.feeder}, {self.ranking.locator} locator, {self.ranking.conditions_in_words}"
 
     @property
-    def firsts(self) -> list[Run]:
-        """Each method's run at the first seed, which is the one that figures show."""
+    def file_stem(self) -> str:
+        """What its files' names start with."""
+        return " ".join(plain(name)[:30] for name in self.ranking.setting)
+
+    @property
+    def at_first_seed(self) -> list[Run]:
+        """Each method's run that figures show."""
         return [runs[0] for runs in self.runs.values()]
 
     @property
     def best(self) -> Run:
-        return self.firsts[0]
+        return self.at_first_seed[0]
 
     @property
-    def title(self) -> str:
-        return f"{self.setting}, {_seeds(self.ranking.seeds)}" if self.shares_setting else self.setting
-
-    @property
-    def name(self) -> str:
-        """What its files' names start with."""
-        return " ".join(
-            plain(name)[:30] for name in (self.ranking.feeder, self.ranking.locator, self.ranking.conditions)
-        )
+    def sensor_noun(self) -> str:
+        kinds = {kind_and_place(name)[0] for run in self.at_first_seed for name in run.buses}
+        return "PMU" if kinds == {"pmu"} else "sensor"
 
     @property
     def reduced(self) -> bool:
         """Whether the user asked for fewer faults or fewer epochs than the FSNR paper has."""
-        faults = self.conditions.get("faults") or _FEWEST_FAULTS_OF_THE_PAPER
+        faults = (self.conditions and self.conditions.faults) or _FEWEST_FAULTS_OF_THE_PAPER
         shortened = "epochs=" in self.ranking.locator and len(self.best.history) < _EPOCHS_OF_THE_PAPER
         return faults < _FEWEST_FAULTS_OF_THE_PAPER or shortened
 
+    @property
+    def whose_locator(self) -> str:
+        """What is ours and what is the paper's, where the locator is the CNN with our recipe."""
+        name, *options = self.ranking.locator.split(",")
+        return WHOSE_CNN if name == "cnn" and "recipe=paper" not in options else ""
+
     def style(self, run: Run) -> int:
-        """A method looks the same in all of a ranked's curves."""
-        drawn = (it for it in self.firsts if it.stress or it.placement.steps or it.placement.target)
+        """A method looks the same in all of a ranking's curves."""
+        drawn = (it for it in self.at_first_seed if it.stress or it.placement.steps or it.placement.target)
         return [it.method for it in drawn].index(run.method)
 
     def origin(self, run: Run | None = None) -> str:
         """Where the figures of one run, or of all seeds together, come from. Every caption has this."""
         kind = "Measured in a reduced run" if self.reduced else "Measured"
-        return f"{kind}: {self.setting}, {_seeds([run.seed] if run else self.ranking.seeds)}."
-
-
-def _seeds(seeds: Sequence[int]) -> str:
-    return f"seed{'s' if len(seeds) > 1 else ''} {series(seeds)}"
+        seeds = [run.seed] if run else self.ranking.seeds
+        return f"{kind}: {self.title}, seed{'s' if len(seeds) > 1 else ''} {series(seeds)}."
 
 
 def with_runs(results: Results) -> list[RankedRuns]:
-    cells = {(run.feeder, run.locator, run.conditions, run.method, run.seed): run for run in results.runs}
-    settings = Counter((it.feeder, it.locator, it.conditions) for it in results.rankings)
-    found = []
+    """Each ranking, feeder by feeder, in the order in which a report shows them."""
+    cells = {(run.setting, run.method, run.seed): run for run in results.runs}
+    conditions, found = conditions_in(results), []
     for ranking in results.rankings:
-        names = (ranking.feeder, ranking.locator, ranking.conditions)
         runs = {
-            standing.method: [cells[*names, standing.method, seed] for seed in ranking.seeds]
+            standing.method: [cells[ranking.setting, standing.method, seed] for seed in ranking.seeds]
             for standing in ranking.standings
         }
-        conditions = results.conditions.get(ranking.conditions, {})
         drawing = results.feeders.get(ranking.feeder)
-        found.append(RankedRuns(ranking, runs, drawing, conditions, shares_setting=settings[names] > 1))
-    feeders = list(dict.fromkeys(ranked.ranking.feeder for ranked in found))
-    return sorted(found, key=lambda ranked: (feeders.index(ranked.ranking.feeder), *_priority(ranked)))
+        found.append(RankedRuns(ranking, runs, drawing, conditions.get(ranking.conditions)))
+    utility_first = sorted(results.rankings, key=lambda ranking: ranking.conditions != UTILITY.name)
+    feeders = [ranking.feeder for ranking in utility_first]
+    return sorted(found, key=lambda ranked: (feeders.index(ranked.ranking.feeder), _priority(ranked)))
 
 
-def firsts_by(rankings: Sequence[RankedRuns], key: Callable[[RankedRuns], str]) -> list[RankedRuns]:
-    """The first ranked of each feeder, say, in their order."""
-    firsts: dict[str, RankedRuns] = {}
+def leading(rankings: Sequence[RankedRuns], key: Callable[[Ranking], Hashable]) -> list[RankedRuns]:
+    """The first ranking within budget of each feeder, say, in their order."""
+    firsts: dict[Hashable, RankedRuns] = {}
     for ranked in rankings:
-        firsts.setdefault(key(ranked), ranked)
+        if not ranked.ranking.over_budget:
+            firsts.setdefault(key(ranked.ranking), ranked)
     return list(firsts.values())
 
 
-def _priority(ranked: RankedRuns) -> tuple[bool, bool, int, float]:
-    """A planner wants full-sized runs with measurement errors first; then the broadest, then the best."""
+def _priority(ranked: RankedRuns) -> tuple[float, ...]:
+    """What a planner wants comes first. Each line decides only where those above it do not."""
     ranking = ranked.ranking
     return (
+        ranking.over_budget,
+        ranking.conditions != UTILITY.name,
+        ranking.trained_under is not None,
         ranked.reduced,
-        is_exact(ranked.conditions),
+        ranked.conditions is not None and ranked.conditions.exact,
         -len(ranking.standings),
         -ranking.standings[0].accuracy,
     )
-
-
-def is_exact(conditions: dict[str, Any]) -> bool:
-    return all(conditions.get(key) == 0 for key in ("noise", "gain_error", "angle_error_degrees"))

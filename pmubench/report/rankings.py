@@ -1,15 +1,27 @@
-"""The ranking of methods in each setting, and the numbers of every run."""
+"""The ranking of methods in each setting, and the runs that gave no result."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from statistics import fmean
 
-from pmubench.evaluation.records import Classification, Failure, Run, Standing
+from pmubench.evaluation.records import Failure, Run, Standing
+from pmubench.evaluation.statistics import PROCEDURE, SCOPE
 from pmubench.report.charts import Intervals
-from pmubench.report.document import Datum, Document
+from pmubench.report.document import Document, Row
 from pmubench.report.ranked_runs import RankedRuns
-from pmubench.report.wording import counted, interval, percent, points
+from pmubench.report.wording import counted, fixed, interval, percent, points
 
-_METRICS = ("accuracy", "precision", "recall", "f1", "specificity")
+_PATROL = (
+    "Patrol is the metres of line that a crew covers before it reaches the fault, taking the stretches in "
+    "order of probability per metre."
+)
+_METRICS = {
+    "Accuracy": "accuracy",
+    "Macro precision": "precision",
+    "Macro recall": "recall",
+    "F1": "f1",
+    "Specificity": "specificity",
+}
 
 
 def add_rankings(document: Document, rankings: Sequence[RankedRuns], failures: Sequence[Failure]) -> None:
@@ -18,167 +30,135 @@ def add_rankings(document: Document, rankings: Sequence[RankedRuns], failures: S
     document.heading("Ranking")
     if any(len(ranked.runs) > 1 for ranked in rankings):
         document.paragraph(
-            "The methods in one table met the same faults. A method's rank is one more than the number of "
-            "methods that beat it in a paired test at 5%, corrected for the number of pairs, so tied methods "
-            "share a rank."
+            f"The methods in one table met the same faults. {PROCEDURE} A method's rank is one more than the "
+            "number of methods that beat it, and never better than that of a more accurate method."
         )
+    if any(ranked.best.crew.patrol_mean_metres is not None for ranked in rankings):
+        document.paragraph(_PATROL)
     if any(method.startswith("published-") for ranked in rankings for method in ranked.runs):
         document.paragraph(
             "A method whose name starts with published is a set of buses printed in the FSNR paper. Its "
             "accuracy here is our measurement with the locator named, not the paper's figure."
         )
+    by_setting = defaultdict(list)
     for ranked in rankings:
+        by_setting[ranked.ranking.setting].append(ranked)
+    for first, *others in by_setting.values():
+        _add_setting(document, first, others)
+    document.table("failures", "Runs that gave no result", map(_failure_row, failures))
+
+
+def _add_setting(document: Document, first: RankedRuns, others: Sequence[RankedRuns]) -> None:
+    """The `others` are over other seeds, or over budget. They get a table each, and nothing more."""
+    document.heading(first.title, 3)
+    document.paragraph(first.whose_locator)
+    for ranked in (first, *others):
         _add_ranking(document, ranked)
-    document.table(
-        "failures",
-        "Runs that gave no result",
-        ("Feeder", "Method", "Locator", "Conditions", "Seed", "Outcome", "Reason"),
-        [
-            (it.feeder, it.method, it.locator, it.conditions, it.seed, _outcome(it), it.message)
-            for it in failures
-        ],
-    )
-    listed = (run for ranked in rankings for seeds in ranked.runs.values() for run in seeds)
-    runs = {tuple(_names(run).values()): run for run in listed}.values()  # one may be in several rankings
-    document.sheet("runs", map(_numbers, runs))
-    document.sheet("stress", (row for run in runs for row in _stress_numbers(run)))
-
-
-def _outcome(failure: Failure) -> str:
-    return "declined" if failure.declined else "failed"
-
-
-def _add_ranking(document: Document, ranked: RankedRuns) -> None:
-    standings = ranked.ranking.standings
-    document.heading(ranked.title, 3)
-    document.table(
-        f"{ranked.name} ranking",
-        "Ranking",
-        (
-            *("Rank", "Method", "Right line", "95% interval", "PMUs", "Points behind the first"),
-            *("Paired 95% interval", "Right type", "PMUs for the target"),
-        ),
-        [_ranking_row(ranked, standing) for standing in standings],
-        f"{ranked.origin()} {counted(ranked.ranking.faults, 'test fault')}.",
-    )
-    if len(standings) > 2:
+    standings = first.ranking.standings
+    if len(standings) > 2 and not first.ranking.over_budget:
         chart = Intervals(
             names=[standing.method for standing in standings],
             values=[standing.accuracy for standing in standings],
             intervals=[standing.interval for standing in standings],
             first=[standing.rank == 1 for standing in standings],
         )
-        document.figure(f"{ranked.name} intervals", "Accuracy with its 95% interval", chart, ranked.origin())
+        document.figure(
+            f"{first.file_stem} intervals", "Accuracy with its 95% interval", chart, first.origin()
+        )
     with document.folded("Each method's buses, ties and further metrics"):
-        _add_buses(document, ranked)
-        _add_metrics(document, ranked)
+        _add_buses(document, first)
+        _add_metrics(document, first)
 
 
-def _ranking_row(ranked: RankedRuns, standing: Standing) -> tuple[Datum, ...]:
-    standings = ranked.ranking.standings
+def _add_ranking(document: Document, ranked: RankedRuns) -> None:
+    ranking = ranked.ranking
+    title, notes = "Ranking", [ranked.origin(), f"{counted(ranking.faults, 'test fault')}."]
+    if ranking.over_budget:
+        title = "Over budget"
+        notes.append("A placement with more sensors than its budget is not ranked with the others.")
+    elif ranking.clusters:
+        notes.append(SCOPE[ranking.clusters])
+    rows = [_ranking_row(ranked, standing) for standing in ranking.standings]
+    document.table(f"{ranked.file_stem} {title}", title, rows, " ".join(notes))
+
+
+def _ranking_row(ranked: RankedRuns, standing: Standing) -> Row:
+    standings, runs = ranked.ranking.standings, ranked.runs[standing.method]
     shared = sum(other.rank == standing.rank for other in standings) > 1
-    behind = (points(standing.behind), " to ".join(map(points, standing.behind_interval)))
-    return (
-        f"{standing.rank} (tie)" if shared else standing.rank,
-        standing.method,
-        percent(standing.accuracy),
-        interval(standing.interval),
-        f"{standing.pmus:.3g}",
-        *(("", "") if standing is standings[0] else behind),
-        percent(fmean(run.fault_type.accuracy for run in ranked.runs[standing.method])),
-        standing.pmus_needed and f"{standing.pmus_needed:.3g}",
-    )
+    rank = f"{standing.rank} (tie)" if shared else standing.rank
+    over_budget, is_first = ranked.ranking.over_budget, standing is standings[0]
+    return {
+        "Rank": None if over_budget else rank,
+        "Method": standing.method,
+        "Right line": percent(standing.accuracy),
+        "95% interval": interval(standing.interval),
+        "Patrol, mean (m)": fixed(standing.patrol_mean_metres),
+        "Patrol, 90th percentile (m)": fixed(standing.patrol_p90_metres),
+        "PMUs" if ranked.sensor_noun == "PMU" else "Sensors": f"{standing.pmus:.3g}",
+        "Budget": runs[0].placement.budget if over_budget else None,
+        "Points behind the first": None if is_first else points(standing.behind),
+        "Paired 95% interval": None if is_first else " to ".join(map(points, standing.behind_interval)),
+        "Right type": percent(fmean(run.fault_type.accuracy for run in runs)),
+        "PMUs for the target": standing.pmus_needed and f"{standing.pmus_needed:.3g}",
+    }
 
 
 def _add_buses(document: Document, ranked: RankedRuns) -> None:
+    rows = [
+        {
+            "Method": standing.method,
+            f"Buses at seed {ranked.best.seed}": ", ".join(standing.buses),
+            "Overlap between seeds": fixed(standing.stability, 2),
+            "Ties with": ", ".join(standing.ties),
+        }
+        for standing in ranked.ranking.standings
+    ]
     overlap = " Overlap is the mean Jaccard index of the buses that two seeds chose."
-    document.table(
-        f"{ranked.name} buses",
-        "Buses and ties",
-        ("Method", f"Buses at seed {ranked.best.seed}", "Overlap between seeds", "Ties with"),
-        [
-            (it.method, ", ".join(it.buses), _fixed(it.stability, 2), ", ".join(it.ties))
-            for it in ranked.ranking.standings
-        ],
-        ranked.origin() + (overlap if len(ranked.ranking.seeds) > 1 else ""),
-    )
+    note = ranked.origin() + (overlap if len(ranked.ranking.seeds) > 1 else "")
+    document.table(f"{ranked.file_stem} buses", "Buses and ties", rows, note)
 
 
 def _add_metrics(document: Document, ranked: RankedRuns) -> None:
     note = ranked.origin() + (" Means over the seeds." if len(ranked.ranking.seeds) > 1 else "")
-    for title, field in (("Faulted line", "location"), ("Fault type", "fault_type")):
-        document.table(
-            f"{ranked.name} metrics {title}",
-            title,
-            ("Method", "Accuracy", "Macro precision", "Macro recall", "F1", "Specificity"),
-            [
-                (method, *_means([getattr(run, field) for run in runs]))
-                for method, runs in ranked.runs.items()
-            ],
-            note,
-        )
-    document.table(
-        f"{ranked.name} crew",
-        "How far a crew is sent from the fault",
-        (
-            *("Method", "Top 3", "Within one hop", "Median (m)", "95th percentile (m)"),
-            *("95% list holds the fault", "Lines in that list", "Not answered"),
-        ),
-        [(method, *_crew(runs)) for method, runs in ranked.runs.items()],
-        note,
-    )
+    for title, part in (("Faulted line", "location"), ("Fault type", "fault_type")):
+        rows = [
+            {"Method": method}
+            | {head: percent(_mean(runs, part, metric)) for head, metric in _METRICS.items()}
+            for method, runs in ranked.runs.items()
+        ]
+        document.table(f"{ranked.file_stem} metrics {title}", title, rows, note)
+    distances = map(_distance_row, ranked.runs.values())
+    document.table(f"{ranked.file_stem} crew", "How far a crew is sent from the fault", distances, note)
 
 
-def _means(results: Sequence[Classification]) -> list[str]:
-    return [percent(fmean(getattr(result, metric) for result in results)) for metric in _METRICS]
-
-
-def _crew(runs: Sequence[Run]) -> tuple[str, ...]:
-    def mean(field: str) -> float | None:
-        values = [getattr(run.crew, field) for run in runs]
-        return None if None in values else fmean(values)
-
-    return (
-        percent(mean("top_3")),
-        percent(mean("within_one_hop")),
-        _fixed(mean("median_metres"), 0),
-        _fixed(mean("p95_metres"), 0),
-        percent(mean("shortlist_coverage")),
-        _fixed(mean("shortlist_length"), 2),
-        percent(fmean(run.crew.unanswered / run.location.total for run in runs)),
-    )
-
-
-def _fixed(number: float | None, decimals: int) -> str:
-    return "" if number is None else f"{number:,.{decimals}f}"
-
-
-def _names(run: Run) -> dict[str, Datum]:
-    return run.model_dump(include={"feeder", "method", "locator", "conditions", "seed"})
-
-
-def _numbers(run: Run) -> dict[str, Datum]:
-    row = _names(run)
-    row |= {
-        "pmus": len(run.buses),
-        "buses": " ".join(run.buses),
-        "test_faults": run.location.total,
+def _distance_row(runs: Sequence[Run]) -> Row:
+    return {
+        "Method": runs[0].method,
+        "Top 3": percent(_mean(runs, "crew", "top_3")),
+        "Within one hop": percent(_mean(runs, "crew", "within_one_hop")),
+        "Median (m)": fixed(_mean(runs, "crew", "median_metres")),
+        "95th percentile (m)": fixed(_mean(runs, "crew", "p95_metres")),
+        "95% list holds the fault": percent(_mean(runs, "crew", "shortlist_coverage")),
+        "Lines in that list": fixed(_mean(runs, "crew", "shortlist_length"), 2),
+        "Wrong when over 95% sure": percent(_mean(runs, "crew", "wrong_when_confident")),
+        "Not answered": percent(fmean(run.crew.unanswered / run.location.total for run in runs)),
     }
-    for name, result in (("location", run.location), ("fault_type", run.fault_type)):
-        row |= {f"{name}_{metric}": getattr(result, metric) for metric in _METRICS}
-        row |= {f"{name}_low": result.interval[0], f"{name}_high": result.interval[1]}
-    return row | run.crew.model_dump()
 
 
-def _stress_numbers(run: Run) -> list[dict[str, Datum]]:
-    return [
-        _names(run)
-        | {
-            "kind": row.kind,
-            "value": row.value,
-            "test_faults": row.location.total if row.location else None,
-            "location_accuracy": round(row.location.accuracy, 6) if row.location else None,
-            "fault_type_accuracy": round(row.fault_type.accuracy, 6) if row.fault_type else None,
-        }
-        for row in run.stress
-    ]
+def _mean(runs: Sequence[Run], part: str, metric: str) -> float | None:
+    """Over the seeds; None unless every seed has the figure."""
+    values = [getattr(getattr(run, part), metric) for run in runs]
+    return None if None in values else fmean(values)
+
+
+def _failure_row(failure: Failure) -> Row:
+    return {
+        "Feeder": failure.feeder,
+        "Method": failure.method,
+        "Locator": failure.locator,
+        "Conditions": failure.conditions,
+        "Trained under": failure.trained_under,
+        "Seed": failure.seed,
+        "Outcome": "declined" if failure.declined else "failed",
+        "Reason": failure.message,
+    }

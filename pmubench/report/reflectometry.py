@@ -6,8 +6,20 @@ from pmubench.papers.pso_svm.table_2 import FEATURES, TEN_FAULT_TYPES
 from pmubench.papers.pso_svm.table_3 import TABLE_3
 from pmubench.report.charts import Curves, Series, dense_confusion_matrix
 from pmubench.report.document import Datum, Document
-from pmubench.report.wording import interval, percent
+from pmubench.report.wording import fixed, interval, percent
 from pmubench.study.reflectometry_results import McNemarTest, Reflectometry, TunedSvm
+
+_TABLE_3_HEADER = (
+    "Origin",
+    "Search",
+    "Seed",
+    "Right type",
+    "95% interval",
+    "Features",
+    "C",
+    "Gamma",
+    "Seconds",
+)
 
 
 def reflectometry_summary(outcomes: Sequence[Reflectometry]) -> list[str]:
@@ -53,9 +65,9 @@ def add_reflectometry(document: Document, outcomes: Sequence[Reflectometry]) -> 
         document.table(
             f"tdr {first.feeder} sample",
             "A sample of the features, like the paper's Table 2",
-            ("Type", "km", "Ohms", *FEATURES),
             [
-                (row.fault_type, *(f"{x:.3g}" for x in (row.km, row.ohms, *row.values)))
+                {"Type": row.fault_type, "km": f"{row.km:.3g}", "Ohms": f"{row.ohms:.3g}"}
+                | {feature: f"{value:.3g}" for feature, value in zip(FEATURES, row.values, strict=True)}
                 for row in first.sample
             ],
             f"{origin} Voltages are in volts and currents in milliamperes; the correlations are ratios.",
@@ -80,32 +92,37 @@ def _add_tables(document: Document, study: Sequence[Reflectometry], origin: str)
         for search, it in TABLE_3.items()
     ]
     measured = [
-        ("Measured", search, it.seed, *_classifier(found))
+        ("Measured", search, it.seed, *_search_columns(found))
         for it in study
         for search, found in (("swarm", it.pso), ("grid", it.grid))
     ]
+    compared = [*(printed if first.paper_feeder else ()), *measured]
     paper = " The paper scores its swarm on the test faults, and its seconds are from its own computer."
     document.table(
         f"tdr {first.feeder} table 3",
         "Fault type with and without the swarm, as in the paper's Table 3",
-        ("Origin", "Search", "Seed", "Right type", "95% interval", "Features", "C", "Gamma", "Seconds"),
-        [*(printed if first.paper_feeder else ()), *measured],
+        [dict(zip(_TABLE_3_HEADER, row, strict=True)) for row in compared],
         f"{origin} {first.training_faults:,} training and {first.test_faults:,} test faults."
         + (paper if first.paper_feeder else ""),
     )
     if len(study) > 1:
         document.bullets(f"Seed {outcome.seed}. {_verdict(outcome.paired_test)}" for outcome in study)
-    rows: list[tuple[Datum, ...]] = []
-    for outcome in study:
-        errors = outcome.distance
-        metres = (f"{error:,.0f}" for error in (errors.median_m, errors.p95_m, errors.worst_m))
-        rows.append((outcome.seed, *metres, percent(errors.within_100_m)))
-    header = ("Seed", "Median (m)", "95th percentile (m)", "Worst (m)", "Within 100 m")
-    title = "Error of the distance read from the correlation"
-    document.table(f"tdr {first.feeder} distance", title, header, rows, origin)
+    rows = [
+        {
+            "Seed": str(it.seed),
+            "Median (m)": fixed(it.distance.median_m),
+            "95th percentile (m)": fixed(it.distance.p95_m),
+            "Worst (m)": fixed(it.distance.worst_m),
+            "Within 100 m": percent(it.distance.within_100_m),
+        }
+        for it in study
+    ]
+    document.table(
+        f"tdr {first.feeder} distance", "Error of the distance read from the correlation", rows, origin
+    )
 
 
-def _classifier(found: TunedSvm) -> tuple[Datum, ...]:
+def _search_columns(found: TunedSvm) -> tuple[Datum, ...]:
     count = len(found.features)
     features = f"all {count}" if count == len(FEATURES) else f"{count} ({', '.join(found.features)})"
     settings = (f"{found.C:,.6g}", f"{found.gamma:.4g}", f"{found.seconds:.1f}")

@@ -6,10 +6,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from pydantic import ValidationError
+
 from pmubench.errors import InputError
 from pmubench.evaluation.ranking import rank
 from pmubench.evaluation.records import Run
 from pmubench.report.timings import Timings, from_pytest_benchmark
+from pmubench.simulation import Conditions
 from pmubench.study.results import Results, read_results
 
 
@@ -58,9 +61,19 @@ def joined(sources: Iterable[ResultsFile]) -> Results | None:
         if not isinstance(part, Results) or not (part.runs or part.failures):
             continue
         whole = part if whole is None else _added(whole, _told_apart(part, whole, source.name))
-    if whole is not None and not whole.rankings:
+    if whole is not None and not any(ranking.clusters for ranking in whole.rankings):
         return whole.model_copy(update={"rankings": rank(whole.runs)})
     return whole
+
+
+def conditions_in(results: Results) -> dict[str, Conditions]:
+    """By name. A key that an older file lacks takes `field`'s value, which that run had."""
+    try:
+        return {name: Conditions.model_validate(figures) for name, figures in results.conditions.items()}
+    except ValidationError as error:
+        first = error.errors()[0]
+        where = ".".join(map(str, ["conditions", *first["loc"]]))
+        raise InputError(f"A results file is damaged at {where}: {first['msg']}. Make it again.") from error
 
 
 def _added(whole: Results, part: Results) -> Results:
@@ -89,21 +102,19 @@ def _told_apart(part: Results, whole: Results, file: str) -> Results:
     part = _renamed(part, "feeder", lambda run: run.feeder in feeders, marked)
 
     faults = {(run.feeder, run.conditions, run.seed): run.pairing.faults for run in whole.runs}
-    conditions = {
-        name for name, figures in part.conditions.items() if whole.conditions.get(name, figures) != figures
-    }
+    earlier = conditions_in(whole)
+    conditions = {name for name, it in conditions_in(part).items() if earlier.get(name, it) != it}
     conditions |= {
         run.conditions
         for run in part.runs
         if faults.get((run.feeder, run.conditions, run.seed), run.pairing.faults) != run.pairing.faults
     }
     part = _renamed(part, "conditions", lambda run: run.conditions in conditions, marked)
+    part = _renamed(part, "trained_under", lambda run: run.trained_under in conditions, marked)
 
-    outcomes = {_cell(run): (run.buses, run.pairing) for run in whole.runs}
+    outcomes = {_cell(run): _outcome(run) for run in whole.runs}
     methods = {
-        _cell(run)[:-1]
-        for run in part.runs
-        if outcomes.get(_cell(run), (run.buses, run.pairing)) != (run.buses, run.pairing)
+        _cell(run)[:-1] for run in part.runs if outcomes.get(_cell(run), _outcome(run)) != _outcome(run)
     }
     part = _renamed(part, "method", lambda run: _cell(run)[:-1] in methods, marked)
     update = {
@@ -127,5 +138,10 @@ def _renamed(
     return part.model_copy(update={"runs": apart(part.runs), "failures": apart(part.failures)})
 
 
-def _cell(run: Run) -> tuple[str, str, str, str, int]:
-    return run.feeder, run.locator, run.conditions, run.method, run.seed
+def _cell(run: Run) -> tuple[object, str, int]:
+    return run.setting, run.method, run.seed
+
+
+def _outcome(run: Run) -> tuple[object, ...]:
+    """What files of every format hold of it."""
+    return run.buses, run.pairing.faults, run.pairing.line, run.pairing.fault_type

@@ -2,7 +2,7 @@
 
 from pmubench.evaluation.records import Run, Stress
 from pmubench.report.charts import MOST_SERIES, Curves, Series
-from pmubench.report.document import Document
+from pmubench.report.document import Document, Row
 from pmubench.report.ranked_runs import RankedRuns
 from pmubench.report.wording import interval, percent, points
 
@@ -13,12 +13,13 @@ _KINDS = {
     "resistance": "Worst resistance",
     "load": "Heavy load",
     "impedance": "Wrong impedances",
+    "duration": "Worst duration",
 }
 
 
 def add_noise_curves(document: Document, ranked: RankedRuns) -> None:
     curves = []
-    for run in ranked.firsts:
+    for run in ranked.at_first_seed:
         rows = [row for row in run.stress if row.kind == "noise"]
         if accuracy := {
             float(row.value): row.location.accuracy for row in rows if row.value and row.location
@@ -29,7 +30,7 @@ def add_noise_curves(document: Document, ranked: RankedRuns) -> None:
         axes = ("Noise a frame (rms total vector error)", "Faults put on the right line")
         cut = f" The {MOST_SERIES} best methods." if len(curves) > MOST_SERIES else ""
         document.figure(
-            f"{ranked.name} noise",
+            f"{ranked.file_stem} noise",
             "Accuracy against noise",
             Curves(curves[:MOST_SERIES], *axes, x_is_log_share=True),
             f"{ranked.origin(ranked.best)} Only the noise is changed, without retraining. "
@@ -38,43 +39,46 @@ def add_noise_curves(document: Document, ranked: RankedRuns) -> None:
 
 
 def add_stress_tables(document: Document, ranked: RankedRuns) -> None:
-    stressed = [run for run in ranked.firsts if run.stress]
+    stressed = [run for run in ranked.at_first_seed if run.stress]
     if not stressed:
         return
     run = stressed[0]
     usual = next((row.location for row in run.stress if row.kind == "unchanged"), None)
     sample = f", on {usual.total:,} faults" if usual else ""
     document.table(
-        f"{ranked.name} stress",
+        f"{ranked.file_stem} stress",
         f"Stress table for the buses of {run.method}",
-        ("Change", "Right line", "95% interval", "Difference (points)", "Right type", "Not answered", "Note"),
         [_row(row, usual.accuracy if usual else None) for row in run.stress],
         f"{ranked.origin(run)} Each row changes one thing, without retraining{sample}.",
     )
     if len(stressed) > 1:
         with document.folded("Every method under stress"):
             document.table(
-                f"{ranked.name} stress by method",
+                f"{ranked.file_stem} stress by method",
                 "Faults put on the right line under stress",
-                ("Method", *_KINDS.values()),
-                [(run.method, *(percent(_worst(run, kind)) for kind in _KINDS)) for run in stressed],
+                [
+                    {"Method": run.method}
+                    | {head: percent(_worst(run, kind)) for kind, head in _KINDS.items()}
+                    for run in stressed
+                ],
                 ranked.origin(run),
             )
 
 
-def _row(row: Stress, usual: float | None) -> tuple[str, ...]:
-    note = f"{row.note} {row.unsolved:,} did not converge." if row.unsolved else row.note
-    if row.location is None:
-        return (row.label, *[""] * 5, note.strip())
-    return (
-        row.label,
-        percent(row.location.accuracy),
-        interval(row.location.interval),
-        "" if usual is None or row.kind == "unchanged" else points(row.location.accuracy - usual),
-        percent(row.fault_type.accuracy if row.fault_type else None),
-        percent(row.unanswered / row.location.total),
-        note.strip(),
-    )
+def _row(stress: Stress, usual: float | None) -> Row:
+    unsolved = f" {stress.unsolved:,} did not converge." if stress.unsolved else ""
+    line, compared = stress.location, stress.kind != "unchanged"
+    return {
+        "Change": stress.label,
+        "Right line": percent(line.accuracy) if line else None,
+        "95% interval": interval(line.interval) if line else None,
+        "Difference (points)": points(line.accuracy - usual)
+        if line and compared and usual is not None
+        else None,
+        "Right type": percent(stress.fault_type.accuracy) if stress.fault_type else None,
+        "Not answered": percent(stress.unanswered / line.total) if line else None,
+        "Note": f"{stress.note}{unsolved}".strip(),
+    }
 
 
 def _worst(run: Run, kind: str) -> float | None:

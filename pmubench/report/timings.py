@@ -6,14 +6,9 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from pmubench.report.document import Document
+from pmubench.report.document import Document, Row
 from pmubench.report.wording import counted, hardware, series
 from pmubench.study.results import Provenance
-
-HEADER = (
-    *("Work", "pmubench", "Baseline", "It is", "Its time"),
-    *("Ratio", "Target", "Verdict", "Peak memory added"),
-)
 
 BaselineKind = Literal["outside", "ours", "floor"]
 _BASELINE_KINDS = {
@@ -135,7 +130,7 @@ def add_timings(document: Document, files: Mapping[str, Timings]) -> None:
             )
         if any(timing.scaled for timing in file.timings):
             note += f" {_SCALED}"
-        document.table("timings", f"Timings in {name}", HEADER, rows(file.timings), note)
+        document.table("timings", f"Timings in {name}", map(timing_row, file.timings), note)
         document.bullets(f"{timing.work}: {timing.note}" for timing in file.timings if timing.note)
     document.sheet("timings unrounded", (it.model_dump() | {"ratio": it.ratio} for it in timings))
 
@@ -148,9 +143,14 @@ def _add_worst_and_best(document: Document, timings: Sequence[Timing]) -> None:
     document.table(
         "timings worst and best",
         "Worst and best case against someone else's code",
-        ("Baseline", "Worst ratio", "Its work", "Best ratio", "Its work"),
         [
-            (name, _ratio(its[0]), its[0].work, _ratio(its[-1]), its[-1].work)
+            {
+                "Baseline": name,
+                "Worst ratio": _ratio(its[0]),
+                "Worst case": its[0].work,
+                "Best ratio": _ratio(its[-1]),
+                "Best case": its[-1].work,
+            }
             for name, its in by_baseline.items()
         ],
         "Measured. The ratio is how many times faster pmubench is; below 1x, it is slower."
@@ -158,21 +158,18 @@ def _add_worst_and_best(document: Document, timings: Sequence[Timing]) -> None:
     )
 
 
-def rows(timings: Sequence[Timing]) -> list[tuple[str, ...]]:
-    return [
-        (
-            timing.work,
-            _scaled(timing.seconds, timing.scale),
-            timing.baseline_name,
-            _BASELINE_KINDS[timing.baseline_kind],
-            _scaled(timing.baseline_seconds, timing.baseline_scale),
-            _ratio(timing),
-            _target(timing),
-            {True: "met", False: "missed", None: ""}[timing.met],
-            "" if timing.peak_mb is None else f"{timing.peak_mb:,.0f} MB",
-        )
-        for timing in timings
-    ]
+def timing_row(timing: Timing) -> Row:
+    return {
+        "Work": timing.work,
+        "pmubench": _scaled(timing.seconds, timing.scale),
+        "Baseline": timing.baseline_name,
+        "It is": _BASELINE_KINDS[timing.baseline_kind],
+        "Its time": _scaled(timing.baseline_seconds, timing.baseline_scale),
+        "Ratio": _ratio(timing),
+        "Target": _target(timing),
+        "Verdict": {True: "met", False: "missed", None: ""}[timing.met],
+        "Peak memory added": "" if timing.peak_mb is None else f"{timing.peak_mb:,.0f} MB",
+    }
 
 
 def duration(seconds: float) -> str:

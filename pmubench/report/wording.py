@@ -19,6 +19,10 @@ def points(difference: float) -> str:
     return f"{100 * difference:z.2f}"
 
 
+def fixed(number: float | None, decimals: int = 0) -> str:
+    return "" if number is None else f"{number:,.{decimals}f}"
+
+
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}" + ("" if count == 1 else "s")
 

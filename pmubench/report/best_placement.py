@@ -1,8 +1,9 @@
-"""A ranked's best placement up close: its map, its curves and its mistakes."""
+"""A ranking's best placement up close: its map, its curves and its mistakes."""
 
 from collections import defaultdict
+from collections.abc import Mapping
 
-from pmubench.evaluation.records import UNANSWERED, Confusion, Run
+from pmubench.evaluation.records import UNANSWERED, Band, Confusion, Rate, Run
 from pmubench.report.bus_positions import has_geography
 from pmubench.report.charts import (
     MOST_CLASSES,
@@ -16,44 +17,60 @@ from pmubench.report.charts import (
 from pmubench.report.document import Document
 from pmubench.report.ranked_runs import RankedRuns
 from pmubench.report.stress_section import add_noise_curves, add_stress_tables
-from pmubench.report.wording import counted, interval, percent, series
+from pmubench.report.wording import counted, fixed, interval, percent, series
 from pmubench.simulation.faults import FAULT_TYPES
-from pmubench.study.results import Drawing
+from pmubench.study.results import Drawing, DrawnLine
 
 _MOST_MISTAKES = 10
+_MOST_LINES_OF_A_GROUP = 8
 _FEW_FAULTS_A_LINE = 20
 _LOSSES = {"loss": "training", "validation_loss": "validation"}
 _ACCURACIES = {"validation_location": "faulted line", "validation_fault_type": "fault type"}
 
 
-def add_placement(document: Document, ranked: RankedRuns) -> None:
-    run = ranked.best
-    document.heading(f"In detail: {ranked.setting}")
-    document.paragraph(f"{run.method} put PMUs at {series(run.buses, 60)}. {_faults(run)}")
+def add_details(document: Document, ranked: RankedRuns, with_map: bool) -> None:
+    run, stem, origin = ranked.best, ranked.file_stem, ranked.origin(ranked.best)
+    document.heading(f"In detail: {ranked.title}")
+    document.paragraph(f"{run.method} put {ranked.sensor_noun}s at {series(run.buses, 60)}. {_faults(run)}")
     document.paragraph(run.placement.note)
-    if ranked.drawing:
-        _add_map(document, ranked, ranked.drawing)
+    if with_map:
+        add_map(document, ranked)
+
+    def add_rates(by: str, rates: Mapping[str, Rate]) -> None:
+        rows = [{by.capitalize(): name} | _rate_columns(rate) for name, rate in rates.items()]
+        document.table(f"{stem} by {by}", f"Accuracy by {by} with the buses of {run.method}", rows, origin)
+
+    add_rates("duration", run.by_duration)
+    add_rates("fault and ground resistance", run.by_resistance_decade)
     _add_count_curves(document, ranked)
     add_noise_curves(document, ranked)
     _add_training_curves(document, ranked)
     add_stress_tables(document, ranked)
     if ranked.drawing:
+        _add_groups(document, ranked, ranked.drawing)
         _add_mistakes(document, ranked, ranked.drawing)
         _add_confusions(document, ranked, ranked.drawing)
     steps = ", and the steps of the search" if run.placement.steps else ""
     with document.folded(f"Accuracy by fault type and resistance{steps}"):
-        for by, rates in (("fault type", run.by_type), ("resistance", run.by_resistance)):
-            document.table(
-                f"{ranked.name} by {by}",
-                f"Accuracy by {by} with the buses of {run.method}",
-                (by.capitalize(), "Faults", "Right line", "95% interval"),
-                [
-                    (key, f"{it.total:,}", percent(it.accuracy), interval(it.interval))
-                    for key, it in rates.items()
-                ],
-                ranked.origin(run),
-            )
+        add_rates("fault type", run.by_type)
+        add_rates("resistance", run.by_resistance)
         _add_steps(document, ranked)
+
+
+def line_name(line: DrawnLine) -> str:
+    return f"{line.name} ({line.bus1} to {line.bus2})"
+
+
+def _rate_columns(rate: Rate) -> dict[str, str]:
+    columns = {
+        "Faults": f"{rate.total:,}",
+        "Right line": percent(rate.accuracy),
+        "95% interval": interval(rate.interval),
+    }
+    if isinstance(rate, Band):
+        columns["95% list holds the fault"] = percent(rate.shortlist_coverage)
+        columns["Median error (m)"] = fixed(rate.median_metres)
+    return columns
 
 
 def _faults(run: Run) -> str:
@@ -65,36 +82,49 @@ def _faults(run: Run) -> str:
     return f"Seed {run.seed} has {solved} faults; {left_out}."
 
 
-def _add_map(document: Document, ranked: RankedRuns, drawing: Drawing) -> None:
-    run = ranked.best
+def add_map(document: Document, ranked: RankedRuns) -> None:
+    run, drawing, sensors = ranked.best, ranked.drawing, f"{ranked.sensor_noun}s"
+    if drawing is None:
+        return
     right, total = (counts.tolist() for counts in run.location.confusion.by_class())
     accuracy = [good / met if met else None for good, met in zip(right, total, strict=True)]
-    groups = sorted(run.indistinguishable, key=len, reverse=True)
     notes = [ranked.origin(run), "A line's colour is the share of its faults that were put on it."]
     if (a_line := run.location.total / len(drawing.lines)) < _FEW_FAULTS_A_LINE:
         notes.append(f"With {a_line:.1f} test faults a line on average, one line's colour is rough.")
-    if not groups:
-        notes.append("No two lines are a coin toss for these PMUs, but one may lose faults to several.")
+    if run.indistinguishable:
+        notes.append("The numbered groups of lines are listed further down.")
     if not has_geography(drawing):
         notes.append("The file has too few coordinates, so this is laid out from the topology, not to scale.")
-    chart = FeederMap(drawing, run.buses, accuracy, groups)
-    document.figure(f"{ranked.name} map", f"The PMUs of {run.method}", chart, " ".join(notes))
+    chart = FeederMap(drawing, run.buses, accuracy, _largest_groups_first(run))
+    document.figure(f"{ranked.file_stem} map", f"The {sensors} of {run.method}", chart, " ".join(notes))
 
+
+def _largest_groups_first(run: Run) -> list[list[str]]:
+    return sorted(run.indistinguishable, key=len, reverse=True)
+
+
+def _add_groups(document: Document, ranked: RankedRuns, drawing: Drawing) -> None:
+    run, groups = ranked.best, _largest_groups_first(ranked.best)
+    right, total = (counts.tolist() for counts in run.location.confusion.by_class())
     label = {line.name: index for index, line in enumerate(drawing.lines)}
     rows, abridged = [], []
     for number, group in enumerate(groups, 1):
         good, met = (sum(counts[label[name]] for name in group if name in label) for counts in (right, total))
-        figures = f"{met:,}", percent(good / met if met else None)
-        rows.append((f"G{number}", series(group), *figures))
-        abridged.append((f"G{number}", series(group, 8), *figures))
-    header = ("Group", "Lines", "Test faults", "Right line")
-    title = "Lines that these PMUs cannot tell apart"
+        row = {
+            "Group": f"G{number}",
+            "Lines": series(group),
+            "Test faults": f"{met:,}",
+            "Right line": percent(good / met if met else None),
+        }
+        rows.append(row)
+        abridged.append(row | {"Lines": series(group, _MOST_LINES_OF_A_GROUP)})
+    title = f"Lines that these {ranked.sensor_noun}s cannot tell apart"
     document.table(
-        f"{ranked.name} groups", title, header, rows, ranked.origin(run), abridged[:MOST_NUMBERED_GROUPS]
+        f"{ranked.file_stem} groups", title, rows, ranked.origin(run), abridged[:MOST_NUMBERED_GROUPS]
     )
     group_of = {name: f"G{number}" for number, group in enumerate(groups, 1) for name in group}
     document.sheet(
-        f"{ranked.name} lines",
+        f"{ranked.file_stem} lines",
         (
             line.model_dump() | {"test_faults": met, "right": good, "group": group_of.get(line.name)}
             for line, good, met in zip(drawing.lines, right, total, strict=True)
@@ -105,7 +135,7 @@ def _add_map(document: Document, ranked: RankedRuns, drawing: Drawing) -> None:
 def _add_count_curves(document: Document, ranked: RankedRuns) -> None:
     """The methods maximise different quantities. The best two get a chart, as does each accuracy."""
     by_quantity: dict[str, list[Series]] = defaultdict(list)
-    for run in ranked.firsts:
+    for run in ranked.at_first_seed:
         placed = run.placement
         if placed.target:
             counts = sorted(placed.target.curve)
@@ -122,7 +152,7 @@ def _add_count_curves(document: Document, ranked: RankedRuns) -> None:
         curves, label = by_quantity[quantity][:MOST_SERIES], quantity[0].upper() + quantity[1:]
         is_share = "accuracy" in quantity and all(0 <= y <= 1 for curve in curves for y in curve.y)
         document.figure(
-            f"{ranked.name} pmu count",
+            f"{ranked.file_stem} pmu count",
             f"{label} against the number of PMUs",
             Curves(curves, "PMUs, the substation's included", label, y_is_share=is_share),
             f"{ranked.origin(ranked.best)} This guided {series(curve.name for curve in curves)}; "
@@ -145,23 +175,26 @@ def _add_training_curves(document: Document, ranked: RankedRuns) -> None:
         if curves:
             chart = Curves(curves, "Epoch", title, y_is_share=keys is _ACCURACIES)
             caption = f"{title} in training on the buses of {run.method}"
-            document.figure(f"{ranked.name} training {title}", caption, chart, ranked.origin(run))
+            document.figure(f"{ranked.file_stem} training {title}", caption, chart, ranked.origin(run))
 
 
 def _add_mistakes(document: Document, ranked: RankedRuns, drawing: Drawing) -> None:
     run, counts = ranked.best, _counts(ranked.best.location.confusion)
     errors = run.location.total - run.location.right
     mistakes = sorted((pair for pair in counts if pair[0] != pair[1]), key=lambda pair: (-counts[pair], pair))
-    lines = {UNANSWERED: "no answer"}
-    lines |= {label: f"{line.name} ({line.bus1} to {line.bus2})" for label, line in enumerate(drawing.lines)}
+    lines = {UNANSWERED: "no answer"} | dict(enumerate(map(line_name, drawing.lines)))
     rows = [
-        (lines[true], lines[said], f"{counts[true, said]:,}", percent(counts[true, said] / errors))
+        {
+            "Fault on": lines[true],
+            "Put on": lines[said],
+            "Faults": f"{counts[true, said]:,}",
+            "Share of the mistakes": percent(counts[true, said] / errors),
+        }
         for true, said in mistakes
     ]
     document.table(
-        f"{ranked.name} mistakes",
+        f"{ranked.file_stem} mistakes",
         f"Mistakes with the buses of {run.method}, the most frequent first",
-        ("Fault on", "Put on", "Faults", "Share of the mistakes"),
         rows,
         f"{ranked.origin(run)} {counted(errors, 'mistake')} in {counted(run.location.total, 'test fault')}.",
         abridged=rows[:_MOST_MISTAKES],
@@ -172,7 +205,7 @@ def _add_confusions(document: Document, ranked: RankedRuns, drawing: Drawing) ->
     run, origin = ranked.best, ranked.origin(ranked.best)
     lines, counts = [line.name for line in drawing.lines], _counts(run.location.confusion)
     document.sheet(
-        f"{ranked.name} confusion",
+        f"{ranked.file_stem} confusion",
         (
             {"true": lines[true], "predicted": None if said == UNANSWERED else lines[said], "faults": count}
             for (true, said), count in counts.items()
@@ -184,7 +217,7 @@ def _add_confusions(document: Document, ranked: RankedRuns, drawing: Drawing) ->
         ("fault types", confusion_matrix(FAULT_TYPES, _counts(run.fault_type.confusion)), origin),
     ):
         title = f"Confusion of {what} with the buses of {run.method}"
-        document.figure(f"{ranked.name} confusion {what}", title, chart, note)
+        document.figure(f"{ranked.file_stem} confusion {what}", title, chart, note)
 
 
 def _counts(confusion: Confusion) -> dict[tuple[int, int], int]:
@@ -194,16 +227,17 @@ def _counts(confusion: Confusion) -> dict[tuple[int, int], int]:
 def _add_steps(document: Document, ranked: RankedRuns) -> None:
     run = ranked.best
     placed = run.placement
-    rows = []
+    score_heading, rows = f"Score: {placed.score_name}" if placed.score_name else "Score", []
     for step in placed.steps:
         swaps = (f"{swap.added} for {swap.removed}" for swap in placed.swaps if swap.count == len(step.buses))
-        score = None if step.score is None else f"{step.score:.5g}"
-        rows.append((len(step.buses), ", ".join(step.buses), score, ", ".join(swaps)))
+        rows.append(
+            {
+                "PMUs": str(len(step.buses)),
+                "Buses": ", ".join(step.buses),
+                score_heading: None if step.score is None else f"{step.score:.5g}",
+                "Swapped in": ", ".join(swaps),
+            }
+        )
     settings = series(f"{key} = {value}" for key, value in placed.settings.items())
-    document.table(
-        f"{ranked.name} steps",
-        f"The steps of {run.method}",
-        ("PMUs", "Buses", f"Score: {placed.score_name}" if placed.score_name else "Score", "Swapped in"),
-        rows,
-        ranked.origin(run) + (f" With {settings}." if settings else ""),
-    )
+    note = ranked.origin(run) + (f" With {settings}." if settings else "")
+    document.table(f"{ranked.file_stem} steps", f"The steps of {run.method}", rows, note)

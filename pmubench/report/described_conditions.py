@@ -1,0 +1,76 @@
+"""A set of conditions in one sentence. What is as in the feeder's file goes without saying."""
+
+from collections.abc import Iterator, Sequence
+
+from pmubench.simulation import Conditions
+
+_KINDS_OF_FAULT = ("one phase to ground", "two phases", "two to ground", "three")
+
+
+def described(conditions: Conditions) -> str:
+    return "; ".join([*_instruments(conditions), *_feeder(conditions), *_faults(conditions)]) + "."
+
+
+def _instruments(given: Conditions) -> Iterator[str]:
+    if given.exact:
+        yield "exact measurements, which no real PMU gives"
+        return
+    fixed = _within(given.gain_error, given.angle_error_degrees)
+    yield f"{_share(given.noise)} noise a frame, and fixed channel errors within {fixed}"
+    if given.fault_current_error or given.fault_current_error_degrees:
+        further = _within(given.fault_current_error, given.fault_current_error_degrees)
+        yield f"fault currents within a further {further}"
+    if given.change_error or given.change_error_degrees:
+        yield f"each channel's change within {_within(given.change_error, given.change_error_degrees)}"
+    if given.indicator_error:
+        yield f"{_share(given.indicator_error)} of indicators wrong"
+
+
+def _feeder(given: Conditions) -> Iterator[str]:
+    spread = f", each load within a further {_share(given.load_spread)}" if given.load_spread else ""
+    yield f"load level {_span(given.load_level)}{spread}"
+    if given.load_models:
+        yield f"loads of constant {' or '.join(given.load_models)}"
+    yield f"{given.der_output} DER output"
+    if given.capacitors_off:
+        yield f"capacitors off {_share(given.capacitors_off)} of the time"
+    if given.source_impedance != (1, 1):
+        yield f"source impedance {_span(given.source_impedance)} of the model's"
+    errors = {
+        "line impedances": given.impedance_error,
+        "earth return": given.earth_return_error,
+        "conductor resistance": given.conductor_error,
+    }
+    if within := [f"{what} within {_share(error)}" for what, error in errors.items() if error]:
+        yield f"{', '.join(within)} of the model"
+    yield f"taps {given.taps}"
+
+
+def _faults(given: Conditions) -> Iterator[str]:
+    if given.fault_lines == "by-length":
+        yield "faults spread evenly along the conductor"
+    if weights := given.type_shares:
+        shares = zip(weights, _KINDS_OF_FAULT, strict=True)
+        yield ", ".join(f"{weight / sum(weights):.0%} {kind}" for weight, kind in shares)
+    if given.resistances == "log-uniform":
+        ground = f"{_span(given.r_ground)} to ground, log-uniform"
+    else:
+        ground = f"{' or '.join(f'{ohms:g}' for ohms in given.r_ground)} to ground"
+    yield f"fault resistance {_span(given.r_fault)} ohms, and {ground}"
+    if given.cycles:
+        window = f"a window of class {given.window} at {given.frame_rate:g} frames a second"
+        yield f"faults of {_span(given.cycles)} cycles, seen through {window}"
+    if given.faults:
+        yield f"{given.faults:,} faults in all"
+
+
+def _share(fraction: float) -> str:
+    return f"{100 * fraction:g}%"
+
+
+def _within(fraction: float, degrees: float) -> str:
+    return f"{_share(fraction)} and {degrees:g}°"
+
+
+def _span(ends: Sequence[float]) -> str:
+    return " to ".join(dict.fromkeys(f"{end:g}" for end in ends))
