@@ -34,6 +34,7 @@ def test_help(versus):
         ours=lambda: python("-m", "pmubench", "--help"),
         baseline=lambda: python("-c", "pass"),
         baseline_name="bare Python",
+        baseline_kind="floor",
         limit=0.3,
     )
     assert "locate" in ours
@@ -45,6 +46,7 @@ def test_import(versus):
         ours=lambda: python("-c", "import sys, pmubench; print('numpy' in sys.modules)"),
         baseline=lambda: python("-c", "pass"),
         baseline_name="bare Python",
+        baseline_kind="floor",
     )
     assert ours == "False\n"
 
@@ -60,6 +62,7 @@ def test_unrelated_pytest_run(versus, tmp_path):
         ours=lambda: run(*PLUG_IN),
         baseline=run,
         baseline_name="without it",
+        baseline_kind="floor",
         note="The target is a difference under 0.05 s.",
     )
     assert all("1 passed" in output for output in outputs)
@@ -81,6 +84,7 @@ def test_cached_rerun_of_the_command(versus, tmp_path, size):
         ours=lambda: run(**warm),
         baseline=None if size == "small" else run,
         baseline_name="an empty cache" * (size != "small"),
+        baseline_kind=None if size == "small" else "ours",
         limit=3,
     )
     assert again["runs"] == first["runs"]
@@ -101,6 +105,7 @@ def test_cached_rerun_from_python(versus, tmp_path, ieee34):
         ours=warm,
         baseline=evaluate,
         baseline_name="an empty cache",
+        baseline_kind="ours",
     )
     assert ours.location == fresh.location
 
@@ -139,6 +144,7 @@ def test_writing_events(versus, events, tmp_path):
         ours=lambda: write_events(tmp_path / "events.h5", [events]),
         baseline=with_numpy,
         baseline_name="numpy.savez of the arrays alone",
+        baseline_kind="floor",
     )
     assert (tmp_path / "events.h5").stat().st_size < 1.05 * (tmp_path / "plain.npz").stat().st_size
 
@@ -151,6 +157,7 @@ def test_reading_events(versus, events, tmp_path):
         ours=lambda: read_events(tmp_path / "events.h5")["train"].during,
         baseline=lambda: np.load(tmp_path / "plain.npz")["during"],
         baseline_name="numpy.load of the phasors alone",
+        baseline_kind="floor",
     )
     assert np.array_equal(ours, plain)
 
@@ -186,5 +193,6 @@ def test_locating_in_a_ten_minute_recording(versus, recorded, door):
         ours=ours,
         baseline=parse,
         baseline_name="numpy.loadtxt of the file alone",
+        baseline_kind="floor",
     )
     assert (found["line"], found["onset_seconds"]) == ("l3", pytest.approx(60 * MINUTES, abs=0.05))

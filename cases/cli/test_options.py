@@ -7,6 +7,7 @@ import pytest
 import typer
 
 from pmubench.cli import app
+from pmubench.simulation import DEFAULT_CONDITIONS
 
 NEAREST = "cases.study.outsiders:Nearest"
 SINGLE_OPTIONS = [
@@ -70,3 +71,15 @@ def test_what_place_prints_can_be_pasted_back(command, odd):
     printed = command("place", *odd, "--method", "random", "--budget", 4).out
     (pasted,) = shlex.split(printed.splitlines()[1].partition(": ")[2])
     assert trained_sensors(command, odd, "--buses", pasted) == ["head", "k(5)%x", "m#2/n", "pole 7"]
+
+
+def test_required_and_forbidden_buses_are_lists_of_the_same_kind(command, odd):
+    Path("not.txt").write_text("k(5)%x\n")
+    lists = "--require", "pole 7", "--forbid", "@not.txt"
+    placed = command("place", *odd, "--method", "random", "--budget", 3, *lists, "--json").json
+    assert placed["buses"] == ["head", "pole 7", "m#2/n"]
+
+
+@pytest.mark.parametrize("name", ["run", "place", "simulate", "train"])
+def test_help_names_the_default_conditions(command, name):
+    assert f"{DEFAULT_CONDITIONS} (default)" in " ".join(command(name, "--help").out.split())

@@ -7,7 +7,7 @@ from typer import Option
 
 from pmubench.cli import shared
 from pmubench.errors import InputError, listed
-from pmubench.name_lists import as_typed, split_names
+from pmubench.name_lists import as_typed
 
 if TYPE_CHECKING:
     from pmubench.placement.outcome import Placement
@@ -31,6 +31,8 @@ def place(
     faults: shared.FaultCount = None,
     substation: shared.Substation = None,
     secondaries: shared.Secondaries = False,
+    open: shared.Open = None,
+    close: shared.Close = None,
     out: Annotated[Path | None, Option(metavar="DIR", help="Also write placement.json here.")] = None,
     jobs: shared.Jobs = None,
     json: shared.Json = False,
@@ -56,12 +58,14 @@ def place(
         conditions=conditions,
         seeds=seeds,
         budget=budget,
-        require=split_names(require or (), ()),
-        forbid=split_names(forbid or (), ()),
+        require=require,
+        forbid=forbid,
         target=target,
         faults=faults,
         substation=substation,
         secondaries=secondaries,
+        open=open,
+        close=close,
     )
     with shared.working(jobs):
         found = [_placed(cell) for cell in study.cells()]

@@ -7,7 +7,6 @@ from typer import Argument, Option
 
 from pmubench.cli import shared
 from pmubench.errors import InputError
-from pmubench.name_lists import split_names
 
 
 def run(
@@ -18,6 +17,10 @@ def run(
     methods: shared.Methods = None,
     locators: shared.Locators = None,
     conditions: shared.ConditionsNames = None,
+    test_conditions: Annotated[
+        list[str] | None,
+        Option(metavar="NAME", help="Test under these, having trained under --conditions. Repeatable."),
+    ] = None,
     seeds: shared.Seeds = None,
     budget: shared.Budget = None,
     require: shared.Require = None,
@@ -29,6 +32,8 @@ def run(
     ] = None,
     substation: shared.Substation = None,
     secondaries: shared.Secondaries = False,
+    open: shared.Open = None,
+    close: shared.Close = None,
     out: shared.Out = shared.DEFAULT_OUT,
     jobs: Annotated[
         int | None,
@@ -59,15 +64,18 @@ def run(
         methods=methods,
         locators=locators,
         conditions=conditions,
+        test_conditions=test_conditions,
         seeds=seeds,
         budget=budget,
-        require=split_names(require or (), ()),
-        forbid=split_names(forbid or (), ()),
+        require=require,
+        forbid=forbid,
         target=target,
         faults=faults,
         stress=stress,
         substation=substation,
         secondaries=secondaries or None,
+        open=open,
+        close=close,
     )
     shared.check_folder(out)
     with shared.working():

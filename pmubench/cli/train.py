@@ -42,8 +42,8 @@ def train(
     from pmubench.locators import DEFAULT_LOCATOR, LOCATORS, build_locator
     from pmubench.locators.model import require_storable, write_model
     from pmubench.storage import check_output
-    from pmubench.study.choices import choose
-    from pmubench.study.testing import assess
+    from pmubench.study.algorithms import Algorithm
+    from pmubench.study.evaluating import evaluate_model
     from pmubench.study.training import events_for, train_on
 
     file = shared.output_file(out, "model.h5")
@@ -51,8 +51,8 @@ def train(
     if not (buses or more_buses):
         raise InputError("Name the PMUs' buses, as in --buses 848,850,854. `pmubench place` chooses them.")
     with shared.working(jobs):
-        choice = choose(LOCATORS, locator or DEFAULT_LOCATOR)
-        require_storable(choice.name, build_locator(choice.load(LOCATORS), **choice.options))
+        algorithm = Algorithm.of(LOCATORS, locator or DEFAULT_LOCATOR)
+        require_storable(algorithm.name, build_locator(algorithm.load(LOCATORS), **algorithm.options))
         if source.lower().endswith(".h5") or is_hdf5(source):
             if seed is not None or any((conditions, faults, substation, secondaries, open, close)):
                 raise InputError(
@@ -66,11 +66,11 @@ def train(
             )
             sensors = _installed(feeder, buses, more_buses)
             parts = events_for(
-                choice, feeder, sensors, shared.drawn_conditions(conditions, faults), seed or 0
+                algorithm, feeder, sensors, shared.drawn_conditions(conditions, faults), seed or 0
             )
-        model = train_on(choice, parts["train"], parts["validation"])
+        model = train_on(algorithm, parts["train"], parts["validation"])
         write_model(file, model)
-        tested = assess(model, choice, parts)
+        tested = evaluate_model(model, algorithm, parts)
     if json:
         shared.print_json({"model": file, **dict(tested)})
     else:
