@@ -83,6 +83,16 @@ def test_place_lists_the_lines_that_it_cannot_tell_apart(command, star_file):
     assert any({"b1", "c1"} <= set(group) for group in placed["indistinguishable"])
 
 
+def test_place_speaks_of_a_coin_toss_only_where_it_lists_lines(command, star_file):
+    few, all_ends = (
+        command("place", star_file, *FIELD, "--budget", len(buses) + 1, "--require", ",".join(buses)).out
+        for buses in (["a2"], ["a2", "b2", "c2", "s1"])
+    )
+    assert "coin toss" in few
+    assert "cannot tell apart: none" in all_ends
+    assert "coin toss" not in all_ends
+
+
 def test_place_says_when_a_target_is_out_of_reach(command, star_file):
     done = command("place", star_file, "--target", 0.99, "--budget", 2, "--locator", NEAREST, *FEW)
     assert "99% is not reachable with up to 2 PMUs; the best is" in done.out
@@ -110,6 +120,9 @@ def test_place_says_when_a_target_is_out_of_reach(command, star_file):
         ("simulate STAR --line a1", "--type"),
         ("simulate STAR --out STAR", "input file"),
         ("simulate STAR --faults 5000000 --out all.csv", "--buses"),
+        ("simulate STAR --cycles 0.2", "greater than or equal to 1"),
+        ("simulate STAR --cycles 3 --rate 1000", "240"),
+        ("simulate STAR --close nowhere", "Unknown"),
         ("train STAR", "--buses"),
         ("train STAR --buses a2 --seed 1 --seed 2", "one --seed"),
         ("train STAR --buses a2 --locator sklearn.svm:SVC", "state()"),
@@ -225,6 +238,47 @@ def test_exported_data_sets_hold_the_measured_phasors_and_their_labels(command, 
     np.testing.assert_array_equal(
         table["s1.va.during.re"][rows] + 1j * table["s1.va.during.im"][rows], measured
     )
+
+
+def test_train_prints_its_conditions_and_the_patrol_beside_the_accuracy(command, star_file):
+    crew = command("train", star_file, *PMUS, *FEW, "--json").json["crew"]
+    printed = command("train", star_file, *PMUS, *FEW).out
+    assert "under field conditions" in printed
+    assert (
+        f"mean {crew['patrol_mean_metres']:,.0f} m, 90th percentile {crew['patrol_p90_metres']:,.0f}"
+        in printed
+    )
+
+
+def test_run_tests_under_other_conditions_than_it_trains_under(command, star_file):
+    quick = "--method", "random", "--budget", 3, "--locator", NEAREST, "--no-stress", "--json"
+    tests = "--test-conditions", "ideal", "--test-conditions", "field"
+    runs = command("run", star_file, *FEW, *tests, *quick).json["runs"]
+    assert [(run["trained_under"], run["conditions"]) for run in runs] == [
+        ("field", "ideal"),
+        (None, "field"),
+    ]
+
+
+def test_each_command_operates_the_switches_that_it_is_given(command, star_file):
+    Path("switches.txt").write_text("c2\nspur\n")
+    switched = star_file, *FIELD, "--faults", 200, "--open", "@switches.txt", "--open", "a2,b2", "--json"
+    left, random = {"t1", "t2", "a1", "b1", "c1"}, ("--method", "random", "--budget", 6)
+    assert command("simulate", *switched, "--out", "set.npz").status == 0
+    assert set(np.load("set.npz")["line"]) == left
+    model = command("train", *switched, "--buses", "a1", "--locator", NEAREST).json["model"]
+    assert set(pb.read_model(model, NEAREST).feeder.lines) == left
+    assert set(command("place", *switched, *random).json["buses"]) == {"sub", "t1", "hub", "a1", "b1", "c1"}
+    (drawn,) = (
+        command("run", *switched, *random, "--locator", NEAREST, "--no-stress").json["feeders"].values()
+    )
+    assert {line["name"] for line in drawn["lines"]} == left
+
+
+def test_cycles_sets_the_duration_of_every_fault_of_a_set(command, star_file):
+    options = *FIELD, "--faults", 200, "--cycles", 4, "--out", "set.npz", "--json"
+    assert command("simulate", star_file, *PMUS, *options).json["conditions"] == "field (4 cycles)"
+    assert np.load("set.npz")["frames_during"] == pytest.approx(3.5, abs=0.6)
 
 
 def test_a_name_like_a_formula_stays_text_in_an_exported_table(command, star_file):
