@@ -1,7 +1,7 @@
 """A trained locator with its feeder and PMUs, and the one file that holds them."""
 
 import json
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +13,7 @@ from pmubench.locators import LOCATORS, Locator, Storable
 from pmubench.simulation import Conditions
 from pmubench.storage import reading, writing
 
-FORMAT = 1
+FORMAT = 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,47 +40,61 @@ def require_storable(name: str, locator: object) -> Storable:
 
 
 def write_model(path: str | Path, model: Model) -> None:
+    require_storable(model.name, model.locator)
+    with writing(path, "model", FORMAT) as file:
+        _write_state(file, model)
+        for index, other in enumerate(model.other_states):
+            _write_state(file.create_group(f"other_states/{index}"), other)
+
+
+def read_model(path: str | Path, locator: Any = None) -> Model:
+    """A file never chooses code to import: if its locator is a "module:name", pass that as `locator`."""
+    with reading(path, "model", FORMAT) as file:
+        name = _description(file)["name"]
+        if locator is None and name not in LOCATORS.names():
+            raise InputError(
+                f"{path} holds the outside locator {name}. To run its code, add --locator {name}."
+            )
+        kind, others = LOCATORS.load(locator or name), file.get("other_states", {})
+        groups = [file, *(others[str(index)] for index in range(len(others)))]
+        first, *rest = (_read_state(group, kind, file.attrs["format"]) for group in groups)
+        return replace(first, other_states=tuple(rest))
+
+
+def _write_state(group: Any, model: Model) -> None:
     from pmubench.feeder.feeder_file import write_feeder
 
     state = require_storable(model.name, model.locator).state()
     plain = {key: getattr(model, key) for key in ("buses", "seed", "name", "history", "seconds")}
     description = plain | {"conditions": model.conditions.model_dump(), "state": list(state)}
-    with writing(path, "model", FORMAT) as file:
-        write_feeder(file.create_group("feeder"), model.feeder)
-        _store(file, "description", np.frombuffer(json.dumps(description).encode(), np.uint8))
-        for index, array in enumerate(state.values()):
-            _store(file, f"state/{index}", np.asarray(array))
+    write_feeder(group.create_group("feeder"), model.feeder)
+    _store(group, "description", np.frombuffer(json.dumps(description).encode(), np.uint8))
+    for index, array in enumerate(state.values()):
+        _store(group, f"state/{index}", np.asarray(array))
 
 
-def read_model(path: str | Path, locator: Any = None) -> Model:
-    """A file never chooses code to import: if its locator is a "module:name", pass that as `locator`."""
+def _read_state(group: Any, kind: Any, format: int) -> Model:
     from pmubench.feeder.feeder_file import read_feeder
 
-    with reading(path, "model", FORMAT) as file:
-        feeder = read_feeder(file["feeder"])
-        about = json.loads(file["description"][()].tobytes())
-        state = {key: _load(file[f"state/{index}"]) for index, key in enumerate(about["state"])}
-        name = about["name"]
-        if locator is None and name not in LOCATORS.names():
-            raise InputError(
-                f"{path} holds the outside locator {name}. To run its code, add --locator {name}."
-            )
-        kind: Any = LOCATORS.load(locator or name)
-        return Model(
-            feeder,
-            tuple(about["buses"]),
-            Conditions.model_validate(about["conditions"]),
-            about["seed"],
-            name,
-            kind.restore(feeder, state),
-            about["history"],
-            about["seconds"],
-        )
+    feeder, about = read_feeder(group["feeder"]), _description(group)
+    conditions = Conditions.model_validate(about["conditions"])
+    state = {key: _load(group[f"state/{index}"]) for index, key in enumerate(about["state"])}
+    if format == 1 and hasattr(kind, "from_format_1"):
+        state = kind.from_format_1(feeder, conditions, state)
+    names = about["seed"], about["name"]
+    locator = kind.restore(feeder, state)
+    return Model(
+        feeder, tuple(about["buses"]), conditions, *names, locator, about["history"], about["seconds"]
+    )
+
+
+def _description(group: Any) -> dict[str, Any]:
+    return json.loads(group["description"][()].tobytes())
 
 
 def _store(file: Any, name: str, array: np.ndarray) -> None:
     """Flat, because HDF5 cannot checksum a scalar."""
-    file.create_dataset(name, data=array.ravel(), fletcher32=True).attrs["shape"] = array.shape
+    file.create_dataset(name, data=array.ravel(), fletcher32=array.size > 0).attrs["shape"] = array.shape
 
 
 def _load(dataset: Any) -> np.ndarray:

@@ -8,54 +8,57 @@ import numpy as np
 from pmubench.compiling import dot, entry, summing
 from pmubench.locators.model_based.fitting import (
     COLUMNS,
-    CURVATURE,
     LINE,
-    LOG_GROUND,
-    LOG_VOLUME,
     MISFIT,
-    POSITION,
-    R_FAULT,
-    SLOPE,
     TYPE,
     FitArrays,
     fit_fault,
 )
+from pmubench.locators.model_based.integrating import integrate
+from pmubench.locators.model_based.prior import Prior
 from pmubench.simulation.faults import FAULT_TYPES, FAULTED_PHASES, GROUNDED
 
+# Each record is weighed at these multiples of its errors' variance. Calibration mixes the results.
+WIDTHS = np.array([1.0, 2.5, 10.0])
 _HOPELESS = 30.0  # misfit above the best, in units of its variance, beyond which a line has no chance
-_DEGREES = 4.0  # of the Student t that lets a record scale its own residuals
-_RULED_OUT = -40.0  # log evidence of a line that was not worth fitting
+DEGREES = 4.0  # of the Student t that lets a record scale its own residuals
 
 
-class Lines(NamedTuple):
+class Candidates(NamedTuple):
     """The lines that are in question."""
 
     labels: np.ndarray  # (lines,) index into `Feeder.lines`
     basis: np.ndarray  # (lines, 12, dimensions) B', whitened; `weigh` overwrites it
-    volts: np.ndarray  # (lines, 2, ABC) and
-    ohms: np.ndarray  # (lines, 3, ABC, ABC) of the Thevenin equivalent, as polynomials in x
+    # The Thevenin equivalent, as polynomials in x. Its volts are (lines, 2, ABC, 4): those before the fault,
+    # then what each phase of the source's own change adds.
+    volts: np.ndarray
+    ohms: np.ndarray  # (lines, 3, ABC, ABC)
     possible: np.ndarray  # (lines, types)
 
 
-class Answers(NamedTuple):
-    lines: np.ndarray  # (records, lines) log evidence, 0 for the best (line, type)
-    types: np.ndarray  # (records, types) evidence
-    positions: np.ndarray  # (records, lines) posterior mean
-    best_line: np.ndarray  # (records,) and the rest: of the likeliest (line, type)
-    best_type: np.ndarray
-    r_fault: np.ndarray
-    r_ground: np.ndarray
+class Posterior(NamedTuple):
+    """What the fits say of each record."""
+
+    lines: np.ndarray  # (records, WIDTHS, lines) evidence, times the prior
+    types: np.ndarray  # (records, types) the same at the first width
+    moments: (
+        np.ndarray
+    )  # (records, 2, lines) the evidence at the second width, times the mean of x and of x^2
+    best: np.ndarray  # (records, COLUMNS) the likeliest fit
+    misfit: np.ndarray  # (records,) the least
+    variance: np.ndarray  # (records,) of the record's errors, as a multiple of its neighbourhood's
 
     @classmethod
-    def blank(cls, records: int, lines: int) -> "Answers":
-        evidence = np.full((records, lines), _RULED_OUT), np.zeros((records, len(FAULT_TYPES)))
-        positions = np.full((records, lines), 0.5, np.float32)
-        return cls(*evidence, positions, *np.zeros((2, records), np.int64), *np.full((2, records), np.nan))
+    def blank(cls, records: int, lines: int) -> "Posterior":
+        by_line = (np.zeros((records, size, lines), np.float32) for size in (len(WIDTHS), 2))
+        types, best = np.zeros((records, len(FAULT_TYPES))), np.zeros((records, COLUMNS))
+        return cls(next(by_line), types, next(by_line), best, *np.full((2, records), np.inf))
 
 
 class _Tables(NamedTuple):
     phases: np.ndarray  # (types, ABC)
     grounded: np.ndarray  # (types,)
+    widths: np.ndarray
     triangles: np.ndarray  # (lines, 12, 12) R
     projections: np.ndarray  # (lines, 12) Q'y of the record at hand
     floors: np.ndarray  # (lines,) its misfit with all 12 coefficients free
@@ -63,30 +66,20 @@ class _Tables(NamedTuple):
     fits: np.ndarray  # (lines x types, COLUMNS)
 
 
-def weigh(records: np.ndarray, scales: np.ndarray, lines: Lines, answers: Answers, rows: np.ndarray) -> None:
-    """Fill `rows` of the answers. Each of the `records` has been multiplied by its complex scale."""
+def weigh(
+    records: np.ndarray,
+    drives: np.ndarray,
+    lines: Candidates,
+    prior: Prior,
+    posterior: Posterior,
+    rows: np.ndarray,
+) -> None:
+    """Fill `rows` of the posterior. `drives`, (records, 4), multiply the lines' volts for each record."""
     count = len(lines.labels)
     by_line = np.zeros((count, 12, 12)), np.empty((count, 12)), np.empty(count)
     fits = np.empty((lines.possible.size, COLUMNS))
-    tables = _Tables(FAULTED_PHASES, GROUNDED, *by_line, np.empty((2, 3), complex), fits)
-    _weigh(records, scales, lines, tables, FitArrays.new(), answers, rows)
-
-
-@summing
-def _along_line(x: float, slope: float, curvature: float) -> tuple[float, float]:
-    """The log area and the mean of exp(-slope (t - x) - curvature (t - x)^2 / 2) over 0 <= t <= 1."""
-    if abs(slope) + curvature < 1e-3:
-        return 0.0, 0.5
-    width = math.sqrt(2 / curvature)
-    beyond = abs(slope) * width / 2  # how far outside the line the parabola's vertex lies, in widths
-    if beyond > 5:  # only the exponential tail reaches the line
-        share = -math.expm1(-abs(slope))
-        inward = 1 / abs(slope) - (1 - share) / share
-        return math.log(share / abs(slope)), inward if slope > 0 else 1 - inward
-    low, high = (beyond, beyond + 1 / width) if beyond > 0 else (-x / width, (1 - x) / width)
-    area = math.sqrt(math.pi) / 2 * (math.erfc(low) - math.erfc(high))
-    inward = width * ((math.exp(-(low**2)) - math.exp(-(high**2))) / (2 * area) - low)
-    return beyond**2 + math.log(width * area), 1 - inward if slope < 0 else inward
+    tables = _Tables(FAULTED_PHASES, GROUNDED, WIDTHS, *by_line, np.empty((2, 3), complex), fits)
+    _weigh(records, drives, lines, prior, tables, FitArrays.new(), posterior, rows)
 
 
 @summing
@@ -103,6 +96,8 @@ def _orthonormalise(basis: np.ndarray, triangle: np.ndarray) -> None:
                 triangle[j, i] += overlap
                 for k in range(len(row)):
                     row[k] -= overlap * basis[j, k]
+            if dot(row, row) > 1e-6 * whole:  # little was lost to cancellation, so once is enough
+                break
         left = dot(row, row)
         triangle[i, i] = math.sqrt(left)
         scale = 1 / triangle[i, i] if left > 1e-24 * whole else 0.0
@@ -111,31 +106,37 @@ def _orthonormalise(basis: np.ndarray, triangle: np.ndarray) -> None:
 
 
 @summing
-def _tally(fits: np.ndarray, least: float, dimensions: int, answers: Answers, row: int) -> None:
-    """Turn one record's fits into evidence: each integrates over its parameters by Laplace's method."""
-    variance = (_DEGREES + least) / (_DEGREES + dimensions - 3)
-    top = -math.inf
+def _variance(least: float, dimensions: int) -> float:
+    return (DEGREES + least) / (DEGREES + max(dimensions - 3, 0))
+
+
+@summing
+def _tally(fits: np.ndarray, prior: Prior, tables: _Tables, posterior: Posterior, row: int) -> None:
+    """Add up the evidence of one record's fits."""
+    top = -1.0
     for fit in fits:
-        area, fit[POSITION] = _along_line(fit[POSITION], fit[SLOPE] / variance, fit[CURVATURE] / variance)
-        fit[LOG_VOLUME] += (least - fit[MISFIT]) / (2 * variance) + area
-        if fit[LOG_VOLUME] > top:
-            top = fit[LOG_VOLUME]
-            answers.best_line[row], answers.best_type[row] = fit[LINE], fit[TYPE]
-            answers.r_fault[row], answers.r_ground[row] = fit[R_FAULT], math.exp(fit[LOG_GROUND])
-    for fit in fits:
-        line, evidence = int(fit[LINE]), math.exp(fit[LOG_VOLUME] - top)
-        if evidence > 0:
-            total = math.exp(answers.lines[row, line]) + evidence
-            answers.positions[row, line] += (
-                (min(max(fit[POSITION], 0.0), 1.0) - answers.positions[row, line]) * evidence / total
+        line, kind = int(fit[LINE]), int(fit[TYPE])
+        several = int(tables.phases[kind, 0]) + int(tables.phases[kind, 1]) + int(tables.phases[kind, 2]) > 1
+        belief, mixture = prior.pairs[line, kind], prior.resistance[int(several)]
+        for index, width in enumerate(tables.widths):
+            evidence, first, second = integrate(
+                fit, posterior.misfit[row], width * posterior.variance[row], mixture
             )
-            answers.lines[row, line] = math.log(total)
-            answers.types[row, int(fit[TYPE])] += evidence
+            posterior.lines[row, index, line] += belief * evidence
+            if index == 1:
+                posterior.moments[row, 0, line] += belief * first
+                posterior.moments[row, 1, line] += belief * second
+            if index == 0:
+                posterior.types[row, kind] += belief * evidence
+                if belief * evidence > top:
+                    top = belief * evidence
+                    for column in range(COLUMNS):
+                        posterior.best[row, column] = fit[column]
 
 
 @summing
 def _fit_plausible(
-    record: np.ndarray, scale: complex, lines: Lines, tables: _Tables, arrays: FitArrays
+    record: np.ndarray, drive: np.ndarray, lines: Candidates, prior: Prior, tables: _Tables, arrays: FitArrays
 ) -> tuple[int, float]:
     """Fill `tables.fits`. Returns how many rows, and the least misfit."""
     count, floors, energy, first = len(lines.labels), tables.floors, dot(record, record), 0
@@ -151,34 +152,36 @@ def _fit_plausible(
             continue
         for power in range(2):
             for phase in range(3):
-                tables.volts[power, phase] = lines.volts[line, power, phase] * scale
+                tables.volts[power, phase] = 0
+                for part in range(4):
+                    tables.volts[power, phase] += lines.volts[line, power, phase, part] * drive[part]
+        seen = floors[line], tables.projections[line], tables.triangles[line]
         for kind in range(len(tables.phases)):
             if lines.possible[line, kind]:
-                fit, seen = (
-                    tables.fits[fitted],
-                    (floors[line], tables.projections[line], tables.triangles[line]),
-                )
+                fit = tables.fits[fitted]
                 fault = tables.volts, lines.ohms[line], tables.phases[kind], tables.grounded[kind]
-                fit_fault(seen, fault, give_up, arrays, fit)
+                fit_fault(seen, fault, prior.ground, give_up, arrays, fit)
                 if fit[MISFIT] < give_up:
                     fit[LINE], fit[TYPE], fitted = lines.labels[line], kind, fitted + 1
                     least = min(least, max(fit[MISFIT], 0.0))
-                    give_up = least + _HOPELESS * (1 + (_DEGREES + least) / len(record))
+                    give_up = least + _HOPELESS * (1 + _variance(least, len(record)))
     return fitted, least
 
 
 @entry
 def _weigh(
     records: np.ndarray,
-    scales: np.ndarray,
-    lines: Lines,
+    drives: np.ndarray,
+    lines: Candidates,
+    prior: Prior,
     tables: _Tables,
     arrays: FitArrays,
-    answers: Answers,
+    posterior: Posterior,
     rows: np.ndarray,
 ) -> None:
     for line in range(len(lines.labels)):
         _orthonormalise(lines.basis[line], tables.triangles[line])
-    for index in range(len(records)):
-        fitted, least = _fit_plausible(records[index], scales[index], lines, tables, arrays)
-        _tally(tables.fits[:fitted], least, records.shape[1], answers, rows[index])
+    for index, row in enumerate(rows):
+        fitted, least = _fit_plausible(records[index], drives[index], lines, prior, tables, arrays)
+        posterior.misfit[row], posterior.variance[row] = least, _variance(least, records.shape[1])
+        _tally(tables.fits[:fitted], prior, tables, posterior, row)

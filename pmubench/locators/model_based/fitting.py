@@ -12,15 +12,17 @@ from typing import NamedTuple
 import numpy as np
 
 from pmubench.compiling import dot, summing
+from pmubench.locators.model_based.prior import GROUND_OFFSET
 
 _MOST_STEPS = 12
 _SETTLED = 0.02  # a step that promises less than this fall of the misfit ends the fit
-_OHMS_FLOOR = 2.0  # r_fault's prior is flat up to about here, and falls as 1 / r beyond
-_GROUND_MEAN, _GROUND_SPREAD = math.log(6.0), 1.2  # r_ground's prior is log-normal
+_OHMS_FLOOR = 2.0  # a step in r_fault is held to about its own size plus this
 
-# What a fit's row holds. SLOPE and CURVATURE are of half the misfit in x, once the resistances have followed.
-COLUMNS = 9
-LINE, TYPE, MISFIT, POSITION, R_FAULT, LOG_GROUND, SLOPE, CURVATURE, LOG_VOLUME = range(COLUMNS)
+# What a fit's row holds. Around the best fit, a step (dr, dx) in r_fault and position changes the misfit by
+# RR dr^2 + 2 RX dr dx + XX dx^2 - 2 (PULL_R dr + PULL_X dx), once r_ground has followed. GG is the same
+# curvature in log r_ground, over that of its prior.
+COLUMNS = 12
+LINE, TYPE, MISFIT, POSITION, R_FAULT, R_GROUND, PULL_R, PULL_X, RR, RX, XX, GG = range(COLUMNS)
 
 
 class FitArrays(NamedTuple):
@@ -70,9 +72,9 @@ def _cholesky_solve(matrix: np.ndarray, vector: np.ndarray, size: int) -> float:
 
 @summing
 def _admittance(
-    ohms: np.ndarray, phases: np.ndarray, x: float, r_fault: float, ground: float, out: np.ndarray
+    ohms: np.ndarray, phases: np.ndarray, x: float, r_fault: float, r_ground: float, out: np.ndarray
 ) -> None:
-    """(ABC, ABC) from open-circuit volts to the fault's amperes. `ground` is the star point's siemens."""
+    """(ABC, ABC) from open-circuit volts to the fault's amperes. An ungrounded type has infinite `r_ground`."""
     for p in range(3):
         for q in range(3):
             own = ohms[0, p, q] + x * (ohms[1, p, q] + x * ohms[2, p, q]) + (r_fault if p == q else 0.0)
@@ -88,13 +90,13 @@ def _admittance(
                     factor, out[row, p] = out[row, p], 0
                     for q in range(3):
                         out[row, q] -= factor * out[p, q]
-    if ground < math.inf:
+    if r_ground != 0:
         sums = (
             out[0, 0] + out[0, 1] + out[0, 2],
             out[1, 0] + out[1, 1] + out[1, 2],
             out[2, 0] + out[2, 1] + out[2, 2],
         )
-        star = 1 / (ground + sums[0] + sums[1] + sums[2])
+        star = 1 / (1 / r_ground + sums[0] + sums[1] + sums[2])
         for p in range(3):
             for q in range(3):
                 out[p, q] -= sums[p] * sums[q] * star
@@ -102,15 +104,15 @@ def _admittance(
 
 @summing
 def _coefficients(
-    volts: np.ndarray, ohms: np.ndarray, admittance: np.ndarray, x: float, r_ground: float, out: np.ndarray
+    volts: np.ndarray, ohms: np.ndarray, admittance: np.ndarray, x: float, ground_step: float, out: np.ndarray
 ) -> None:
-    """Complex (4, 6): [i, x i] and its derivatives by r_fault, log r_ground and x."""
+    """Complex (4, 6): [i, x i] and its derivatives by r_fault, by `ground_step` ohms of r_ground, and by x."""
     for p in range(3):
         for row in range(4):
             out[row, p] = 0
         for q in range(3):
             out[0, p] += admittance[p, q] * (volts[0, q] + x * volts[1, q])
-    ground_volts = r_ground * (out[0, 0] + out[0, 1] + out[0, 2])
+    ground_volts = ground_step * (out[0, 0] + out[0, 1] + out[0, 2])
     for q in range(3):
         by_position = volts[1, q]
         for k in range(3):
@@ -164,67 +166,77 @@ def _first_guess(
 
 
 @summing
+def _residual_and_slopes(projection: np.ndarray, triangle: np.ndarray, arrays: FitArrays) -> None:
+    """`arrays.images`: what the coefficients leave of the record, then their three derivatives as seen."""
+    for i in range(12):
+        for row in range(4):
+            total = 0.0
+            for j in range(12):
+                total += triangle[i, j] * arrays.terms[row, j]
+            arrays.images[row, i] = total
+        arrays.images[0, i] = projection[i] - arrays.images[0, i]
+
+
+@summing
+def _bounded_step(
+    pull_r: float, pull_x: float, rr: float, rx: float, xx: float, r_fault: float, x: float
+) -> tuple[float, float]:
+    """The step to the bottom of the misfit's bowl, within r_fault >= 0 and 0 <= x <= 1."""
+    dx = min(max((pull_x - rx * pull_r / rr) / max(xx - rx * rx / rr, 1e-6), -x), 1 - x)
+    dr = (pull_r - rx * dx) / rr
+    if dr >= -r_fault:
+        return dr, dx
+    return -r_fault, min(max((pull_x + rx * r_fault) / xx, -x), 1 - x)
+
+
+@summing
 def fit_fault(
     seen: tuple[float, np.ndarray, np.ndarray],
     fault: tuple[np.ndarray, np.ndarray, np.ndarray, bool],
+    ground_prior: np.ndarray,
     give_up: float,
     arrays: FitArrays,
     fit: np.ndarray,
 ) -> None:
-    """Gauss-Newton over (r_fault, log r_ground, x), kept within r_fault >= 0 and 0 <= x <= 1.
+    """Gauss-Newton over r_fault, g = log(r_ground + GROUND_OFFSET) and x.
 
     It stops early once the misfit cannot come below `give_up`.
     """
     floor, projection, triangle = seen  # the misfit outside Q, Q'y, and R
     volts, ohms, phases, grounded = fault
-    admittance, complex_terms, terms, images, normal, step = arrays
+    left, by_r, by_g, by_x = arrays.images[0], arrays.images[1], arrays.images[2], arrays.images[3]
+    g_mean, g_precision = ground_prior[0], 1 / ground_prior[1] ** 2
     count = int(phases[0]) + int(phases[1]) + int(phases[2])
     free_ground = grounded and count > 1  # on one phase the two resistances are in series
-    r_fault, r_ground = _first_guess(projection, triangle, volts, ohms, phases, images, normal, step)
-    x, log_ground = 0.5, math.log(min(max(r_ground, 1.0), 20 + 3 * r_fault)) if free_ground else _GROUND_MEAN
+    guess = _first_guess(projection, triangle, volts, ohms, phases, arrays.images, arrays.normal, arrays.step)
+    r_fault, x = guess[0], 0.5
+    g = math.log(min(max(guess[1], 0.3), 20 + 3 * r_fault)) if free_ground else g_mean
     fit[MISFIT] = math.inf
     for _ in range(_MOST_STEPS):
-        r_ground = math.exp(log_ground) if free_ground else 0.0
-        _admittance(ohms, phases, x, r_fault, 1 / r_ground if grounded else 0.0, admittance)
-        _coefficients(volts, ohms, admittance, x, r_ground, complex_terms)
-        for i in range(12):
-            for row in range(4):
-                total = 0.0
-                for j in range(12):
-                    total += triangle[i, j] * terms[row, j]
-                images[row, i] = total
-            images[0, i] = projection[i] - images[0, i]
-        off_prior = (log_ground - _GROUND_MEAN) / _GROUND_SPREAD
-        misfit = floor + off_prior**2 + dot(images[0], images[0])
-        for row in range(3):
-            step[row] = dot(images[1 + row], images[0])
-            for column in range(row + 1):
-                normal[row, column] = dot(images[1 + row], images[1 + column])
-        normal[0, 0] += 1 / (r_fault + _OHMS_FLOOR) ** 2
-        normal[1, 1] += 1 / _GROUND_SPREAD**2
-        normal[2, 2] += 1e-6
-        step[1] -= off_prior / _GROUND_SPREAD
-        if r_fault == 0 and step[0] < 0:
-            normal[1, 0] = normal[2, 0] = step[0] = 0
-        promised = _cholesky_solve(normal, step, 3)
-        # With x last, the factor gives the misfit as a parabola in x once the resistances have followed.
-        curvature, free = normal[2, 2] ** 2, step[2]
-        moved = min(max(free, -x), 1 - x)
-        promised -= curvature * (free - moved) ** 2
-        ground_step = (free - moved) * normal[2, 1] / normal[1, 1]
-        step[0] += ((free - moved) * normal[2, 0] - ground_step * normal[1, 0]) / normal[0, 0]
-        step[1] += ground_step
+        ground_step = math.exp(g) if free_ground else 0.0
+        r_ground = ground_step - GROUND_OFFSET if free_ground else 0.0 if grounded else math.inf
+        _admittance(ohms, phases, x, r_fault, r_ground, arrays.admittance)
+        _coefficients(volts, ohms, arrays.admittance, x, ground_step, arrays.complex_terms)
+        _residual_and_slopes(projection, triangle, arrays)
+        misfit = floor + g_precision * (g - g_mean) ** 2 + dot(left, left)
+        # Let g follow the other two, which leaves a bowl in r_fault and x.
+        gg, gr, gx = dot(by_g, by_g) + g_precision, dot(by_g, by_r), dot(by_g, by_x)
+        pull_g = dot(by_g, left) - g_precision * (g - g_mean)
+        pull_r, pull_x = dot(by_r, left) - gr * pull_g / gg, dot(by_x, left) - gx * pull_g / gg
+        rr = dot(by_r, by_r) - gr * gr / gg + 1 / (r_fault + _OHMS_FLOOR) ** 2
+        rx, xx = dot(by_r, by_x) - gr * gx / gg, dot(by_x, by_x) - gx * gx / gg + 1e-6
+        dr, dx = _bounded_step(pull_r, pull_x, rr, rx, xx, r_fault, x)
+        bent_r, bent_x = rr * dr + rx * dx, rx * dr + xx * dx
+        promised = pull_g**2 / gg + (2 * pull_r - bent_r) * dr + (2 * pull_x - bent_x) * dx
         settled = promised < _SETTLED * max(1.0, misfit / 100)
         if settled or misfit < fit[MISFIT]:
             fit[MISFIT] = misfit - promised if settled else misfit
-            fit[POSITION], fit[R_FAULT] = x + moved, r_fault
-            fit[LOG_GROUND] = log_ground if free_ground else math.nan
-            fit[SLOPE], fit[CURVATURE] = curvature * (moved - free), curvature
-            fit[LOG_VOLUME] = -math.log(
-                normal[0, 0] * (r_fault + _OHMS_FLOOR) * normal[1, 1] * _GROUND_SPREAD
-            )
+            fit[POSITION], fit[R_FAULT] = x + dx, r_fault + dr if settled else r_fault
+            fit[R_GROUND] = max(r_ground, 0.0) if free_ground else math.nan
+            fit[PULL_R], fit[PULL_X] = pull_r - bent_r, pull_x - bent_x
+            fit[RR], fit[RX], fit[XX], fit[GG] = rr, rx, xx, gg / g_precision if free_ground else 0.0
         if settled or misfit - 3 * promised > give_up:
             return
-        x += moved
-        r_fault = min(max(r_fault + step[0], 0.0), 4 * r_fault + 10)
-        log_ground += min(max(step[1], -1.5), 1.5)
+        x += dx
+        r_fault = min(r_fault + dr, 4 * r_fault + 10)
+        g += min(max((pull_g - gr * dr - gx * dx) / gg, -1.5), 1.5)

@@ -8,25 +8,29 @@ same training residuals serve whichever PMUs report.
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cache
 from itertools import combinations_with_replacement, product
+from warnings import catch_warnings
 
 import numpy as np
-from scipy.linalg import solve_triangular
+from scipy.linalg import eigh
 
+from pmubench.locators.model_based.nominal import NominalModel
 from pmubench.locators.model_based.signature import Signatures
 from pmubench.simulation import FAULT_TYPES
 
 # Chosen on validation faults of both bundled feeders; accuracy is flat around each.
 _NEIGHBOURS_A_DIMENSION = 10
-_FEWEST_NEIGHBOURS = 300
+_FEWEST_NEIGHBOURS, _ENOUGH_NEIGHBOURS = 300, 1000  # between them, a fiftieth of the training faults
 _OVERLAP = 5  # each training fault belongs to about this many neighbourhoods
 _MOST_NEIGHBOURHOODS = 1000  # beyond, they grow instead, which keeps training linear in the faults
 _KEY_WHITENING = 0.3  # exponent: lifts the weak directions that tell where a fault is, not how severe
-_SEVERITY_WEIGHT = 0.3
+_SEVERITY_WEIGHT = 0.4
 _LINEAR, _QUADRATIC, _CROSSED, _CONTEXT = 5, 4, 3, 24  # principal components among the regressors
 _REACH = 5.0  # standard deviations, beyond which the regression is not extrapolated
 _LEAST_ERROR = 1e-5  # of a record's size; a narrower Gaussian leaves valleys that the fit cannot follow
+_NOISE_STEP = 2.0
+_LEAST_LASTING = 0.1  # of a direction's variance, which stays however little noise a record has
 _LLOYD_ROUNDS = 6
 
 
@@ -36,14 +40,16 @@ def real(values: np.ndarray) -> np.ndarray:
 
 
 @dataclass(frozen=True, eq=False)
-class Table:
-    """The training faults. Complex arrays are (faults, channels)."""
+class TrainingFaults:
+    """Their signatures, and what the model misses of them. Complex arrays are (faults, channels)."""
 
     change: np.ndarray
     context: np.ndarray
     residual: np.ndarray  # `change` less the model's
     noise: np.ndarray
     fault_type: np.ndarray
+    # The part of `residual` that the measured source change explains; no rows where the source is as in the file
+    from_source: np.ndarray
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,6 +60,8 @@ class Shapes:
     unit: np.ndarray  # (records, 2 x channels) the change over its scale
     severity: np.ndarray  # (records, 2) the scale's logarithm, weighted
     context: np.ndarray  # (records, 2 x channels)
+    source_change: np.ndarray  # (records, ABC) per unit, which `unit` no longer holds
+    source_share: np.ndarray  # (records,) of the measured source change that was believed
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,76 +87,79 @@ class Components:
 class Neighbourhood:
     components: Components
     coefficients: np.ndarray  # (regressors, 2 x channels)
-    covariance: np.ndarray  # (2 x channels,) * 2 of what the regression leaves
-    noise: float  # the training faults' noise over their scale, which `covariance` includes
-    noise_shape: np.ndarray  # (2 x channels,) each channel's share of the variance that noise causes
+    # What the regression leaves is independent along these axes, and so is noise, which has variance 1 on each.
+    axes: np.ndarray  # (2 x channels,) * 2
+    variances: np.ndarray  # (2 x channels,) along them, without noise
+    noise: float  # the training faults' noise over their scale
     fault_types: np.ndarray  # (types,) whether any of its faults has that type
 
     def expected(self, inputs: np.ndarray) -> np.ndarray:
         """The residual of each of these rows of `Residuals.inputs`."""
         return _regressors(self.components, inputs) @ self.coefficients
 
-    def whitenings(self, noise: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        """Matrices that make rows of residuals standard normal, each with the records that it serves.
+    def spreads(self, noise: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """Standard deviations along the axes, each with the records that they serve.
 
-        Records whose `noise` over scale exceeds the training faults' get a wider Gaussian, in steps of two.
+        A record's `noise` over its scale grows as its frames get fewer. Records are grouped in steps of it.
         """
-        noisy = noise > 2 * self.noise + 1e-9
-        count = np.count_nonzero(noisy)
-        if count < len(noisy):
-            yield self._whitening, ~noisy
-        if count:
-            steps = 2 ** np.round(np.log2(noise + 1e-12))
-            for step in np.unique(steps[noisy]):
-                excess = np.diag((step**2 - self.noise**2) * self.noise_shape)
-                yield _whitening(self.covariance + excess), noisy & (steps == step)
-
-    @cached_property
-    def _whitening(self) -> np.ndarray:
-        return _whitening(self.covariance)
+        usual = self.noise + _LEAST_ERROR
+        steps = np.round(np.log(np.maximum(noise, usual / 8) / usual) / np.log(_NOISE_STEP))
+        for step in np.unique(steps):
+            own = usual * _NOISE_STEP**step if self.noise or step > 0 else 0
+            yield np.sqrt(self.variances + own**2), steps == step
 
 
 class Residuals:
     """The neighbourhoods for one set of reporting channels. Each is worked out when first needed."""
 
     def __init__(
-        self, table: Table, weights: np.ndarray, is_current: np.ndarray, present: np.ndarray
+        self,
+        table: TrainingFaults,
+        model: NominalModel,
+        weights: np.ndarray,
+        is_current: np.ndarray,
+        present: np.ndarray,
     ) -> None:
-        self.present = present
-        self._table, self._weights, self._is_current = table, weights[present], is_current[present]
+        self.present, self.weights = present, weights[present]
+        self._table, self._model, self._is_current = table, model, is_current[present]
+        self._measures_source = bool(len(table.from_source) and present[model.source_channels].all())
         self._training = training = self.shapes(table)
-        self._residual = real(table.residual[:, present] * self._weights / training.scale[:, None])
+        residual = table.residual - table.from_source if self._measures_source else table.residual
+        self._residual = real(residual[:, present] * self.weights / training.scale[:, None])
         self._context = Components.of(training.context, _CONTEXT)
         self._key = Components.of(training.unit, training.unit.shape[1], _KEY_WHITENING, floor=1e-4)
         self._keys = self._keys_of(training)
         self._squares = np.square(self._keys).sum(axis=1)
         spread = _OVERLAP * len(self._keys) // _MOST_NEIGHBOURHOODS
-        wanted = max(_FEWEST_NEIGHBOURS, _NEIGHBOURS_A_DIMENSION * training.unit.shape[1], spread)
+        usual = int(np.clip(len(self._keys) // 50, _FEWEST_NEIGHBOURS, _ENOUGH_NEIGHBOURS))
+        wanted = max(usual, _NEIGHBOURS_A_DIMENSION * training.unit.shape[1], spread)
         self._size = min(wanted, len(self._keys))
         self._built: dict[int, Neighbourhood] = {}
 
-    def shapes(self, records: Table | Signatures) -> Shapes:
-        change = records.change[:, self.present] * self._weights
+    def shapes(self, records: TrainingFaults | Signatures) -> Shapes:
+        source, share = np.zeros((len(records.noise), 3), complex), np.zeros(len(records.noise))
+        if self._measures_source:
+            source, share = self._model.source_change(records.change, records.noise)
+        change = (records.change - source @ self._model.source_responses.T)[:, self.present] * self.weights
         driving = change[:, self._is_current] if self._is_current.any() else -change
         angle = np.angle((driving * np.abs(driving)).sum(axis=1))
         logarithm = np.log(np.linalg.norm(change, axis=1) + 1e-30) + 1j * angle
         scale = np.exp(logarithm)
-        context = real(records.context[:, self.present] * self._weights)
-        return Shapes(
-            scale, real(change / scale[:, None]), _SEVERITY_WEIGHT * real(logarithm[:, None]), context
-        )
+        context = real(records.context[:, self.present] * self.weights)
+        severity = _SEVERITY_WEIGHT * real(logarithm[:, None])
+        return Shapes(scale, real(change / scale[:, None]), severity, context, source, share)
 
     def choose_centres(self, rng: np.random.Generator) -> np.ndarray:
         """Training faults spread as k-means spreads its centres, by their rows."""
+        from sklearn.cluster import KMeans
+        from sklearn.exceptions import ConvergenceWarning
+
         count = max(1, _OVERLAP * len(self._keys) // self._size)
         sample = rng.permutation(len(self._keys))[: 30 * count]
         keys = self._keys[sample]
-        centres = keys[:count].copy()
-        for _ in range(_LLOYD_ROUNDS):
-            member = _nearest(keys, centres)
-            sums, members = np.zeros_like(centres), np.bincount(member, minlength=count)[:, None]
-            np.add.at(sums, member, keys)
-            np.divide(sums, members, out=centres, where=members > 0, casting="unsafe")
+        with catch_warnings(action="ignore", category=ConvergenceWarning):  # of faults that look the same
+            clusters = KMeans(count, init=keys[:count], n_init=1, max_iter=_LLOYD_ROUNDS).fit(keys)
+        centres = clusters.cluster_centers_
         return np.unique(sample[_nearest(centres, keys)])
 
     def nearest(self, shapes: Shapes, centres: np.ndarray) -> np.ndarray:
@@ -180,12 +191,29 @@ class Residuals:
         scarcity = (len(covariance) / len(rows)) ** 6  # matters only with very few training faults
         covariance += np.diag(scarcity * covariance.diagonal() + _LEAST_ERROR**2)
 
-        change, before = self._table.change[rows][:, self.present], self._table.context[rows][:, self.present]
-        level = np.abs(np.where(self._is_current, (before + change) * self._weights, 1 + change))
-        noise_shape = np.repeat(np.mean(level**2, axis=0) / 2, 2)
-        noise = np.sqrt(np.mean(np.abs(self._table.noise[rows] / self._training.scale[rows]) ** 2))
+        variances, axes = eigh(covariance, self._noise_covariance(rows), check_finite=False)
+        noise = float(np.sqrt(np.mean(np.abs(self._table.noise[rows] / self._training.scale[rows]) ** 2)))
+        lasting = np.maximum(variances - noise**2, _LEAST_LASTING * variances)
         fault_types = np.bincount(self._table.fault_type[rows], minlength=len(FAULT_TYPES)) > 0
-        return Neighbourhood(components, coefficients, covariance, noise, noise_shape, fault_types)
+        return Neighbourhood(components, coefficients, axes, lasting, noise, fault_types)
+
+    def _noise_covariance(self, rows: np.ndarray) -> np.ndarray:
+        """What a noise of 1 does to faults like these. It is in proportion to each channel's size."""
+        change, before = self._table.change[rows], self._table.context[rows]
+        sizes = np.abs(1 + change)
+        sizes[:, np.flatnonzero(self.present)[self._is_current]] = (
+            np.abs(before + change)[:, self.present] * self.weights
+        )[:, self._is_current]
+        variances = np.mean(sizes**2, axis=0) / 2 + 1e-3
+        covariance = np.diag(np.repeat(variances[self.present], 2))
+        if self._measures_source:  # the noise of the substation's voltages reaches every other channel
+            voltages = self._model.source_voltages
+            passed = self._model.source_responses[:, : len(voltages)] * np.sqrt(variances[voltages])
+            passed[voltages] = 0
+            passed = passed[self.present].T * self.weights
+            parts = np.vstack([real(passed), real(1j * passed)])
+            covariance += np.mean(self._training.source_share[rows] ** 2) * parts.T @ parts
+        return covariance
 
     def _keys_of(self, shapes: Shapes) -> np.ndarray:
         return np.hstack([self._key(shapes.unit), shapes.severity]).astype(np.float32)
@@ -207,10 +235,6 @@ def _products(shapes: int, contexts: int) -> tuple[np.ndarray, np.ndarray]:
     crossed = product(range(min(_CROSSED, shapes)), range(shapes, shapes + min(_CROSSED, contexts)))
     first, second = np.array([*squares, *crossed]).T.copy()
     return first, second
-
-
-def _whitening(covariance: np.ndarray) -> np.ndarray:
-    return solve_triangular(np.linalg.cholesky(covariance), np.eye(len(covariance)), lower=True).T
 
 
 def _nearest(points: np.ndarray, centres: np.ndarray) -> np.ndarray:

@@ -1,11 +1,13 @@
 """Turns records into the quantities that the locator compares with its model."""
 
-from dataclasses import dataclass, fields
+from collections.abc import Sequence
+from dataclasses import dataclass, fields, replace
 
 import numpy as np
 
 from pmubench.feeder import Feeder
-from pmubench.sensors import Layout, Measurements
+from pmubench.sensors import Layout, Measurements, Quantity
+from pmubench.sensors.measurements import mean_frame
 from pmubench.workers import in_threads
 
 _LIVE = 0.05  # of nominal volts; a phase below it carries no usable voltage
@@ -24,34 +26,54 @@ class Signatures:
 
     change: np.ndarray  # during minus before, per unit
     context: np.ndarray  # before, per unit: tells of loads, DER output and taps
-    noise: np.ndarray  # (records,) rms error of a change of 0, as the frames' scatter shows it
+    noise: np.ndarray  # (records,) rms error of a change of 0, from the frames' scatter and their number
     quiet: np.ndarray  # (records,) whether no channel changed by more than its frames scatter
+
+    def __len__(self) -> int:
+        return len(self.change)
 
     def __getitem__(self, records: np.ndarray | slice) -> "Signatures":
         return Signatures(*(getattr(self, column.name)[records] for column in fields(self)))
 
+    @classmethod
+    def joined(cls, parts: Sequence["Signatures"]) -> "Signatures":
+        return cls(
+            *(np.concatenate([getattr(part, column.name) for part in parts]) for column in fields(cls))
+        )
 
-class Channels:
-    """The channels of a placement that exist on the feeder, and their nominal volts."""
+    def without(self, channels: np.ndarray) -> "Signatures":
+        """With NaN wherever `channels` is true."""
+        change, context = (np.where(channels, np.nan, values) for values in (self.change, self.context))
+        return replace(self, change=change, context=context)
+
+
+class LiveChannels:
+    """The channels of a layout that exist on the feeder and give a voltage or a current."""
 
     def __init__(self, feeder: Feeder, layout: Layout) -> None:
-        nodes = layout.nodes
+        network = feeder.network
         volts, base = (
-            np.append(values, 0)[nodes] for values in (feeder.network.voltages, feeder.network.base_volts)
+            np.append(values, 0)[layout.nodes] for values in (network.voltages, network.base_volts)
         )
-        self.live = np.flatnonzero(np.abs(volts) > _LIVE * base)
-        self.volts = volts[self.live]  # for a current, those of its phase
+        self.layout = layout
+        self.live = np.flatnonzero((np.abs(volts) > _LIVE * base) & ~layout.giving(Quantity.INDICATION))
+        self.volts = volts[self.live]  # nominal; for a current, those of its phase
         self.is_current = layout.following_currents[self.live]
+        self.has_angle = ~layout.giving(Quantity.MAGNITUDE)[self.live]
+
+    def of_sensor(self, name: str) -> np.ndarray:
+        """(live channels,) whether each belongs to that sensor."""
+        return self.layout.of_sensor(name)[self.live]
 
     def signatures(self, measurements: Measurements) -> Signatures:
         """Currents come out in siemens: amperes for each volt of their phase."""
-        before, during = measurements.phasors[:, :, self.live].transpose(1, 0, 2) / self.volts
-        frames = measurements.before
-        blocks = np.split(frames, range(_BLOCK, len(frames), _BLOCK))
-        scatter = np.concatenate(in_threads(_scatter, blocks))[:, self.live] / np.abs(self.volts)
+        nominal = np.where(self.has_angle, self.volts, np.abs(self.volts))
+        before, during = measurements.phasors[:, :, self.live].transpose(1, 0, 2) / nominal
+        blocks = (measurements[start : start + _BLOCK] for start in range(0, len(measurements) or 1, _BLOCK))
+        scatter = np.concatenate(in_threads(_scatter, blocks))[:, self.live] / np.abs(nominal)
         usable = np.isfinite(before) & np.isfinite(during) & (self.is_current | (np.abs(before) > _LIVE))
         voltage = usable & ~self.is_current
-        # The first PMU that reports gives the angle reference and the voltage behind the currents.
+        # The first sensor that reports gives the angle reference and the voltage behind the currents.
         group = self.live // 3
         first = voltage & (group == group[voltage.argmax(axis=1), None])
         with np.errstate(invalid="ignore", divide="ignore"):
@@ -60,14 +82,16 @@ class Channels:
             variance = np.sum((scatter / np.abs(before)) ** 2, axis=1, where=voltage) / voltage.sum(axis=1)
             return Signatures(
                 change=(during - before) / np.where(self.is_current, level, before),
-                context=before * np.abs(level) / level,
-                noise=np.sqrt(variance * (1 / frames.shape[1] + 1 / measurements.during.shape[1])),
+                context=np.where(self.has_angle, before * np.abs(level) / level, before),
+                noise=np.sqrt(variance * (1 / measurements.frame_counts).sum(axis=1)),
                 quiet=~np.any(np.abs(during - before) > _QUIET * scatter + _ROUND_OFF, axis=1),
             )
 
 
-def _scatter(frames: np.ndarray) -> np.ndarray:
-    """(records, channels) the standard deviation of the frames."""
-    parts = np.ascontiguousarray(frames - frames.mean(axis=1, keepdims=True)).view(frames.real.dtype)
-    squares = np.einsum("rfc,rfc->rc", parts, parts) / frames.shape[1]
+def _scatter(records: Measurements) -> np.ndarray:
+    """(records, channels) the standard deviation of the frames before the fault."""
+    frames, weights = records.before, records.before_weights
+    mean = mean_frame(frames, weights).astype(frames.dtype)
+    parts = np.ascontiguousarray(frames - mean[:, None]).view(frames.real.dtype)
+    squares = np.einsum("rfc,rfc->rc", parts, parts) / weights.sum(axis=1, keepdims=True)
     return np.sqrt(squares[:, ::2] + squares[:, 1::2])

@@ -1,0 +1,81 @@
+"""From evidence to probabilities that hold for each fault, measured on validation faults."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from pmubench.locators.model_based.evidence import Posterior
+from pmubench.locators.model_based.weighing import Weighed
+
+# The weights of the posteriors at each of `WIDTHS`. The least are kept for errors that were not simulated.
+_LEAST_WEIGHTS = np.array([0.0, 0.1, 0.03])
+_POOR_FIT_WEIGHTS = np.array([0.0, 0.3, 0.7])
+_SURE, _MOST_WRONG = 0.95, 0.006  # of the answers that are surer than the first, at most the second are wrong
+_UNFORESEEN, _POOR_UNFORESEEN = 1e-4, 0.02  # probability that is spread over all lines, by the prior
+_LEAST_TOLERANCE = 0.1  # of a record's change, which a fit may leave unexplained
+_ROUNDS = 50
+
+
+@dataclass(frozen=True, eq=False)
+class Calibration:
+    """A record's variance tells how well its best fit does, beside the training faults around it."""
+
+    weights: np.ndarray  # (usual fit/loose fit, WIDTHS)
+    usual_variance: float  # that of nine validation faults in ten is lower
+    poor_variance: float  # beyond it, the fit is poor
+    tolerance: float  # share of a record's change that a fit may leave unexplained
+
+    @classmethod
+    def measured(cls, weighed: Weighed, true_lines: np.ndarray) -> "Calibration":
+        fitted = np.isfinite(weighed.posterior.misfit)
+        if not fitted.any():
+            return cls.cautious(np.inf)
+        variance, posteriors = weighed.posterior.variance[fitted], _posteriors(weighed.posterior)[fitted]
+        usual, rare = np.quantile(variance, [0.9, 0.998])
+        bands = variance <= usual, variance > usual
+        weights = np.array([_weights(posteriors[band], true_lines[fitted][band]) for band in bands])
+        tolerance = max(2 * np.quantile(weighed.unexplained[fitted], 0.999), _LEAST_TOLERANCE)
+        return cls(weights, float(usual), float(max(rare, 2 * usual)), float(tolerance))
+
+    @classmethod
+    def cautious(cls, tolerance: float) -> "Calibration":
+        """For a locator that has no validation faults to be measured on."""
+        return cls(np.array([[0.5, 0.4, 0.1], [0.2, 0.5, 0.3]]), 1.5, 6.0, tolerance)
+
+    def poor(self, weighed: Weighed) -> np.ndarray:
+        """(records,) whether the fit is worse than that of nearly every validation fault."""
+        return (weighed.posterior.variance > self.poor_variance) | (weighed.unexplained > self.tolerance)
+
+    def probabilities(self, weighed: Weighed, prior: np.ndarray) -> np.ndarray:
+        """(records, lines). A record with no evidence gets the `prior`."""
+        poor = self.poor(weighed)[:, None]
+        weights = self.weights[(weighed.posterior.variance > self.usual_variance).astype(int)]
+        mixed = np.einsum(
+            "rw,rwl->rl", np.where(poor, _POOR_FIT_WEIGHTS, weights), _posteriors(weighed.posterior)
+        )
+        mixed += np.where(poor, _POOR_UNFORESEEN, _UNFORESEEN) * prior
+        return mixed / mixed.sum(axis=1, keepdims=True)
+
+
+def _posteriors(posterior: Posterior) -> np.ndarray:
+    """(records, WIDTHS, lines)"""
+    return posterior.lines / (posterior.lines.sum(axis=2, keepdims=True) + np.float32(1e-35))
+
+
+def _weights(posteriors: np.ndarray, true_lines: np.ndarray) -> np.ndarray:
+    """The likeliest mixture, by expectation maximisation, and then wider until its sure answers are right."""
+    at_truth = posteriors[np.arange(len(true_lines)), :, true_lines] + _UNFORESEEN
+    weights = np.full(posteriors.shape[1], 1 / posteriors.shape[1])
+    for _ in range(_ROUNDS):
+        shares = at_truth * weights
+        weights = (shares / shares.sum(axis=1, keepdims=True)).sum(axis=0) + 1
+        weights /= weights.sum()
+    weights = _LEAST_WEIGHTS + (1 - _LEAST_WEIGHTS.sum()) * weights
+    for _ in range(_ROUNDS // 5):
+        mixed = np.einsum("w,rwl->rl", weights.astype(np.float32), posteriors)
+        sure = mixed.max(axis=1) > _SURE
+        if np.sum(mixed[sure].argmax(axis=1) != true_lines[sure]) <= 1 + _MOST_WRONG * sure.sum():
+            break
+        moved = 0.15 * weights[:-1]
+        weights = weights - np.append(moved, 0) + np.append(0, moved)
+    return weights

@@ -1,0 +1,191 @@
+"""A record can be read in several ways. Each is weighed, and the answer is their mixture.
+
+Besides the record as it stands, the readings are the record with one mistake of its sensors undone, and a
+fault too short for the sensors' window at a few other sizes.
+"""
+
+from dataclasses import dataclass, fields, replace
+
+import numpy as np
+from scipy.special import logsumexp
+
+from pmubench.locators.interface import Suspect
+from pmubench.locators.model_based.calibration import Calibration
+from pmubench.locators.model_based.evidence import DEGREES
+from pmubench.locators.model_based.mistakes import Mistake, possible_mistakes
+from pmubench.locators.model_based.prefault import Prefault
+from pmubench.locators.model_based.signature import LiveChannels, Signatures
+from pmubench.locators.model_based.weighing import Weighed, Weigher
+
+_SIZE_STEPS = (-2, -1, 1, 2)  # standard deviations
+_LEAST_SIZE_ERROR = 0.005  # a smaller one is lost among the instruments' errors
+_HOPELESS = -3.0  # log odds of a mistake, even if undoing it gave a perfect fit
+_MOST_MISTAKES = 12  # tried on one record
+_LIKELY = 0.4  # probability from which a sensor is named
+_DOMINANT = 0.6  # share of a poor fit's squared residual that makes one sensor the suspect
+_POOR_FIT = (
+    "The fit is poorer than for nearly every training fault, so the list is wider. The usual causes are a "
+    "switch in another state than the model's, and a wrong ratio or swapped columns of a sensor."
+)
+
+
+@dataclass(frozen=True, eq=False)
+class Readings:
+    """Every array starts with (readings,), or with (records,) once they are mixed."""
+
+    record: np.ndarray
+    log_weight: np.ndarray
+    probabilities: np.ndarray  # (readings, lines)
+    moments: np.ndarray  # (readings, 2, lines) each line's probability, times the mean of x and of x^2
+    types: np.ndarray  # (readings, types) probabilities
+    best: np.ndarray  # (readings, COLUMNS) the likeliest fit
+    poor: np.ndarray  # whether the fit is poorer than those of the validation faults
+    unexplained: np.ndarray
+
+    def __getitem__(self, rows: np.ndarray) -> "Readings":
+        return Readings(*(getattr(self, column.name)[rows] for column in fields(self)))
+
+    def put(self, record: int, readings: "Readings") -> np.ndarray:
+        """Replace one record's row by the mixture of its `readings`. Returns their probabilities."""
+        total = logsumexp(readings.log_weight)
+        shares = np.exp(readings.log_weight - total)
+        self.log_weight[record] = total
+        for name in ("probabilities", "moments", "types"):
+            getattr(self, name)[record] = np.tensordot(shares, getattr(readings, name), 1)
+        for name in ("best", "poor", "unexplained"):
+            getattr(self, name)[record] = getattr(readings, name)[shares.argmax()]
+        return shares
+
+
+class Reader:
+    def __init__(self, channels: LiveChannels, weigher: Weigher, calibration: Calibration) -> None:
+        self._channels, self._weigher, self._calibration = channels, weigher, calibration
+        self._prefault = Prefault(weigher.table, weigher.model, channels.is_current)
+        self._mistakes = possible_mistakes(channels)
+
+    def read(self, seen: Signatures, size_error: np.ndarray) -> tuple[Readings, dict[int, Suspect]]:
+        """The mixed readings of each record, and what is suspected of some."""
+        weighed = self._weigher.weigh(seen)
+        mixed = self._readings(seen, weighed, np.arange(len(seen)), self._prefault.log_density(seen))
+        self._mix_sizes(seen, size_error, mixed)
+        suspects = self._mix_mistakes(seen, _surprise(seen, weighed), mixed)
+        suspects |= self._leave_out_strays(seen, weighed.left, mixed)
+        poor = np.flatnonzero(mixed.poor & np.isfinite(weighed.posterior.misfit)).tolist()
+        return mixed, dict.fromkeys(poor, Suspect((), _POOR_FIT)) | suspects
+
+    def _readings(
+        self, seen: Signatures, weighed: Weighed, records: np.ndarray, log_prior: np.ndarray
+    ) -> Readings:
+        posterior = weighed.posterior
+        probabilities = self._calibration.probabilities(weighed, self._weigher.prior.pairs.sum(axis=1))
+        evidence = posterior.lines[:, 1:2]
+        anywhere = np.array([[1 / 2], [1 / 3]], np.float32)  # the moments of a line that was ruled out
+        moments = np.where(evidence > 1e-30, posterior.moments / (evidence + np.float32(1e-35)), anywhere)
+        return Readings(
+            record=records,
+            log_weight=log_prior + np.log(evidence.sum(axis=(1, 2)) + 1e-30) - _surprise(seen, weighed),
+            probabilities=probabilities,
+            moments=moments * probabilities[:, None].astype(np.float32),
+            types=posterior.types / (posterior.types.sum(axis=1, keepdims=True) + 1e-300),
+            best=posterior.best,
+            poor=self._calibration.poor(weighed),
+            unexplained=weighed.unexplained,
+        )
+
+    def _weighed_again(self, parts: list[tuple[Signatures, np.ndarray, np.ndarray]]) -> Readings:
+        """Each part is signatures, their records and their log priors."""
+        changed, records, log_priors = zip(*parts, strict=True)
+        seen = Signatures.joined(changed)
+        return self._readings(
+            seen, self._weigher.weigh(seen), np.concatenate(records), np.concatenate(log_priors)
+        )
+
+    def _mix_sizes(self, seen: Signatures, size_error: np.ndarray, mixed: Readings) -> None:
+        rows = np.flatnonzero((size_error > _LEAST_SIZE_ERROR) & ~seen.quiet)
+        if not len(rows):
+            return
+        usual, parts = self._prefault.log_density(seen[rows]), []
+        for step in _SIZE_STEPS:
+            change = seen.change[rows] * np.exp(step * size_error[rows, None])
+            parts.append((replace(seen[rows], change=change), rows, usual - step**2 / 2))
+        others = self._weighed_again(parts)
+        for index, record in enumerate(rows):
+            own = others[np.arange(index, len(others.record), len(rows))]
+            mixed.put(record, _joined(mixed[np.array([record])], own))
+        mixed.log_weight[rows] -= logsumexp([0, *(-(step**2) / 2 for step in _SIZE_STEPS)])
+
+    def _mix_mistakes(self, seen: Signatures, surprise: np.ndarray, mixed: Readings) -> dict[int, Suspect]:
+        rows, log_priors = self._worth_trying(seen, surprise)
+        tried = np.isfinite(log_priors)
+        parts = [
+            (mistake.undone(seen[rows[chosen]]), rows[chosen], priors[chosen])
+            for mistake, chosen, priors in zip(self._mistakes, tried, log_priors, strict=True)
+            if chosen.any()
+        ]
+        if not parts:
+            return {}
+        others, (which, _), suspects = self._weighed_again(parts), np.nonzero(tried), {}
+        for record in np.unique(others.record).tolist():
+            # A mistake explains a record only if undoing it leaves an ordinary one.
+            if len(own := np.flatnonzero((others.record == record) & ~others.poor)):
+                shares = mixed.put(record, _joined(mixed[np.array([record])], others[own]))[1:]
+                if shares.sum() > _LIKELY:
+                    suspects[record] = self._mistakes[which[own[shares.argmax()]]].suspect
+        return suspects
+
+    def _worth_trying(self, seen: Signatures, surprise: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Some records, and (mistakes, those records) log priors with -inf for a mistake that is hopeless.
+
+        Undoing a mistake can gain what the pre-fault phasors gain, and at most the `surprise` of the fit.
+        """
+        usual = self._prefault.log_density(seen)
+        likeliest = max(mistake.log_prior for mistake in self._mistakes)
+        room = surprise + self._prefault.typical - usual + likeliest
+        rows = np.flatnonzero((room > _HOPELESS) & ~seen.quiet & np.isfinite(seen.change).any(axis=1))
+        if not len(rows):
+            return rows, np.empty((len(self._mistakes), 0))
+        log_priors = np.array([self._log_prior(mistake, seen[rows]) for mistake in self._mistakes])
+        least = np.sort(log_priors, axis=0)[-min(_MOST_MISTAKES, len(log_priors))]
+        hopeful = (log_priors - usual[rows] + surprise[rows] > _HOPELESS) & (log_priors >= least)
+        return rows, np.where(hopeful, log_priors, -np.inf)
+
+    def _log_prior(self, mistake: Mistake, seen: Signatures) -> np.ndarray:
+        undone = mistake.undone(seen)
+        touched = (mistake.order != np.arange(len(mistake.order))) | (mistake.context_factors != 1)
+        possible = np.isfinite(seen.change[:, touched]).all(axis=1)
+        possible &= self._prefault.distances(undone) < self._prefault.limit
+        return np.where(
+            possible, mistake.log_prior + mistake.log_volume + self._prefault.log_density(undone), -np.inf
+        )
+
+    def _leave_out_strays(self, seen: Signatures, left: np.ndarray, mixed: Readings) -> dict[int, Suspect]:
+        """Where one sensor holds most of a poor fit's residual, and the others agree without it."""
+        suspects, squares = {}, np.square(left)
+        for sensor in self._channels.layout.names[1:]:
+            own = self._channels.of_sensor(sensor)
+            rows = np.flatnonzero(
+                mixed.poor & (squares[:, own].sum(axis=1) > _DOMINANT * squares.sum(axis=1))
+            )
+            if len(rows):
+                without = seen[rows].without(own)
+                others = self._weighed_again([(without, rows, self._prefault.log_density(without))])
+                reason = f"The other sensors contradict {sensor}. Check it; the answer leaves it out."
+                for index in np.flatnonzero(~others.poor):
+                    mixed.put(rows[index], others[np.array([index])])
+                    suspects[int(rows[index])] = Suspect((sensor,), reason)
+        return suspects
+
+
+def _surprise(seen: Signatures, weighed: Weighed) -> np.ndarray:
+    """(records,) how far the Student t's log density lies below that of an ordinary fit."""
+    variance = np.nan_to_num(weighed.posterior.variance, posinf=1)
+    return (DEGREES + 2 * np.isfinite(seen.change).sum(axis=1)) / 2 * np.log(np.maximum(variance, 0.7))
+
+
+def _joined(first: Readings, second: Readings) -> Readings:
+    return Readings(
+        *(
+            np.concatenate([getattr(part, column.name) for part in (first, second)])
+            for column in fields(first)
+        )
+    )
