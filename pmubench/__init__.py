@@ -20,7 +20,7 @@ _HOMES = {
     "PSOSVC": "svm.estimator",
     "Predictions": "locators",
     "placement_problem": "study.placing",
-    "evaluate": "study.testing",
+    "evaluate": "study.evaluating",
     "train": "study.training",
     "read_model": "locators.model",
     "write_model": "locators.model",
