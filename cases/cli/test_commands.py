@@ -209,6 +209,12 @@ def test_a_truncated_or_newer_model_file_gets_a_clear_error(command, model, reco
         assert (done.status, hint in done.err) == (2, True)
 
 
+def test_an_error_passes_no_control_character_to_the_terminal(command):
+    with h5py.File("odd.h5", "w") as file:
+        file.attrs["kind"] = "\x1b[2J\x9b31m"
+    assert "is a pmubench  [2J 31m file" in command("train", "odd.h5", *PMUS).err
+
+
 def test_a_model_file_never_chooses_code_to_import(command, star_file, recording):
     command("train", star_file, *PMUS, *FEW, "--locator", NEAREST, "--out", "own.h5")
     assert f"add --locator {NEAREST}" in command("locate", "own.h5", recording).err

@@ -56,5 +56,7 @@ def main(arguments: list[str] | None = None) -> None:
     try:
         app(arguments, prog_name="pmubench")
     except (InputError, OSError) as error:  # an OSError is a full disk, or a path that cannot be written
-        print(f"Error: {error}", file=sys.stderr)
+        # It may quote a stranger's file, whose control characters a terminal would obey.
+        message = "".join(char if char.isprintable() or char == "\n" else " " for char in str(error))
+        print(f"Error: {message}", file=sys.stderr)
         sys.exit(2)
