@@ -1,8 +1,5 @@
 """The bundled feeders, the contexts that hold them, and their stored form."""
 
-import os
-import subprocess
-import sys
 from dataclasses import fields, is_dataclass
 
 import h5py
@@ -12,7 +9,6 @@ from scipy import sparse
 
 from pmubench.feeder.feeder_file import read_feeder, write_feeder
 from pmubench.feeder.opendss.engine import compiled, settle
-from pmubench.workers import in_threads
 
 
 def test_the_bundled_feeders_are_the_papers(ieee34, ieee123):
@@ -34,7 +30,7 @@ def test_the_ders_give_table_i_ratings(request, name, kilowatts):
     assert given == pytest.approx(kilowatts, rel=1e-3)
 
 
-def test_reused_contexts_in_threads_give_the_same_bits(ieee34, ieee123, load):
+def test_reused_contexts_give_the_same_bits(ieee34, ieee123, load):
     def rebuilt(feeder):
         with compiled(feeder.script) as dss:
             settle(dss)
@@ -52,7 +48,7 @@ new linegeometry.pole nconds=1 nphases=1 cond=1 wire=bare x=0 h=9 units=m
 new line.spur bus1=fork.1 bus2=tip.1 geometry=pole length=9 units=km
 new load.farm bus1=tip.1 phases=1 kv=7.2 kw=90
 """)
-    assert all(in_threads(rebuilt, [ieee34, ieee123, overhead] * 4))
+    assert all(map(rebuilt, [ieee34, ieee123, overhead] * 2))
 
 
 def same(a, b):
@@ -70,24 +66,3 @@ def test_a_stored_feeder_comes_back_whole(ieee123, load, tmp_path):
         with h5py.File(tmp_path / "feeder.h5", "w") as file:
             write_feeder(file, feeder)
             assert same(feeder, read_feeder(file))
-
-
-def test_new_threads_survive_changes_to_the_environment():
-    program = """
-import os, threading
-os.environ["FIRST"] = "1"
-import opendssdirect
-from pmubench.feeder.opendss.engine import compiled
-def build():
-    with compiled("new circuit.a") as dss:
-        print(dss.Circuit.Name(), end="")
-for n in range(20):
-    os.environ[f"LATER_{n}"] = "1"
-    thread = threading.Thread(target=build)
-    thread.start()
-    thread.join()
-"""
-    # The C library then fills freed memory with rubbish, which makes a stale address fail every time.
-    spoiling = os.environ | {"MALLOC_PERTURB_": "165"}
-    result = subprocess.run([sys.executable, "-c", program], env=spoiling, capture_output=True, text=True)
-    assert (result.returncode, result.stdout) == (0, "a" * 20)

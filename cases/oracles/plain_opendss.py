@@ -50,6 +50,17 @@ class PlainOpenDSS:
                         total[node - 1] += amperes
         return total
 
+    def currents_into(self, line, bus):
+        """The ABC amperes into one line, cut or whole, at the end that lies at the bus."""
+        element = self.dss.CktElement
+        for name in (f"near_{line}", f"far_{line}") if line == self._cut else (line,):
+            self.dss.Circuit.SetActiveElement(f"line.{name}")
+            nodes = np.reshape(element.NodeOrder(), (2, -1))
+            for end, amperes in enumerate(_complex(element.Currents()).reshape(2, -1)):
+                if element.BusNames()[end].split(".")[0].lower() == bus:
+                    return np.array([amperes[nodes[end] == node].sum() for node in (1, 2, 3)])
+        raise AssertionError(f"{line} does not end at {bus}")
+
     def cut(self, line):
         """Put two sections, with the line's impedance taken from its primitive admittance, in its place."""
         if line == self._cut:
@@ -67,12 +78,14 @@ class PlainOpenDSS:
             f"cmatrix={_triangle(siemens.imag / (2 * np.pi * hertz) * 1e9)}"
         )
         bus1, bus2 = element.BusNames()
-        joint = "joint." + ".".join(map(str, nodes[:count]))
+        # A conductor that is grounded at a bus is not grounded along the line.
+        inner = [node if 1 <= node <= 3 else 4 + index for index, node in enumerate(nodes[:count])]
+        joint = "joint." + ".".join(map(str, inner))
         self.run(
             f"disable line.{line}\n"
             f"new line.near_{line} bus1={bus1} bus2={joint} {matrices} length=0.5\n"
             f"new line.far_{line} bus1={joint} bus2={bus2} {matrices} length=0.5\n"
-            f"new fault.legs_{line} phases=1 bus1=joint.{nodes[0]}\n"
+            f"new fault.legs_{line} phases=1 bus1=joint.{inner[0]}\n"
             f"new fault.ground_{line} phases=1 bus1=star.1 bus2=star.0"
         )
         self._cut = line

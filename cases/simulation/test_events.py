@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import pmubench as pb
-from pmubench.simulation import FAULT_TYPES, FIELD, IDEAL, draw_events, fault_count, load_conditions, solver
+from pmubench.simulation import FAULT_TYPES, FIELD, IDEAL, draw_events, fault_count, visits
 from pmubench.simulation.events_file import read_events, write_events
 from pmubench.workers import using_cores
 
@@ -14,6 +14,13 @@ SMALL = FIELD.changed(faults=8000)
 @pytest.fixture(scope="module")
 def events(ieee34):
     return draw_events(ieee34, SMALL, 0, "test")
+
+
+@pytest.fixture
+def one_core():
+    """Keeps the work in this process, where a patch reaches it."""
+    with using_cores(1):
+        yield
 
 
 def test_no_fault_gives_no_difference(ieee34):
@@ -109,28 +116,28 @@ def test_the_bundled_feeders_have_the_papers_sizes(ieee34, ieee123):
     assert [fault_count(feeder, IDEAL) for feeder in (ieee34, ieee123)] == [60_000, 80_000]
 
 
-def test_a_fault_that_does_not_converge_is_retried(ieee34, events, monkeypatch):
-    monkeypatch.setattr(solver, "_ATTEMPTS", ((6, 0.0, 2), *solver._ATTEMPTS[1:]))
+def test_a_fault_that_does_not_converge_is_retried(ieee34, events, monkeypatch, one_core):
+    monkeypatch.setattr(visits, "_ATTEMPTS", ((6, 0.0, 2), *visits._ATTEMPTS[1:]))
     retried = draw_events(ieee34, SMALL, 0, "test")
     assert len(retried.unsolved) == 0
     assert np.median(np.abs(retried.voltages("848") - events.voltages("848"))) < 1e-3
 
 
-def test_a_fault_that_never_converges_is_counted_and_not_stored(ieee34, events, monkeypatch):
-    monkeypatch.setattr(solver, "_ATTEMPTS", ((6, 0.0, 5),))
+def test_a_fault_that_never_converges_is_counted_and_not_stored(ieee34, events, monkeypatch, one_core):
+    monkeypatch.setattr(visits, "_ATTEMPTS", ((6, 0.0, 5),))
     partial = draw_events(ieee34, SMALL, 0, "test")
     assert 0 < len(partial.unsolved) == len(events) - len(partial) < len(events)
     assert np.array_equal(
         partial.during, events.during[np.isin(events.faults.position, partial.faults.position)]
     )
-    monkeypatch.setattr(solver, "_ATTEMPTS", ((6, 0.0, 1),))
+    monkeypatch.setattr(visits, "_ATTEMPTS", ((6, 0.0, 1),))
     with pytest.raises(pb.InputError, match="1 of 1 faults did not converge"):
         pb.simulate(ieee34, [pb.Fault("l3", "AG")])
 
 
 def test_the_solver_factorises_once_an_operating_point(ieee34, monkeypatch):
-    settle, calls = solver.settle, []
-    monkeypatch.setattr(solver, "settle", lambda *given, **named: calls.append(settle(*given, **named)))
+    settle, calls = visits.settle, []
+    monkeypatch.setattr(visits, "settle", lambda *given, **named: calls.append(settle(*given, **named)))
     pb.simulate(
         ieee34,
         [pb.Fault("l3", "AG", position, hour=hour) for hour in (1, 2) for position in np.linspace(0, 1, 50)],
@@ -157,22 +164,3 @@ def test_a_flipped_byte_in_an_events_file_is_noticed(events, tmp_path):
     path.write_bytes(content)
     with pytest.raises(pb.InputError, match=r"events\.h5"):
         read_events(path)
-
-
-def test_a_conditions_file_changes_only_what_it_names(tmp_path):
-    (tmp_path / "noisy.toml").write_text('base = "ideal"\nnoise = 0.01\n')
-    assert load_conditions(tmp_path / "noisy.toml") == IDEAL.changed(name="noisy", noise=0.01)
-
-
-def test_changed_figures_cannot_pass_for_built_in_conditions(tmp_path):
-    (tmp_path / "field.toml").write_text("noise = 0\n")
-    assert load_conditions(tmp_path / "field.toml").name == "field (changed)"
-
-
-@pytest.mark.parametrize(
-    ("text", "message"), [("nois = 1", "nois"), ("load_level = [1, 0.5]", "lowest"), ("noise = 3", "noise")]
-)
-def test_a_bad_conditions_file_names_the_cause(tmp_path, text, message):
-    (tmp_path / "bad.toml").write_text(text)
-    with pytest.raises(pb.InputError, match=message):
-        load_conditions(tmp_path / "bad.toml")

@@ -66,7 +66,7 @@ def _give_matrices(dss: "Engine", line: str, ohms: np.ndarray, siemens: np.ndarr
 def upstream_impedances(dss: "Engine", feeder: Feeder) -> dict[str, Numbers]:
     """For the source and each element from there to the substation, the numbers that scale its impedance."""
     dss.Vsources.First()
-    found = {dss.CktElement.Name(): read_numbers(dss, "z1", "z0", "z2")}
+    found = {dss.CktElement.Name(): read_numbers(dss, "puz1", "puz0", "puz2")}  # these overrule the others
     for name in list(_elements_between(dss, feeder)):
         dss.Circuit.SetActiveElement(name)
         kind = name.partition(".")[0].lower()

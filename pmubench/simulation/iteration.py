@@ -10,6 +10,7 @@ import numpy as np
 from numba import njit
 
 from pmubench.feeder.opendss.engine import Engine
+from pmubench.simulation.inverters import Inverters
 from pmubench.simulation.lines import Cuts
 
 TOLERANCE = 1e-8  # per unit, on every node
@@ -172,10 +173,26 @@ def _shunt_amperes(cuts: Cuts, row: int, volts: np.ndarray, amperes: np.ndarray)
 
 
 @_compiled
+def _inject_inverters(inverters: Inverters, volts: np.ndarray, amperes: np.ndarray) -> None:
+    """Add what the inverters give, beyond their share of the factorised matrix."""
+    for branch in range(len(inverters.power)):
+        start, end = inverters.ends[branch]
+        across, power = volts[start] - volts[end], inverters.power[branch]
+        siemens = 0j
+        if power != 0:
+            at_limit = inverters.most_amperes[branch] / max(abs(across), inverters.least_volts[branch])
+            siemens = power.conjugate() * min(1 / abs(across) ** 2, at_limit / abs(power))
+        given = (inverters.siemens[branch] - siemens) * across
+        amperes[start] += given
+        amperes[end] -= given
+
+
+@_compiled
 def solve_faults(
     engine: Buffers,
     inject: Any,
     solve: Any,
+    inverters: Inverters,
     per_unit: np.ndarray,
     cuts: Cuts,
     wanted: np.ndarray,
@@ -192,6 +209,7 @@ def solve_faults(
     before = engine.volts.copy()
     engine.amperes.fill(0)
     inject(engine.context)
+    _inject_inverters(inverters, before, engine.amperes)
     injected = engine.amperes.copy()
     volts, residual, amperes = before.copy(), before.copy(), np.empty(3, np.complex128)
     columns, system = np.zeros((3, size), np.complex128), np.empty((3, 6), np.complex128)
@@ -210,6 +228,7 @@ def solve_faults(
             for node in range(size):
                 engine.volts[node], engine.amperes[node] = volts[node], -injected[node]
             inject(engine.context)
+            _inject_inverters(inverters, volts, engine.amperes)
             _shunt_amperes(cuts, row, volts, drawn[row])
             for port, node in enumerate(ends.ravel()):
                 engine.amperes[node] -= drawn[row, port]

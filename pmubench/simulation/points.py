@@ -2,13 +2,14 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from pmubench.feeder import Feeder
 from pmubench.seeds import stream
 from pmubench.simulation.conditions import Conditions
+from pmubench.simulation.faults import Faults
 from pmubench.simulation.impedances import (
     LineSetter,
     is_in_series,
@@ -22,6 +23,7 @@ from pmubench.simulation.prior import log_uniform
 if TYPE_CHECKING:
     from pmubench.feeder.opendss.engine import Engine
 
+_OFF_OHMS = 1e9
 _LOAD_MODELS = {"power": 1, "impedance": 2, "current": 5}  # the engine's codes
 
 
@@ -40,12 +42,34 @@ class OperatingPoint:
     number: int = 0  # tells apart the random points of one draw
 
 
+class Visit(NamedTuple):
+    """Faults that are solved together at one operating point."""
+
+    point: OperatingPoint
+    rows: np.ndarray  # (faults,) their places in the whole set
+    faults: Faults
+
+
+class Solved(NamedTuple):
+    """The phasors of a visit, with the columns of `Events`."""
+
+    before: np.ndarray  # (columns,)
+    during: np.ndarray  # (faults, columns)
+    converged: np.ndarray  # (faults,)
+
+
 class PointSetter:
     """Sets operating points on one engine context, relative to the snapshot that it holds when given."""
 
     def __init__(self, dss: "Engine", feeder: Feeder, draw: Draw) -> None:
         self._dss, self._feeder, self._draw, self._conditions = dss, feeder, draw, draw.conditions
         self._model = LineArrays.of(feeder)
+        # A fuse that blew at one point would stay open at the next, and a dispatcher would undo the draw.
+        dispatchers = (
+            ("storagecontroller", "gendispatcher") if self._conditions.der_output == "random" else ()
+        )
+        for kind in ("fuse", "relay", "recloser", *dispatchers):
+            dss.Text.Command(f"batchedit {kind}..* enabled=no")
         self._loads = {f"load.{load.Name()}": (load.Idx(), load.kW(), load.kvar()) for load in dss.Loads}
         self._generators = {
             f"generator.{unit.Name()}": (unit.kW(), unit.kvar(), read_numbers(dss, "maxkvar", "minkvar"))
@@ -56,7 +80,7 @@ class PointSetter:
             f"storage.{unit.Name()}": float(dss.Properties.Value("kwrated")) for unit in dss.Storages
         }
         self._capacitors = {
-            f"capacitor.{bank.Name()}": read_numbers(dss, "cuf")
+            f"capacitor.{bank.Name()}": read_numbers(dss, "r", "kv")
             for bank in dss.Capacitors
             if not is_in_series(dss)
         }
@@ -132,10 +156,11 @@ class PointSetter:
             self._edit(name, free | {"kw": rated * rng.uniform(-1, 1)})
 
     def _set_capacitors(self, rng: np.random.Generator) -> None:
-        """One that is off keeps a trace of its capacitance, and its control may switch that as it likes."""
-        for name, numbers in self._capacitors.items():
+        """One that is off lies behind a vast resistance, which its control cannot undo."""
+        for name, rated in self._capacitors.items():
             off = rng.random() < self._conditions.capacitors_off
-            write_numbers(self._dss, name, numbers, 1e-6 if off else 1.0)
+            # The engine takes note of a new resistance only when it is given the kV again.
+            write_numbers(self._dss, name, rated | {"r": rated["r"] + off * _OFF_OHMS})
 
     def _edit(self, element: str, properties: Mapping[str, object]) -> None:
         """Only the property interface makes the engine work out a DER's model again."""

@@ -1,31 +1,25 @@
-"""Solves many faults on all cores, with one factorisation for each operating point."""
+"""Solves many faults on all cores, in tasks that each hold the faults of a few operating points."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from functools import partial
 
 import numpy as np
-from scipy import sparse
 
 from pmubench.errors import InputError
 from pmubench.feeder import Feeder
-from pmubench.feeder.opendss.circuit import read_feed
-from pmubench.feeder.opendss.engine import Engine, NotConvergedError, compiled, settle
+from pmubench.feeder.opendss.engine_threads import on_engine_threads
 from pmubench.progress import bar
 from pmubench.sensors import Layout
 from pmubench.simulation.events import Events
 from pmubench.simulation.faults import Faults
-from pmubench.simulation.iteration import engine_access, solve_faults
-from pmubench.simulation.linear import metered
-from pmubench.simulation.lines import Cuts, LineArrays
-from pmubench.simulation.points import Draw, OperatingPoint, PointSetter
-from pmubench.workers import in_threads
+from pmubench.simulation.points import Draw, OperatingPoint, Solved, Visit
 
 MOST_BYTES = 16 * 2**30
 
 # Each task starts from a fresh circuit and has a fixed size, so the number of workers changes no bit.
 _FAULTS_A_TASK = 1000
-# (earlier steps used, damping, most iterations): accelerated first, then ever more cautious.
-_ATTEMPTS = ((6, 0.0, 60), (0, 0.5, 150), (0, 0.9, 600))
+_WORTH_A_PROCESS = 3e6  # faults times nodes: about three seconds on one core
+_MOST_WITHOUT_STEADY_STATE = 0.1  # of the faults
 
 
 def solve(
@@ -37,93 +31,61 @@ def solve(
     draw: Draw,
 ) -> Events:
     """Solve each fault at `points[point[fault]]`, and record what the layout's sensors follow."""
-    network = _Recorder(feeder, layout)
     columns = int(layout.present.sum())
     if 16 * len(faults) * columns > MOST_BYTES:
         raise InputError(
             f"{len(faults):,} faults at {len(layout.sensors):,} buses would take over {MOST_BYTES >> 30} GB. "
             "Name the buses to record, or simulate fewer faults."
         )
-    tasks = _tasks(point)
-    visits = [rows for task in tasks for rows in task]
-    visit = np.empty(len(faults), np.int64)
-    for index, rows in enumerate(visits):
-        visit[rows] = index
+    tasks = list(_tasks(faults, points, point))
+    visits = [visit for task in tasks for visit in task]
+    visit_of = np.empty(len(faults), np.int64)
+    for number, visit in enumerate(visits):
+        visit_of[visit.rows] = number
     before, during = np.zeros((len(visits), columns), complex), np.empty((len(faults), columns), complex)
-    solved = np.zeros(len(faults), bool)
+    converged, unsteady = np.zeros(len(faults), bool), 0
 
-    def run(task: list[np.ndarray]) -> None:
-        with compiled(feeder.script) as dss:
-            settle(dss)
-            setter = PointSetter(dss, feeder, draw)
-            for rows in task:
-                lines = setter.set(points[point[rows[0]]])
-                try:
-                    settle(dss, controls=draw.conditions.taps == "settled")
-                except NotConvergedError:  # its faults count as unsolved; the next point needs a sound start
-                    dss.YMatrix.SolutionInitialized(False)
-                else:
-                    before[visit[rows[0]]], during[rows], solved[rows] = network.solve(
-                        dss, faults[rows], lines
-                    )
-                advance(len(rows))
-
+    work = partial(_solve_task, feeder, layout, draw)
+    long = len(faults) * len(feeder.network.nodes) > _WORTH_A_PROCESS
     with bar(f"Simulating {len(faults):,} {draw.part} faults on {feeder.name}", len(faults)) as advance:
-        in_threads(run, tasks)
-    kept = slice(None) if solved.all() else solved
+        for results in on_engine_threads(work, tasks, worth_a_process=long):
+            for rows, solved in results:
+                if solved is None:
+                    unsteady += len(rows)
+                else:
+                    before[visit_of[rows[0]]], during[rows], converged[rows] = solved
+                advance(len(rows))
+            if unsteady > _MOST_WITHOUT_STEADY_STATE * len(faults):
+                raise InputError(_too_unsteady(feeder, draw))
+    kept = slice(None) if converged.all() else converged
     origin = draw.conditions, draw.seed, draw.part
-    return Events(feeder, *origin, layout, faults[kept], visit[kept], before, during[kept], faults[~solved])
+    return Events(
+        feeder, *origin, layout, faults[kept], visit_of[kept], before, during[kept], faults[~converged]
+    )
 
 
-def _tasks(point: np.ndarray) -> list[list[np.ndarray]]:
-    """The faults' rows, by task and within a task by operating point."""
+def _tasks(faults: Faults, points: Sequence[OperatingPoint], point: np.ndarray) -> Iterator[list[Visit]]:
     order = np.argsort(point, kind="stable")
-    tasks = [order[start : start + _FAULTS_A_TASK] for start in range(0, len(order), _FAULTS_A_TASK)]
-    return [np.split(rows, np.flatnonzero(np.diff(point[rows])) + 1) for rows in tasks]
+    for start in range(0, len(order), _FAULTS_A_TASK):
+        task = order[start : start + _FAULTS_A_TASK]
+        by_point = np.split(task, np.flatnonzero(np.diff(point[task])) + 1)
+        yield [Visit(points[point[rows[0]]], rows, faults[rows]) for rows in by_point]
 
 
-@dataclass(frozen=True, eq=False)
-class _Recorder:
-    feeder: Feeder
-    layout: Layout
+def _solve_task(
+    feeder: Feeder, layout: Layout, draw: Draw, visits: list[Visit]
+) -> list[tuple[np.ndarray, Solved | None]]:
+    from pmubench.simulation.visits import solve_visits  # this loads the engine
 
-    def solve(
-        self, dss: Engine, faults: Faults, lines: LineArrays
-    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """At the engine's present point: the columns before and during the faults, and which converged."""
-        network, layout = self.feeder.network, self.layout
-        is_current = layout.following_currents
-        feed = self._current_rows(dss)
-        fed, recorded = np.unique(feed.indices), layout.nodes[layout.present & ~is_current]
-        wanted = 1 + np.concatenate([recorded, fed])
-        buffers, inject, factorised = engine_access(dss)
-        cuts = Cuts.of(lines, faults, buffers.volts)
-        per_unit = np.append(0, 1 / network.base_volts)
+    solved = solve_visits(feeder, layout, draw, visits)
+    return list(zip((visit.rows for visit in visits), solved, strict=True))
 
-        volts, drawn = np.empty((len(faults), len(wanted)), complex), np.empty_like(cuts.idle)
-        solved = np.zeros(len(faults), bool)
-        for attempt in _ATTEMPTS:
-            if len(rows := np.flatnonzero(~solved)):
-                problem = buffers, inject, factorised, per_unit, cuts.only(rows), wanted
-                volts[rows], drawn[rows], solved[rows] = solve_faults(*problem, *attempt)
 
-        at_buses, near = np.split(np.vstack([buffers.volts[wanted], volts]), [len(recorded)], axis=1)
-        currents = near @ feed[:, fed].toarray().T
-        ports = cuts.ends.reshape(len(faults), -1) - 1
-        currents[1:] += np.einsum("fp,fpc->fc", drawn, metered(self.feeder, layout, faults.line, ports))
-        table = np.empty((len(currents), layout.present.sum()), complex)
-        table[:, is_current[layout.present]] = currents[:, layout.present[is_current]]
-        table[:, ~is_current[layout.present]] = at_buses
-        return table[0], table[1:], solved
-
-    def _current_rows(self, dss: Engine) -> sparse.csr_array:
-        """(current channels, nodes): times the volts, their amperes at the engine's present point."""
-        network = self.feeder.network
-        rows = [
-            read_feed(
-                dss, network.nodes, group.bus, (f"line.{group.line}",) if group.line else network.outgoing
-            )
-            for group in self.layout.groups
-            if group.follows_current
-        ]
-        return rows[0] if len(rows) == 1 else sparse.vstack(rows, "csr")
+def _too_unsteady(feeder: Feeder, draw: Draw) -> str:
+    if draw.part == "given":
+        return f"{feeder.name} collapses, or its power flow does not converge, at a fault's hour."
+    return (
+        f"{feeder.name} collapses, or its power flow does not converge, at over a tenth of the operating "
+        f"points of the conditions {draw.conditions.name!r}, and the rest would be no fair sample. "
+        "Check the feeder's loads and DERs, or lower load_level and load_spread in a conditions file."
+    )

@@ -1,4 +1,7 @@
-"""OpenDSS contexts that hold a feeder's circuit, and solving them tightly."""
+"""OpenDSS contexts that hold a feeder's circuit, and solving them tightly.
+
+Importing this loads the engine. Use it on the main thread, or through `engine_threads`, which says why.
+"""
 
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -11,7 +14,6 @@ import opendssdirect
 from opendssdirect import DSSException
 
 from pmubench.errors import InputError
-from pmubench.feeder.opendss.environment import pin_environment
 
 Engine = Any  # an opendssdirect context
 
@@ -26,8 +28,6 @@ _CONTROLS_NEVER_SETTLE = 485  # the engine's error number
 
 _idle: SimpleQueue[Engine] = SimpleQueue()
 _creating = Lock()
-
-pin_environment()
 
 
 class NotConvergedError(InputError):

@@ -1,0 +1,136 @@
+"""Runs work that uses OpenDSS only on threads where that is safe.
+
+The engine's Pascal runtime notes the address of the environment when it is loaded, and reads it at each
+thread's first call. Adding a variable, as importing scikit-learn does, can free that memory, and the next new
+thread then crashes. So when pmubench is the first to load the engine, it starts its threads at that moment
+and keeps them. When another module was first, only the main thread is safe, and other work goes to a child
+process. No other thread loads the engine, because the main thread would make its first call at exit.
+"""
+
+import atexit
+import os
+import pickle
+import signal
+import subprocess
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, as_completed, wait
+from contextlib import suppress
+from threading import Barrier, Lock, current_thread, main_thread
+from typing import Any
+
+from pmubench.workers import Item, Result, cores, using_cores
+
+_threads: list[ThreadPoolExecutor] = []  # one pool, or none
+_idle_children: list["subprocess.Popen[bytes]"] = []
+
+
+def on_engine_threads(
+    work: Callable[[Item], Result], items: Sequence[Item], worth_a_process: bool
+) -> Iterator[Result]:
+    """`work` applied to each item on all allowed cores, in the order of finishing.
+
+    `work` must be picklable, and import the engine only when it is called. `worth_a_process` says whether
+    the work is long enough to pay for starting one.
+    """
+    on_main_thread, alone = current_thread() is main_thread(), min(cores(), len(items)) <= 1
+    if on_main_thread and "dss_python_backend" not in sys.modules:
+        _threads.append(_load_engine())
+    if on_main_thread and alone:
+        return map(work, items)
+    if _threads:
+        return _in_pool(_threads[0], work, items)
+    if on_main_thread and not (worth_a_process or _idle_children):
+        return map(work, items)
+    return _in_child(work, items)
+
+
+def _load_engine() -> ThreadPoolExecutor:
+    """Load the engine, and let a thread for each core make its first call before anything else happens."""
+    with using_cores(None):
+        count = cores()
+    pool, one_at_a_time, all_started = ThreadPoolExecutor(count, "opendss"), Lock(), Barrier(count)
+    from dss_python_backend import lib
+
+    def first_call(_: int) -> None:
+        with one_at_a_time:  # the answer goes to a buffer that the threads share
+            lib.DSS_Get_Version()
+        all_started.wait()  # or one thread might take two turns
+
+    list(pool.map(first_call, range(count)))
+    return pool
+
+
+def _in_pool(
+    pool: ThreadPoolExecutor, work: Callable[[Item], Result], items: Sequence[Item]
+) -> Iterator[Result]:
+    running: set[Future[Result]] = set()
+    for item in items:
+        if len(running) == cores():
+            done, running = wait(running, return_when=FIRST_COMPLETED)
+            yield from (future.result() for future in done)
+        running.add(pool.submit(work, item))
+    yield from (future.result() for future in as_completed(running))
+
+
+def _in_child(work: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
+    """The child stays for later work. It is a plain subprocess, which even a daemonic worker may start."""
+    try:
+        child = _idle_children.pop()
+    except IndexError:
+        child = subprocess.Popen(
+            [sys.executable, "-P", "-c", f"from {__name__} import serve; serve()"],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            env=os.environ | {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))},
+        )
+    assert child.stdin
+    assert child.stdout
+    try:
+        _send((work, items, cores()), child.stdin)
+        for _ in items:
+            if isinstance(answer := pickle.load(child.stdout), Exception):
+                raise answer
+            yield answer
+    except BaseException as error:
+        _stop(child)
+        if isinstance(error, EOFError | BrokenPipeError):
+            raise RuntimeError("The process that runs OpenDSS died; memory may have run out.") from None
+        raise
+    _idle_children.append(child)
+
+
+def serve() -> None:
+    """The child's loop. It ends when the parent closes the pipe."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    answers = os.fdopen(os.dup(1), "wb")
+    os.dup2(2, 1)  # whatever the engine prints must not mix with the answers
+    while sys.stdin.buffer.peek(1):  # type: ignore[union-attr]
+        work, items, count = pickle.load(sys.stdin.buffer)
+        try:
+            with using_cores(count):
+                for result in on_engine_threads(work, items, worth_a_process=False):
+                    _send(result, answers)
+        except Exception as error:
+            _send(error, answers)
+
+
+def _send(message: object, pipe: Any) -> None:
+    pickle.dump(message, pipe, pickle.HIGHEST_PROTOCOL)
+    pipe.flush()
+
+
+def _stop(child: "subprocess.Popen[bytes]") -> None:
+    with suppress(OSError), child:
+        child.kill()
+
+
+@atexit.register
+def _stop_idle_children() -> None:
+    while _idle_children:
+        _stop(_idle_children.pop())
+
+
+if hasattr(os, "register_at_fork"):  # a forked process has neither its parent's threads nor its children
+    os.register_at_fork(after_in_child=_threads.clear)
+    os.register_at_fork(after_in_child=_idle_children.clear)

@@ -1,0 +1,97 @@
+"""On one engine context: settles each operating point, and solves its faults with its one factorisation."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+
+import numpy as np
+from scipy import sparse
+
+from pmubench.feeder import Feeder
+from pmubench.feeder.opendss.circuit import read_feed
+from pmubench.feeder.opendss.engine import Engine, NotConvergedError, compiled, settle
+from pmubench.sensors import Layout
+from pmubench.simulation.faults import Faults
+from pmubench.simulation.inverters import InverterModels, Inverters
+from pmubench.simulation.iteration import engine_access, solve_faults
+from pmubench.simulation.linear import metered
+from pmubench.simulation.lines import Cuts, LineArrays
+from pmubench.simulation.points import Draw, PointSetter, Solved, Visit
+
+# (earlier steps used, damping, most iterations): accelerated first, then ever more cautious.
+_ATTEMPTS = ((6, 0.0, 60), (0, 0.5, 150), (0, 0.9, 600))
+_COLLAPSED = 0.5  # of a live node's voltage in the snapshot
+
+
+def solve_visits(
+    feeder: Feeder, layout: Layout, draw: Draw, visits: Sequence[Visit]
+) -> Iterator[Solved | None]:
+    """None for a visit whose operating point has no steady state."""
+    with compiled(feeder.script) as dss:
+        settle(dss)
+        inverters, setter = InverterModels(dss, draw.conditions), PointSetter(dss, feeder, draw)
+        for visit in visits:
+            lines = setter.set(visit.point)
+            if _steady(dss, feeder, controls=draw.conditions.taps == "settled"):
+                feed = _current_rows(dss, feeder, layout)
+                with inverters.taken_over() as limited:
+                    yield _solve(dss, feeder, layout, feed, lines, limited, visit.faults)
+            else:
+                dss.YMatrix.SolutionInitialized(False)  # the next point needs a sound start
+                yield None
+
+
+def _steady(dss: Engine, feeder: Feeder, controls: bool) -> bool:
+    """Settle the operating point. Controls that hunt stay where they stopped, as a fault might find them."""
+    nominal = np.abs(feeder.network.voltages)
+    live = nominal > _COLLAPSED * feeder.network.base_volts
+    for acting in (controls, False):
+        with suppress(NotConvergedError):
+            settle(dss, acting)
+            volts = engine_access(dss)[0].volts[1:]
+            return bool(np.all(np.abs(volts[live]) > _COLLAPSED * nominal[live]))
+        dss.YMatrix.SolutionInitialized(False)
+    return False
+
+
+def _current_rows(dss: Engine, feeder: Feeder, layout: Layout) -> sparse.csr_array:
+    """(current channels, nodes): times the volts, their amperes at the engine's present point."""
+    network = feeder.network
+    rows = [
+        read_feed(dss, network.nodes, group.bus, (f"line.{group.line}",) if group.line else network.outgoing)
+        for group in layout.groups
+        if group.follows_current
+    ]
+    return rows[0] if len(rows) == 1 else sparse.vstack(rows, "csr")
+
+
+def _solve(
+    dss: Engine,
+    feeder: Feeder,
+    layout: Layout,
+    feed: sparse.csr_array,
+    lines: LineArrays,
+    inverters: Inverters,
+    faults: Faults,
+) -> Solved:
+    is_current = layout.following_currents
+    fed, recorded = np.unique(feed.indices), layout.nodes[layout.present & ~is_current]
+    wanted = 1 + np.concatenate([recorded, fed])
+    buffers, inject, factorised = engine_access(dss)
+    cuts = Cuts.of(lines, faults, buffers.volts)
+    per_unit = np.append(0, 1 / feeder.network.base_volts)
+
+    volts, drawn = np.empty((len(faults), len(wanted)), complex), np.empty_like(cuts.idle)
+    converged = np.zeros(len(faults), bool)
+    for attempt in _ATTEMPTS:
+        if len(rows := np.flatnonzero(~converged)):
+            problem = buffers, inject, factorised, inverters, per_unit, cuts.only(rows), wanted
+            volts[rows], drawn[rows], converged[rows] = solve_faults(*problem, *attempt)
+
+    at_buses, near = np.split(np.vstack([buffers.volts[wanted], volts]), [len(recorded)], axis=1)
+    currents = near @ feed[:, fed].toarray().T
+    ports = cuts.ends.reshape(len(faults), -1) - 1
+    currents[1:] += np.einsum("fp,fpc->fc", drawn, metered(feeder, layout, faults.line, ports))
+    table = np.empty((len(currents), layout.present.sum()), complex)
+    table[:, is_current[layout.present]] = currents[:, layout.present[is_current]]
+    table[:, ~is_current[layout.present]] = at_buses
+    return Solved(table[0], table[1:], converged)
