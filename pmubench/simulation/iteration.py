@@ -7,8 +7,8 @@ import ctypes
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba import njit
 
+from pmubench.compiling import cached_njit
 from pmubench.feeder.opendss.engine import Engine
 from pmubench.simulation.inverters import Inverters
 from pmubench.simulation.lines import Cuts
@@ -18,7 +18,7 @@ TOLERANCE = 1e-8  # per unit, on every node
 _ACTION = ctypes.CFUNCTYPE(None, ctypes.c_size_t)
 _SOLVE = ctypes.CFUNCTYPE(ctypes.c_int32, ctypes.c_size_t, ctypes.c_size_t)
 # Not those of `compiling`, which rule out allocating: `solve_faults` makes its own arrays.
-_compiled = njit(cache=True, nogil=True, fastmath={"contract", "reassoc"}, error_model="numpy")
+_compiled = cached_njit(nogil=True, fastmath={"contract", "reassoc"}, error_model="numpy")
 
 
 class Buffers(NamedTuple):
