@@ -10,7 +10,7 @@ from pmubench.locators.interface import Suspect
 from pmubench.locators.model_based.signature import LiveChannels, Signatures
 
 # How often each kind of mistake is taken to be made, before the record is seen.
-_RATIO_SHARE, _ONE_PHASE_SHARE, _SWAP_SHARE = 0.02, 0.002, 0.005
+_RATIO_SHARE, _ONE_PHASE_SHARE, _SWAP_SHARE = 0.005, 0.0005, 0.001
 _STEPS = np.arange(2, 25)  # a ratio is wrong by 1.07 to the power of one of these, either way
 _RATIOS = (*1.07**_STEPS, *1.07 ** -_STEPS.astype(float), -1.0)
 

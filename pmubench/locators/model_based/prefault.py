@@ -25,7 +25,7 @@ class Prefault:
         self._whitenings: dict[bytes, np.ndarray] = {}
         self.limit = 2 * float(np.quantile(self._distances(sample), 0.999)) + 1  # of a usual `distances`
         first = Signatures(table.change[:_SAMPLE], sample, table.noise[:_SAMPLE], np.zeros(len(sample), bool))
-        self.typical = float(np.median(self.log_density(first)))
+        self.typical = float(np.quantile(self.log_density(first), 0.3))  # an ordinary `log_density`
 
     def distances(self, seen: Signatures) -> np.ndarray:
         """(records,) the squared Mahalanobis distance from the training faults, for each dimension."""

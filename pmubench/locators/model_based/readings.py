@@ -19,9 +19,10 @@ from pmubench.locators.model_based.weighing import Weighed, Weigher
 
 _SIZE_STEPS = (-2, -1, 1, 2)  # standard deviations
 _LEAST_SIZE_ERROR = 0.005  # a smaller one is lost among the instruments' errors
-_HOPELESS = -3.0  # log odds of a mistake, even if undoing it gave a perfect fit
+_ORDINARY = 1.25  # a fit with less variance than this is no better for it
+_HOPELESS = -2.0  # log odds of a mistake, even if undoing it gave a perfect fit
 _MOST_MISTAKES = 12  # tried on one record
-_LIKELY = 0.4  # probability from which a sensor is named
+_LIKELY = 0.5  # probability from which a sensor is named
 _DOMINANT = 0.6  # share of a poor fit's squared residual that makes one sensor the suspect
 _POOR_FIT = (
     "The fit is poorer than for nearly every training fault, so the list is wider. The usual causes are a "
@@ -179,7 +180,7 @@ class Reader:
 def _surprise(seen: Signatures, weighed: Weighed) -> np.ndarray:
     """(records,) how far the Student t's log density lies below that of an ordinary fit."""
     variance = np.nan_to_num(weighed.posterior.variance, posinf=1)
-    return (DEGREES + 2 * np.isfinite(seen.change).sum(axis=1)) / 2 * np.log(np.maximum(variance, 0.7))
+    return (DEGREES + 2 * np.isfinite(seen.change).sum(axis=1)) / 2 * np.log(np.maximum(variance / _ORDINARY, 1))
 
 
 def _joined(first: Readings, second: Readings) -> Readings:

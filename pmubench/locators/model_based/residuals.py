@@ -26,6 +26,7 @@ _OVERLAP = 5  # each training fault belongs to about this many neighbourhoods
 _MOST_NEIGHBOURHOODS = 1000  # beyond, they grow instead, which keeps training linear in the faults
 _KEY_WHITENING = 0.3  # exponent: lifts the weak directions that tell where a fault is, not how severe
 _SEVERITY_WEIGHT = 0.4
+_PHASES_WEIGHT = 2.0  # keeps faults on other phases out of a neighbourhood, however rare its own are
 _LINEAR, _QUADRATIC, _CROSSED, _CONTEXT = 5, 4, 3, 24  # principal components among the regressors
 _REACH = 5.0  # standard deviations, beyond which the regression is not extrapolated
 _LEAST_ERROR = 1e-5  # of a record's size; a narrower Gaussian leaves valleys that the fit cannot follow
@@ -216,7 +217,9 @@ class Residuals:
         return covariance
 
     def _keys_of(self, shapes: Shapes) -> np.ndarray:
-        return np.hstack([self._key(shapes.unit), shapes.severity]).astype(np.float32)
+        currents = np.abs(shapes.unit.view(complex)[:, self._is_current][:, :3])
+        phases = _PHASES_WEIGHT * currents / (currents.max(axis=1, keepdims=True, initial=0) + 1e-30)
+        return np.hstack([self._key(shapes.unit), shapes.severity, phases]).astype(np.float32)
 
 
 def _regressors(components: Components, inputs: np.ndarray) -> np.ndarray:
