@@ -4,6 +4,7 @@ import csv
 import json
 import os
 import re
+import shutil
 import subprocess
 import sys
 from dataclasses import replace
@@ -77,6 +78,21 @@ def test_the_page_loads_nothing_links_every_table_and_figure_and_no_id_is_repeat
     assert linked >= {name for name in contents(tmp_path) if name.endswith((".tex", ".svg"))}
     assert len(set(ids)) == len(ids)
     assert not re.search("<script|<link|@import| src=", html)
+
+
+@pytest.mark.full
+@pytest.mark.skipif(not all(map(shutil.which, ("chromium", "pdftotext"))), reason="needs chromium, pdftotext")
+def test_printing_gives_what_is_folded(tmp_path):
+    write_report(RESULTS, tmp_path)
+    browser = ["chromium", "--headless", "--no-sandbox", "--disable-background-networking"]
+    page = [
+        f"--user-data-dir={tmp_path}/profile",
+        "--print-to-pdf=printed.pdf",
+        (tmp_path / "report.html").as_uri(),
+    ]
+    subprocess.run([*browser, *page], cwd=tmp_path, check=True, capture_output=True, timeout=120)
+    text = subprocess.check_output(["pdftotext", "printed.pdf", "-"], cwd=tmp_path, text=True)
+    assert "How far a crew is sent from the fault" in text
 
 
 def test_another_process_writes_the_same_bytes_and_a_repeat_loads_nothing_heavy(results, tmp_path):

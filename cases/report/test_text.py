@@ -17,10 +17,10 @@ from markdown_it import MarkdownIt
 from cases.report import made_up
 from pmubench.evaluation.records import Failure
 from pmubench.report import write_report
-from pmubench.report.document import Document
+from pmubench.report.document import Document, Table
 from pmubench.report.markdown import markdown
 from pmubench.report.plain_text import plain
-from pmubench.report.tables import as_csv, latex_text
+from pmubench.report.tables import as_csv, as_latex, latex_text
 
 NAMES = ["<b>", "a_b%", "$x$", "=1+1", r"$\no{$", "a|*b*", "_x&amp;", "[a](b)"]
 GITHUB = MarkdownIt("commonmark").enable(["table", "strikethrough"])
@@ -99,13 +99,23 @@ def test_names_are_escaped_for_latex(folder):
 
 
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")
-def test_latex_typesets_every_table(folder, tmp_path):
-    inputs = "".join(rf"\input{{{path.as_posix()}}}\clearpage" for path in folder.glob("tables/*.tex"))
+def test_latex_typesets_every_table_within_the_page(folder, tmp_path):
+    row = (
+        "Table V",
+        "a long claim " * 9,
+        "96.41%",
+        "at least 96.03%",
+        "does not hold",
+        "the recipe and input",
+    )
+    tall = [as_latex(Table(f"t{rows}", "T", ("Heading",) * 6, (row,) * rows)) for rows in (9, 25, 80)]
+    inputs = r"\clearpage ".join([*tall, *(path.read_text("utf-8") for path in folder.glob("tables/*.tex"))])
     start = r"\documentclass{article}\usepackage{booktabs,longtable,graphicx}\begin{document}"
-    (tmp_path / "paper.tex").write_text(start + inputs + r"\end{document}")
+    (tmp_path / "paper.tex").write_text(start + inputs + r"\end{document}", "utf-8")
     command = ["pdflatex", "-halt-on-error", "-interaction=nonstopmode", "paper.tex"]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout
+    assert not re.search(r"Float too large|Overfull .*in alignment", done.stdout)
 
 
 @pytest.mark.parametrize(

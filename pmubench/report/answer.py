@@ -31,7 +31,7 @@ def add_answer(
         document.paragraph("All accuracies come from simulated faults, none from field recordings.")
     over_budget = (method for ranked in rankings if ranked.ranking.over_budget for method in ranked.runs)
     if methods := series(dict.fromkeys(over_budget)):
-        document.paragraph(f"{methods}. The ranking shows these figures apart.", "Over budget:")
+        document.paragraph(f"{methods}. Such a placement is shown apart, below the ranking.", "Over budget:")
     comparisons = leading(rankings, lambda ranking: ranking.setting)
     if len(comparisons) > len(answers):
         _add_summary(document, comparisons)
@@ -130,7 +130,9 @@ def _add_worst_lines(document: Document, ranked: RankedRuns) -> None:
         if missed[label]
     ]
     if worst:
-        document.paragraph("; ".join(worst) + ".", f"Most faults missed, at seed {ranked.best.seed}:")
+        document.paragraph(
+            "; ".join(worst) + ".", f"Lines with the most missed faults, at seed {ranked.best.seed}:"
+        )
 
 
 def _add_summary(document: Document, comparisons: Sequence[RankedRuns]) -> None:

@@ -24,8 +24,9 @@ _LATEX = str.maketrans(
         "µ": r"\textmu{}",
     }
 )
-_MOST_LINES_ON_A_PAGE = 30
-_CHARACTERS_ON_A_LINE = 92
+_MOST_LINES_IN_A_FLOAT = 30
+# Widths, in characters. The line is that of LaTeX's article class.
+_PROSE_IN_A_FLOAT, _LINE_IN_SMALL_PRINT, _BETWEEN_COLUMNS = 40, 86, 2
 
 
 def as_csv(header: Sequence[str], rows: Iterable[Iterable[Datum]]) -> str:
@@ -42,24 +43,18 @@ def as_latex(table: Table) -> str:
     """To `\\input` in a document that loads booktabs, longtable and graphicx."""
     head, *body = (" & ".join(map(latex_text, row)) + r" \\" for row in (table.header, *table.rows))
     caption = rf"\caption{{{latex_text(f'{table.title}. {table.note}'.strip())}}}\label{{tab:{table.name}}}"
-    columns, top = _columns(table), [r"\toprule", head, r"\midrule"]
-    if _lines(table) > _MOST_LINES_ON_A_PAGE:
+    top = [r"\toprule", head, r"\midrule"]
+    widths = [_PROSE_IN_A_FLOAT if kind == "prose" else None for kind in table.kinds]
+    if _height(table, widths) > _MOST_LINES_IN_A_FLOAT:  # a float cannot break, and would lose rows
+        columns = _columns(table, _widths_to_fit(table))
         start = [rf"{{\scriptsize\tabcolsep=3pt\begin{{longtable}}{{{columns}}}", caption + r" \\"]
-        lines = [
-            *start,
-            *top,
-            r"\endfirsthead",
-            *top,
-            r"\endhead",
-            *body,
-            r"\bottomrule",
-            r"\end{longtable}}",
-        ]
+        heads = [*top, r"\endfirsthead", *top, r"\endhead"]
+        lines = [*start, *heads, *body, r"\bottomrule", r"\end{longtable}}"]
     else:
         shrink_to_fit = r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%"
         start = [r"\begin{table}[htbp]", r"\centering\small", caption, shrink_to_fit]
-        tabular = [rf"\begin{{tabular}}{{{columns}}}", *top, *body, r"\bottomrule", r"\end{tabular}}"]
-        lines = [*start, *tabular, r"\end{table}"]
+        tabular = [rf"\begin{{tabular}}{{{_columns(table, widths)}}}", *top, *body, r"\bottomrule"]
+        lines = [*start, *tabular, r"\end{tabular}}", r"\end{table}"]
     return "\n".join([r"% Needs \usepackage{booktabs,longtable,graphicx}", *lines]) + "\n"
 
 
@@ -67,19 +62,31 @@ def latex_text(text: str) -> str:
     return re.sub(r"-(?=-)", "-{}", text.translate(_LATEX))  # two hyphens would become a dash
 
 
-def _columns(table: Table) -> str:
-    letters = {"name": "l", "number": "r", "prose": rf"p{{{_prose_share(table):.2f}\linewidth}}"}
-    return "".join(letters[kind] for kind in table.kinds)
+def _widths_to_fit(table: Table) -> list[int | None]:
+    """At how many characters each column wraps, if at all. The widest wrap first, between words."""
+    columns = list(zip(table.header, *table.rows, strict=True))
+    longest_cells = [max(map(len, column)) for column in columns]
+    longest_words = [max(map(len, " ".join(column).split()), default=1) for column in columns]
+    for limit in range(_LINE_IN_SMALL_PRINT, 0, -1):
+        widths = [
+            max(word, min(cell, limit)) for word, cell in zip(longest_words, longest_cells, strict=True)
+        ]
+        if sum(widths) + _BETWEEN_COLUMNS * len(widths) <= _LINE_IN_SMALL_PRINT:
+            break
+    return [width if width < cell else None for width, cell in zip(widths, longest_cells, strict=True)]
 
 
-def _prose_share(table: Table) -> float:
-    """Of the page's width, for each column of prose. They share what the other columns leave."""
-    widths = [max(map(len, column)) + 3 for column in zip(table.header, *table.rows, strict=True)]
-    fixed = sum(width for width, kind in zip(widths, table.kinds, strict=True) if kind != "prose")
-    return max(0.2, (1 - fixed / _CHARACTERS_ON_A_LINE) / max(1, table.kinds.count("prose")) - 0.04)
+def _height(table: Table, widths: Sequence[int | None]) -> int:
+    """About how many lines its rows take."""
+    return sum(
+        max(ceil(len(cell) / width) if width else 1 for cell, width in zip(row, widths, strict=True))
+        for row in table.rows
+    )
 
 
-def _lines(table: Table) -> int:
-    """About how many the table takes. One that floats cannot break, and would lose rows below the page."""
-    width = _prose_share(table) * _CHARACTERS_ON_A_LINE if "prose" in table.kinds else _CHARACTERS_ON_A_LINE
-    return sum(ceil(max(map(len, row)) / width) for row in table.rows)
+def _columns(table: Table, widths: Sequence[int | None]) -> str:
+    """A character is about half an em wide."""
+    return "".join(
+        f"p{{{width / 2:g}em}}" if width else "r" if kind == "number" else "l"
+        for kind, width in zip(table.kinds, widths, strict=True)
+    )

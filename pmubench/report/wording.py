@@ -27,12 +27,12 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}" + ("" if count == 1 else "s")
 
 
-def series(names: Iterable[object], most: int | None = None) -> str:
+def series(names: Iterable[object], most: int | None = None, last: str = "and") -> str:
     """Such as "a, b and c", or with `most` 2, "a, b and 1 more". No data file may get the second form."""
-    *others, last = [str(name) for name in names] or [""]
+    *others, final = [str(name) for name in names] or [""]
     if most and len(others) >= most:
         return f"{', '.join(others[:most])} and {len(others) + 1 - most:,} more"
-    return f"{', '.join(others)} and {last}" if others else last
+    return f"{', '.join(others)} {last} {final}" if others else final
 
 
 def hardware(parts: Mapping[str, object]) -> str:
