@@ -11,6 +11,10 @@ from xml.etree import ElementTree
 
 import pytest
 
+from pmubench.errors import InputError
+from pmubench.suite.options import SINGLE, option
+from pmubench.suite.request import Request
+
 ROOT = Path(__file__).parents[2]
 HEAVY = {"numpy", "scipy", "pydantic", "torch", "sklearn", "numba", "opendssdirect", "dss"}
 BROKEN = {
@@ -23,16 +27,48 @@ BROKEN = {
     "spoils_the_feeder": ("test_method_leaves_the_problem_unchanged", "changed the problem's feeder"),
     "huddles": ("test_method_is_not_worse_than_random", "worse than random"),
     "raises": ("test_method_runs", "ZeroDivisionError"),
+    "sounds_over_budget": ("test_method_runs", "my search is over budget"),
 }
+FURTHER_OUTSIDERS = """
+
+def sounds_over_budget(problem, budget, rng):
+    raise pb.InputError("my search is over budget")
+
+
+def moody(problem, budget, rng):
+    if os.environ.get("MOOD") == "declines":
+        raise pb.Declined("not today")
+    return ends(problem, budget, rng)
+
+
+def unsuited(problem, budget, rng):
+    raise pb.Declined("never")
+
+
+def tunable(problem, budget, rng, bad=0):
+    return huddles(problem, budget, rng) if bad else ends(problem, budget, rng)
+
+
+class UnseededTraining(Nearest):
+    def fit(self, training):
+        super().fit(training)
+        self.memory["line"] = np.random.default_rng().permutation(self.memory["line"])
+
+
+class Guessing(Nearest):
+    def predict(self, measurements):
+        answers = super().predict(measurements)
+        shuffled = np.random.default_rng().permutation(answers.line_probabilities)
+        return pb.Predictions(shuffled, answers.fault_type)
+"""
 
 
 def project(folder):
     """A user's repository: their module, their feeder and their settings."""
-    shutil.copy(ROOT / "cases/study/outsiders.py", folder / "mine.py")
+    (folder / "mine.py").write_text((ROOT / "cases/study/outsiders.py").read_text() + FURTHER_OUTSIDERS)
     shutil.copy(ROOT / "cases/study/star.dss", folder)
-    settings = (
-        'pmu_feeder = ["star.dss"]\npmu_locator = ["mine:Nearest"]\npmu_budget = "3"\npmu_faults = "2000"'
-    )
+    settings = 'pmu_feeder = ["star.dss"]\npmu_locator = ["mine:Nearest"]\npmu_conditions = ["field"]\n'
+    settings += 'pmu_budget = "3"\npmu_faults = "2000"'
     (folder / "pyproject.toml").write_text(f"[tool.pytest.ini_options]\n{settings}")
     return folder
 
@@ -90,8 +126,16 @@ def test_a_failure_says_how_to_repeat_it(verdicts):
 
 
 def test_a_broken_locator_fails_the_right_check_only(tmp_path):
-    _, failures = suite(project(tmp_path), "--pmu-locator=mine:Nearest,mine:Unnormalised,mine:Smoothing")
-    assert len(failures) == 2
+    names = ["Nearest", "Unnormalised", "Smoothing", "UnseededTraining", "Guessing"]
+    methods = (
+        "--pmu-method=mine:unsuited,mine:ends"  # the first places nothing, which must not spare a locator
+    )
+    locators = (f"--pmu-locator=mine:{name}" for name in names)
+    _, failures = suite(project(tmp_path), methods, *locators, "-k", "test_locator")
+    assert len(failures) == 4
+    for name, words in (("UnseededTraining", "second training"), ("Guessing", "asked about again")):
+        ((check, message),) = failures_of(name, failures)
+        assert (check, words in message) == ("test_locator_repeats_itself_under_one_seed", True)
     ((check, message),) = failures_of("Unnormalised", failures)
     assert (check, "sum to 1" in message) == ("test_locator_gives_well_formed_predictions", True)
     ((check, message),) = failures_of("Smoothing", failures)
@@ -120,6 +164,51 @@ def test_an_edit_that_makes_a_method_worse_fails_the_baseline(tmp_path):
     assert (done.returncode, check) == (1, "test_no_regression_from_the_baseline")
     assert "buses: -b2 +t1" in message
     assert "location.accuracy" in message
+
+
+def test_with_a_baseline_named_nothing_passes_for_lack_of_a_comparison(tmp_path, monkeypatch):
+    methods = [f"--pmu-method=mine:{name}" for name in ("tunable", "moody", "unsuited")]
+    done, _ = suite(project(tmp_path), *methods, "--pmu-save-baseline=kept.json", "-k", "baseline")
+    assert done.returncode == 0, done.stdout
+    monkeypatch.setenv("MOOD", "declines")
+    methods += ["--pmu-method=mine:tunable,bad=1", "--pmu-method=mine:raises"]
+    done, failures = suite(tmp_path, *methods, "--pmu-baseline=kept.json", "-k", "baseline")
+    assert (done.returncode, len(failures), "2 passed" in done.stdout) == (1, 3, True)
+    for method, words in (("tunable,bad=1", "no entry"), ("moody", "not today"), ("raises", "ZeroDivision")):
+        ((_, message),) = failures_of(method, failures)
+        assert words in message
+        assert "--pmu-baseline=kept.json" in message
+
+
+@pytest.fixture
+def request_of(pytester):
+    project(pytester.path)
+    return lambda *options: Request(pytester.parseconfig("-p", "pmubench.suite.plugin", *options))
+
+
+@pytest.mark.parametrize("name", [*SINGLE, "save_baseline"])
+def test_a_second_value_of_a_single_option_is_refused(request_of, name):
+    request = request_of("--pmu-method=random", f"{option(name)}=3", f"{option(name)}=4")
+    with pytest.raises(InputError, match=f"{option(name)} takes one value, and was given 3 and 4"):
+        _ = request.study, request.gate, request.report
+
+
+def test_an_empty_name_does_not_turn_the_baseline_off(request_of):
+    with pytest.raises(InputError, match="--pmu-baseline was given an empty value"):
+        _ = request_of("--pmu-baseline=").gate
+
+
+def test_saving_to_one_file_is_still_held_to_another(request_of):
+    assert request_of("--pmu-save-baseline=new.json", "--pmu-baseline=old.json").gate.path.name == "old.json"
+    assert request_of("--pmu-save-baseline", "--pmu-baseline=old.json").gate is None
+
+
+def test_required_buses_may_hold_spaces_and_be_repeated(request_of, pytester):
+    feeder = pytester.path / "star.dss"
+    feeder.write_text(re.sub(r"(bus\d)=c2", r'\1="pole 7"', feeder.read_text()))
+    options = "--pmu-method=random", "--pmu-budget=5", "--pmu-require=Pole 7, a1", "--pmu-require=b1 b2"
+    (cell,) = request_of(*options).study.cells()
+    assert cell.require == ("pole 7", "a1", "b1", "b2")
 
 
 def test_a_feeder_in_another_folder_does_not_hide_the_projects_settings(tmp_path, star_file):

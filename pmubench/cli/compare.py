@@ -12,11 +12,17 @@ def compare(
     old: Annotated[Path, Argument(help="The earlier results.json, its folder, or a baseline file.")],
     new: Annotated[Path, Argument(help="The later one.")],
     minimum_drop: Annotated[
-        float, Option(metavar="POINTS", min=0, max=100, help="A smaller drop in accuracy is no regression.")
+        float,
+        Option(
+            metavar="POINTS",
+            min=0,
+            max=100,
+            help="A smaller drop in accuracy is no regression. Each point also lets a distance grow by 10%.",
+        ),
     ] = 1.0,
     json: shared.Json = False,
 ) -> None:
-    """Check later results against earlier ones. Exits with 1 on a regression."""
+    """Check later results against earlier ones. Exits with 1 on a regression, or a run without an entry."""
     from pmubench.study import baseline
 
     was, now = (
@@ -27,7 +33,6 @@ def compare(
         shared.print_json(found)
     else:
         print(*found.changes, sep="\n")
-        for path, unpaired in ((old, found.only_old), (new, found.only_new)):
-            for run in unpaired:
-                print(f"{run}: only in {path}")
+        for run in found.only_old:
+            print(f"{run}: only in {old}")
     raise Exit(int(found.regressed))

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
@@ -63,8 +62,3 @@ def _columns(feeder: Feeder, predictions: Predictions, faults: Faults) -> dict[s
         "shortlist_length": predictions.shortlist_length,
         "patrol": np.full(len(faults), np.nan) if patrol is None else patrol,
     }
-
-
-def answer(model: Any, measurements: Any, faults: Faults) -> ScoredAnswers:
-    """The former home of `study.answering.answer`, until its caller has moved."""
-    return score(model.feeder, [model.locator.predict(measurements)], faults)

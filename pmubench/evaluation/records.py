@@ -5,7 +5,7 @@ import zlib
 from typing import Any, Literal, Self
 
 import numpy as np
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from pmubench.errors import InputError
 from pmubench.json_record import Record
@@ -103,6 +103,12 @@ class Pairing(Record):
     point_faults: list[int] = []  # how many faults each operating point had
     point_right: list[int] = []  # and on how many of them the line was right
     batches: dict[str, list[float | None]] = {}  # the crew's figures in metres, on each tenth of the faults
+
+    @model_validator(mode="after")
+    def _points_agree(self) -> Self:
+        if len(self.point_faults) != len(self.point_right) or min(self.point_faults, default=1) < 1:
+            raise ValueError("point_faults and point_right must each count every operating point's faults")
+        return self
 
     @classmethod
     def of(cls, faults: str, line: np.ndarray, fault_type: np.ndarray, **rest: Any) -> Self:

@@ -4,6 +4,7 @@ import filecmp
 import json
 import os
 import platform
+import re
 import shlex
 import subprocess
 import sys
@@ -17,6 +18,7 @@ from urllib.request import url2pathname
 
 from pmubench import __version__
 from pmubench.cache import library_versions
+from pmubench.study.absolute_paths import without_folders
 from pmubench.study.results import Provenance
 from pmubench.workers import cores
 
@@ -25,12 +27,21 @@ def provenance() -> Provenance:
     program = Path(sys.argv[0])
     name = program.parent.name if program.name == "__main__.py" else program.name
     return Provenance(
-        command=shlex.join([name, *sys.argv[1:]]),
+        command=shlex.join([name, *map(_portable, sys.argv[1:])]),
         commit=_commit(),
         created=datetime.now(UTC).isoformat(timespec="seconds"),
         versions={"pmubench": __version__, "python": platform.python_version(), **library_versions()},
         hardware=_hardware(),
     )
+
+
+def _portable(argument: str) -> str:
+    """With an absolute path made relative to the working folder, or else cut down to its last part."""
+    value = re.sub(r"^(--[\w-]+=)?@?", "", argument)
+    if not (path := Path(value)).is_absolute():
+        return without_folders(argument)
+    inside = path.is_relative_to(Path.cwd()) and Path.cwd() != Path.cwd().parent
+    return argument.removesuffix(value) + (path.relative_to(Path.cwd()).as_posix() if inside else path.name)
 
 
 def _commit() -> str | None:

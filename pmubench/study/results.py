@@ -1,15 +1,19 @@
 """results.json: all that a report needs."""
 
 import json
+import re
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeVar
 
-from pydantic import ValidationError
+from pydantic import ValidationError, field_validator
 
 from pmubench.errors import InputError
 from pmubench.evaluation.records import Failure, Ranking, Run
+from pmubench.file_kinds import RESULTS, FileKind
 from pmubench.json_record import Record
 from pmubench.storage import atomic
+from pmubench.study.absolute_paths import without_folders
 from pmubench.study.claims import Reproduction
 from pmubench.study.reflectometry_results import Reflectometry
 
@@ -58,13 +62,19 @@ class Results(Record):
     conditions: dict[str, dict[str, Any]] = {}  # the figures behind each name that a run gives
     feeders: dict[str, Drawing] = {}
 
+    @field_validator("failures")
+    @classmethod
+    def _without_folders(cls, failures: list[Failure]) -> list[Failure]:
+        return [it.model_copy(update={"message": without_folders(it.message)}) for it in failures]
+
 
 def read_results(path: str | Path) -> Results:
-    return read_record(Path(path), Results, "results file")
+    results = read_record(Path(path), Results, "results file")
+    return results if results.format == FORMAT else _from_format_1(results)
 
 
 def write_results(results: Results, path: str | Path) -> None:
-    write_record(results, Path(path))
+    write_record(results, Path(path), RESULTS)
 
 
 def read_record(path: Path, model: type[Stored], kind: str) -> Stored:
@@ -87,9 +97,25 @@ def read_record(path: Path, model: type[Stored], kind: str) -> Stored:
         raise InputError(f"{path} is not a {kind} of pmubench: {where}: {first['msg']}.") from error
 
 
-def write_record(record: Record, path: Path) -> None:
-    with atomic(path) as draft:
+def write_record(record: Record, path: Path, kind: FileKind) -> None:
+    with atomic(path, kind) as draft:
         draft.write_text(readable_json(record.model_dump(mode="json")) + "\n", encoding="utf-8")
+
+
+def _from_format_1(results: Results) -> Results:
+    """Every key that format 2 added has a default. Only a placement's budget changed its meaning."""
+    runs = [_with_asked_budget(run, results.runs) for run in results.runs]
+    return results.model_copy(update={"format": FORMAT, "runs": runs})
+
+
+def _with_asked_budget(run: Run, study: list[Run]) -> Run:
+    """Format 1 stretched a budget to fit a printed set. Its note gives the paper's, unless more was asked."""
+    printed = re.match(r"Table IV prints \d+ buses for a budget of (\d+)", run.placement.note)
+    if not printed or run.placement.budget != len(run.buses):
+        return run
+    others = [it for it in study if it.feeder == run.feeder and it.method != run.method]
+    asked = max([int(printed[1]), *(it.placement.budget or 0 for it in others)])
+    return run.model_copy(update={"placement": replace(run.placement, budget=asked)})
 
 
 def readable_json(value: Any, indent: str = "") -> str:

@@ -1,81 +1,26 @@
-"""A locator on one set of PMUs, measured on held-out faults."""
+"""A trained locator, measured on held-out faults."""
 
-from collections.abc import Callable, Mapping, Sequence
-from pathlib import Path
-from typing import Any, TypeVar
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import nullcontext
 
-from pmubench.cache import cached
 from pmubench.evaluation import metrics
-from pmubench.evaluation.records import Evaluation, Rate
-from pmubench.feeder import Feeder
-from pmubench.json_record import Record
-from pmubench.locators import DEFAULT_LOCATOR, LOCATORS
+from pmubench.evaluation.answers import ScoredAnswers, score
+from pmubench.evaluation.records import Evaluation
+from pmubench.locators import Predictions, checked_predictions
 from pmubench.locators.model import Model
-from pmubench.sensors import Layout
-from pmubench.simulation import (
-    DEFAULT_CONDITIONS,
-    FAULT_TYPES,
-    Conditions,
-    Events,
-    fault_count,
-    load_conditions,
-)
-from pmubench.study.answering import answer, timed_answer
-from pmubench.study.choices import Choice, choose
-from pmubench.study.placing import indistinguishable
-from pmubench.study.simulating import cached_events, faults_digest
-from pmubench.study.stress import stress_table
-from pmubench.study.training import events_for, train, train_on
+from pmubench.progress import bar
+from pmubench.sensors import Measurements
+from pmubench.simulation import FAULT_TYPES, Events, Faults
+from pmubench.study.algorithms import Algorithm
+from pmubench.study.simulating import faults_digest
 
-Measured = TypeVar("Measured", bound=Record)
-
-
-def evaluate(
-    feeder: Feeder,
-    buses: Sequence[str],
-    locator: Any = DEFAULT_LOCATOR,
-    conditions: str | Path | Conditions = DEFAULT_CONDITIONS,
-    seed: int = 0,
-    *,
-    stress: bool = False,
-    **options: Any,
-) -> Evaluation:
-    """Train a locator for PMUs at the substation and these buses, and test it.
-
-    `locator` is a name, "module:name", a class, or a scikit-learn classifier; `options` go to it.
-    """
-    choice, pmus = choose(LOCATORS, locator, **options), Layout.installed(feeder, buses).names
-    drawn = load_conditions(conditions)
-
-    def measure() -> Evaluation:
-        parts = events_for(choice, feeder, pmus, drawn, seed)
-        return assess(train_on(choice, parts["train"], parts["validation"]), choice, parts, stress=stress)
-
-    found = _once("evaluations", [feeder, drawn, seed, pmus, stress], choice, Evaluation, measure)
-    return found.model_copy(update={"feeder": feeder.name, "buses": list(pmus)})
-
-
-def validation_accuracy(
-    feeder: Feeder, buses: Sequence[str], locator: Choice, conditions: Conditions, seed: int
-) -> float:
-    """Location accuracy on the validation faults, which leaves the test faults unspent."""
-    pmus = Layout.installed(feeder, buses).names
-
-    def measure() -> Rate:
-        events = cached_events(feeder, conditions, seed, "validation", pmus)
-        answers = answer(train(feeder, pmus, locator, conditions, seed), events.measure(pmus), events.faults)
-        return metrics.rate(answers.line == events.faults.line)
-
-    return _once("validations", [feeder, conditions, seed, pmus], locator, Rate, measure).accuracy
+_BATCH_ENTRIES = 2**22  # of a (records, lines) table
+_BATCH_RECORDS = 8192
 
 
 def assess(
-    model: Model,
-    locator: Choice,
-    parts: Mapping[str, Events],
-    *,
-    lost: str | None = None,
-    stress: bool = False,
+    model: Model, locator: Algorithm, parts: Mapping[str, Events], *, lost: str | None = None
 ) -> Evaluation:
     """Measure a trained model on the "test" part, whose conditions need not be those of its training.
 
@@ -84,7 +29,7 @@ def assess(
     feeder, test = model.feeder, parts["test"]
     faults, reports = test.faults, test.reports(model.buses)
     seen = reports.measurements()
-    answers, seconds = timed_answer(model, seen if lost is None else seen.without(lost), faults)
+    answers, seconds = _answers(model, seen if lost is None else seen.without(lost), faults)
     correct = answers.line == faults.line
     return Evaluation(
         feeder=feeder.name,
@@ -100,8 +45,6 @@ def assess(
         by_resistance=metrics.by_resistance(faults, correct),
         by_duration=metrics.by_duration(reports.cycles, faults, answers),
         by_resistance_decade=metrics.by_resistance_decade(faults, answers),
-        indistinguishable=indistinguishable(feeder, model.buses, test.conditions),
-        stress=stress_table(model) if stress else [],
         history=[dict(row) for row in model.history],
         faults={part: len(events) for part, events in parts.items()},
         unsolved={part: len(events.unsolved) for part, events in parts.items()},
@@ -110,12 +53,20 @@ def assess(
     )
 
 
-def _once(
-    kind: str, key: list[Any], locator: Choice, record: type[Measured], measure: Callable[[], Measured]
-) -> Measured:
-    """`key` starts with the feeder and the conditions."""
-    if not locator.cacheable:
-        return measure()
-    feeder, conditions, *rest = key
-    named = [feeder.digest, conditions, fault_count(feeder, conditions), locator.label, *rest]
-    return cached(kind, named, record, measure)
+def _answers(model: Model, measurements: Measurements, faults: Faults) -> tuple[ScoredAnswers, float]:
+    """The locator is shown the measurements alone, a batch at a time. Also gives the seconds that it took."""
+    lines, seconds = len(model.feeder.lines), []
+    size = min(_BATCH_ENTRIES // lines + 1, _BATCH_RECORDS)
+    starts = range(0, len(faults), size)
+
+    def batches() -> Iterator[Predictions]:
+        shown = bar(f"Locating {len(faults):,} faults", len(starts))
+        with shown if len(starts) > 1 else nullcontext(lambda amount: None) as advance:
+            for start in starts:
+                began = time.perf_counter()
+                predictions = checked_predictions(model.locator, measurements[start : start + size], lines)
+                seconds.append(time.perf_counter() - began)
+                yield predictions
+                advance(1)
+
+    return score(model.feeder, batches(), faults), sum(seconds)

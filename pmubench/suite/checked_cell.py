@@ -3,9 +3,8 @@
 import shlex
 from collections.abc import Iterator
 from copy import deepcopy
-from dataclasses import dataclass, fields, is_dataclass, replace
+from dataclasses import fields, is_dataclass, replace
 from functools import cached_property
-from pathlib import Path
 from typing import NoReturn
 
 import numpy as np
@@ -13,37 +12,26 @@ import pytest
 from scipy.sparse import issparse
 
 from pmubench.evaluation.records import Failure, Run
-from pmubench.locators.model import Model
 from pmubench.placement import Declined
 from pmubench.placement.outcome import Placement
 from pmubench.placement.problem import PlacementProblem
-from pmubench.simulation import PARTS, Events
+from pmubench.study.algorithms import Algorithm
 from pmubench.study.baseline import Change
 from pmubench.study.cells import Cell
-from pmubench.study.choices import Choice
+from pmubench.study.evaluating import Evaluator
 from pmubench.study.executors import explained
 from pmubench.study.placing import run_method
-from pmubench.study.simulating import cached_events
-from pmubench.study.testing import assess
-from pmubench.study.training import train
+from pmubench.suite.request import Gate
 
 RANDOM_DRAWS = 3
 
 
-@dataclass(frozen=True)
-class Gate:
-    """The baseline that runs are held to."""
-
-    path: Path
-    required: bool  # it was named, so its absence is a mistake and not a first run
-    saving: bool
-    minimum_drop: float
-
-
 class CheckedCell:
-    def __init__(self, cell: Cell, gate: Gate, options: list[str]) -> None:
+    def __init__(self, cell: Cell, gate: Gate | None, options: list[str], method_named: bool) -> None:
         self.cell, self.gate = cell, gate
         self.options = options  # of pytest, that select this cell alone
+        self.method_named = method_named  # and so under test; otherwise it only stands in
+        self.same_locator: list[CheckedCell] = []  # cells that differ in their method or their test alone
         self.change: Change | None = None  # from the baseline
         self.failure: Failure | None = None
         self.measured: Run | None = None
@@ -51,9 +39,8 @@ class CheckedCell:
 
     def __str__(self) -> str:
         names = self.cell.names
-        return "-".join(
-            [*(names[key] for key in ("feeder", "method", "locator", "conditions")), f"seed{names['seed']}"]
-        )
+        keys = ("feeder", "method", "locator", "trained_under", "conditions")
+        return "-".join([*(names[key] for key in keys if names.get(key)), f"seed{names['seed']}"])
 
     def fail(self, message: str) -> NoReturn:
         """Fail the check in plain words, and say how to repeat it."""
@@ -87,46 +74,44 @@ class CheckedCell:
             buses = None
         return buses, _changed(given, fresh)
 
-    def measure(self) -> Failure | None:
-        """Train and test the locator, once. Returns what went wrong with it, if anything did."""
-        placement = self.placement
-        if self.measured is None and self.failure is None:
+    @cached_property
+    def evaluator(self) -> Evaluator:
+        """No cache holds an outside locator, so its checks share this one training."""
+        return self.cell.evaluator(self.placement)
+
+    def measure(self) -> Run | Failure:
+        """Place, train and test, once."""
+        if self.measured is None and isinstance(self.outcome, Placement) and self.failure is None:
             try:
-                self.measured = self._measure(placement)
-            except Exception as error:
+                self.measured = self.cell.run(self.outcome, self.evaluator)
+            except (Exception, SystemExit) as error:
                 self.failure = self.cell.failure(explained(error))
-        return self.failure
+        outcome = self.measured or self.failure
+        assert outcome is not None
+        return outcome
 
     @property
     def run(self) -> Run:
         """Skips the check if there is none."""
-        self.measure()
-        return self.measured or pytest.skip("no predictions to check: the locator failed")
+        outcome = self.measure()
+        return outcome if isinstance(outcome, Run) else pytest.skip(f"no run to check: {outcome.message}")
 
-    @cached_property
-    def model(self) -> Model:
-        return train(
-            self.cell.feeder, self.placement.buses, self.cell.locator, self.cell.conditions, self.cell.seed
-        )
-
-    def events(self, part: str) -> Events:
-        return cached_events(self.cell.feeder, self.cell.conditions, self.cell.seed, part, self.model.buses)
+    def with_a_trained_locator(self) -> "CheckedCell":
+        """This cell, or the next with its locator if it has no placement. Skips the check without a run."""
+        cells = (self, *self.same_locator)
+        placed = next((checked for checked in cells if isinstance(checked.outcome, Placement)), self)
+        _ = placed.run
+        return placed
 
     def random_runs(self) -> Iterator[Run]:
         """Random placements of as many PMUs as the method could have used, on the same faults."""
         budget = max(self.cell.budget or self.placement.budget or 0, len(self.placement.buses))
-        cell = replace(self.cell, method=Choice("random"), budget=budget, target=None, stress=False)
+        cell = replace(self.cell, method=Algorithm("random"), budget=budget, target=None, stress=False)
         for draw in range(RANDOM_DRAWS):
             run = cell.run(replace(cell, seed=cell.seed + draw).place())
-            self.yardstick = self.yardstick or run
+            if draw == 0 and not self.placement.over_budget:
+                self.yardstick = run
             yield run
-
-    def _measure(self, placement: Placement) -> Run:
-        if self.cell.locator.cacheable:
-            return self.cell.run(placement)
-        # No cache holds an outside locator, so its checks share this one training.
-        parts = {part: self.events(part) for part in PARTS}
-        return self.cell.run(placement, assess(self.model, self.cell.locator, parts, stress=self.cell.stress))
 
 
 def _changed(given: PlacementProblem, fresh: PlacementProblem) -> list[str]:

@@ -4,30 +4,10 @@ from typing import TYPE_CHECKING
 
 import pytest
 
+from pmubench.suite.options import REPEATABLE, SINGLE, option
+
 if TYPE_CHECKING:
     from pmubench.suite.session import Session
-
-DEFAULT_BASELINE = "pmubench-baseline.json"
-
-# Each is an option, --pmu-NAME, and a setting in the pytest configuration, pmu_NAME.
-REPEATABLE = {
-    "method": "a placement method or module:name",
-    "locator": "a locator or module:name (default: model-based)",
-    "feeder": "ieee34 (default), ieee123, or an OpenDSS master file",
-    "conditions": "field (default), ideal, or a TOML file",
-    "seed": "a seed (default: 0)",
-    "require": "a bus that must have a PMU",
-    "forbid": "a bus that must not have one",
-}
-SINGLE = {
-    "budget": "the number of PMUs, the substation's included",
-    "faults": "training, validation and test faults together",
-    "substation": "the substation bus, if the guess is wrong",
-    "study": "a study's TOML file; other options replace its settings",
-    "baseline": f"the baseline file (default: {DEFAULT_BASELINE})",
-    "minimum_drop": "points of accuracy below which a drop is no regression (default: 1)",
-    "report": "write results.json and the reports to this folder",
-}
 
 _SESSION = pytest.StashKey["Session"]()
 
@@ -35,13 +15,19 @@ _SESSION = pytest.StashKey["Session"]()
 def pytest_addoption(parser: pytest.Parser) -> None:
     group = parser.getgroup("pmubench", "checks of PMU placement methods and fault locators")
     for name, text in REPEATABLE.items():
-        group.addoption(f"--pmu-{name}", action="append", metavar="VALUE", help=f"{text}; repeatable")
+        group.addoption(option(name), action="append", metavar="VALUE", help=f"{text}; repeatable")
         parser.addini(f"pmu_{name}", text, type="linelist")
+    # These gather their values too, so that a second one is refused and does not replace the first.
     for name, text in SINGLE.items():
-        group.addoption(f"--pmu-{name.replace('_', '-')}", metavar="VALUE", help=text)
+        group.addoption(option(name), action="append", metavar="VALUE", help=text)
         parser.addini(f"pmu_{name}", text)
     group.addoption(
-        "--pmu-save-baseline", nargs="?", const=True, metavar="FILE", help="store the results as the baseline"
+        "--pmu-save-baseline",
+        action="append",
+        nargs="?",
+        const=True,
+        metavar="FILE",
+        help="store the results as the baseline",
     )
 
 

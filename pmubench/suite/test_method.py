@@ -2,21 +2,13 @@
 
 import pytest
 
-from pmubench.errors import InputError
-from pmubench.evaluation.statistics import SIGNIFICANCE, paired
+from pmubench.evaluation.statistics import SIGNIFICANCE, mcnemar
+from pmubench.placement import BrokenRule, Rule
 from pmubench.suite.checked_cell import RANDOM_DRAWS, CheckedCell
 
-# The words by which `check_buses` names each rule.
-_RULES = _BUDGET, _DISTINCT, _ALLOWED, _REQUIRED = (
-    "is over budget",
-    "returned a duplicate bus",
-    "returned a bus that is not allowed",
-    "dropped a required bus",
-)
 
-
-def _keeps(checked: CheckedCell, rule: str) -> None:
-    if isinstance(checked.outcome, InputError) and rule in str(checked.outcome):
+def _keeps(checked: CheckedCell, rule: Rule) -> None:
+    if isinstance(checked.outcome, BrokenRule) and checked.outcome.rule == rule:
         checked.fail(str(checked.outcome))
     _ = checked.placement
 
@@ -26,24 +18,24 @@ def test_method_runs(pmu_method_cell: CheckedCell) -> None:
     if isinstance(checked.outcome, BaseException) and (failure := checked.failure):
         if failure.declined:
             pytest.skip(failure.message)
-        if not any(rule in failure.message for rule in _RULES):
+        if not isinstance(checked.outcome, BrokenRule):
             checked.fail(f"{failure.method} gave no placement. {failure.message}")
 
 
 def test_method_keeps_its_budget(pmu_method_cell: CheckedCell) -> None:
-    _keeps(pmu_method_cell, _BUDGET)
+    _keeps(pmu_method_cell, Rule.BUDGET)
 
 
 def test_method_returns_distinct_buses(pmu_method_cell: CheckedCell) -> None:
-    _keeps(pmu_method_cell, _DISTINCT)
+    _keeps(pmu_method_cell, Rule.DISTINCT)
 
 
 def test_method_returns_allowed_buses(pmu_method_cell: CheckedCell) -> None:
-    _keeps(pmu_method_cell, _ALLOWED)
+    _keeps(pmu_method_cell, Rule.ALLOWED)
 
 
 def test_method_keeps_the_required_buses(pmu_method_cell: CheckedCell) -> None:
-    _keeps(pmu_method_cell, _REQUIRED)
+    _keeps(pmu_method_cell, Rule.REQUIRED)
 
 
 def test_method_repeats_itself_under_one_seed(pmu_method_cell: CheckedCell) -> None:
@@ -67,8 +59,8 @@ def test_method_is_not_worse_than_random(pmu_method_cell: CheckedCell) -> None:
     checked, beaten_by = pmu_method_cell, []
     run = checked.run
     for random in checked.random_runs():
-        gap = paired([run.correct()], [random.correct()])
-        if gap.value >= 0 or gap.p_value >= SIGNIFICANCE:
+        behind = run.location.right < random.location.right
+        if not behind or mcnemar(run.correct(), random.correct()) >= SIGNIFICANCE:
             return
         beaten_by.append(f"{random.location.accuracy:.2%}")
     checked.fail(
