@@ -7,18 +7,22 @@ import numpy as np
 import pytest
 
 import pmubench as pb
-from pmubench.simulation.conditions import FIELD
+from cases.simulation.devices import as_text, frames_of, noisy, polar
+from pmubench.recorders import read_frames
+from pmubench.simulation.conditions import FIELD, IDEAL, UTILITY
 from pmubench.simulation.datasets import draw_events
-from pmubench.simulation.recording import read_recording, write_recording
+from pmubench.simulation.recording import find_faults, read_recording, write_recording
 
 BUSES = ("800", "822", "848", "890")
 
 
 @pytest.fixture(scope="module")
 def truth(ieee34):
-    return pb.simulate(ieee34, [pb.Fault("l14", "BCG", position=0.3, r_fault=2.0, r_ground=5.0)]).measure(
-        BUSES
-    )
+    return exactly(ieee34, pb.Fault("l14", "BCG", position=0.3, r_fault=2.0, r_ground=5.0))
+
+
+def exactly(feeder, fault, buses=BUSES):
+    return pb.simulate(feeder, [fault], buses).measure(buses, IDEAL)
 
 
 def stream(truth, share, rate=60, hertz=0.0, ramp=0.0, noise=0.0):
@@ -35,20 +39,6 @@ def step(before=20, during=20):
     return np.repeat([0.0, 1.0], [before, during])
 
 
-def polar(name, values):
-    unit = "A" if ".i" in name else "V"
-    return {f"{name} magnitude ({unit})": abs(values), f"{name} angle (deg)": np.angle(values, deg=True)}
-
-
-def as_text(truth, seconds, frames, columns=polar, stamp="{:.9f}".format, heading="time (s)"):
-    table = {}
-    for name, values, present in zip(truth.channels, frames.T, truth.phasors[0, 0] != 0, strict=True):
-        table |= columns(name, values) if present else {}
-    rows = np.transpose(list(table.values())).tolist()
-    lines = [",".join([stamp(t), *map("{:.6f}".format, row)]) for t, row in zip(seconds, rows, strict=True)]
-    return "\n".join([",".join([heading, *table]), *lines, ""])
-
-
 @pytest.fixture
 def read(tmp_path, ieee34):
     def read(text, encoding="utf-8", feeder=ieee34, buses=BUSES):
@@ -61,7 +51,7 @@ def read(tmp_path, ieee34):
 def error(recording, truth):
     """The worst channel's, as a share of its size."""
     got, expected = recording.measurements.phasors[0], truth.phasors[0]
-    assert recording.measurements.before.shape == recording.measurements.during.shape == truth.before.shape
+
     return np.nanmax(abs(got - expected) / np.maximum(abs(expected).max(axis=0), 1))
 
 
@@ -96,7 +86,7 @@ def test_the_substations_own_swing_is_not_taken_for_drift(read, tmp_path):
         "new circuit.weak bus1=s basekv=12.47 r1=1 x1=6 r0=1 x0=6\nnew line.l s e\nnew load.e bus1=e kw=500"
     )
     weak = pb.load_feeder(tmp_path / "weak.dss")
-    truth = pb.simulate(weak, [pb.Fault("l", "ABC", r_fault=5.0)]).measure(["e"])
+    truth = exactly(weak, pb.Fault("l", "ABC", r_fault=5.0), ["e"])
     assert np.angle(truth.phasors[0, 0, 0] / truth.phasors[0, 1, 0], deg=True) > 30
     assert (
         error(read(as_text(truth, *stream(truth, step(), hertz=0.3)), feeder=weak, buses=["e"]), truth) < 1e-5
@@ -108,7 +98,7 @@ def test_transition_frames_and_the_clearing_are_left_out(read, truth, noise):
     share = np.concatenate([np.zeros(90), [0.001, 0.2, 0.7, 1.05], np.ones(4), [0.6, 0.1], np.zeros(60)])
     recording = read(as_text(truth, *stream(truth, share, hertz=0.05, noise=noise)))
     assert error(recording, truth) < 1e-5 + 2 * noise
-    assert "only 4 of the 15 frames" in recording.notes[0]
+    assert recording.measurements.frame_counts.tolist() == [[60, pytest.approx(4.5, abs=1)]]
 
 
 def test_a_load_step_a_glitch_and_a_trip_do_not_hide_the_fault(read, truth):
@@ -130,7 +120,7 @@ def test_dropped_frames_change_nothing(read, truth):
 
 
 def test_an_exact_recording_shows_even_a_faint_fault(ieee34, tmp_path):
-    faint = pb.simulate(ieee34, [pb.Fault("l14", "AG", r_fault=1e6)]).measure(BUSES)
+    faint = exactly(ieee34, pb.Fault("l14", "AG", r_fault=1e6))
     write_recording(tmp_path / "faint.csv", faint, ieee34)
     recording = read_recording(tmp_path / "faint.csv", ieee34, BUSES)
     assert recording.measurements.differences() == pytest.approx(faint.differences(), rel=1e-3, abs=1e-5)
@@ -155,6 +145,202 @@ def test_a_missing_pmu_is_reported_and_reads_nan(read, truth, bus, how):
     assert recording.dark == (bus,)
     assert np.array_equal(np.isnan(recording.measurements.phasors), np.isnan(truth.without(bus).phasors))
     assert error(recording, truth) < 1e-5
+
+
+def changed(channels, change):
+    """Columns in which `change` is applied to the channels whose names start so."""
+    return lambda name, values: polar(name, change(values) if name.startswith(channels) else values)
+
+
+def left_out(recording):
+    measured = recording.measurements
+    return [
+        name for name, value in zip(measured.channels, measured.phasors[0, 1], strict=True) if np.isnan(value)
+    ]
+
+
+DEATHS = {
+    "empty": lambda values: values * np.nan,
+    "zero": lambda values: values * 0,
+    "open circuit": lambda values: values * 1e-4,
+    "stuck": lambda values: values * 0 + values[0],
+    "stuck just before": lambda values: np.where(np.arange(len(values)) < 17, values, values[17]),
+}
+
+
+@pytest.mark.parametrize("channel", ["848.vb", "800.va", "800.ic"])
+@pytest.mark.parametrize("how", ["missing", *DEATHS])
+def test_one_dead_channel_costs_that_channel_only(read, truth, channel, how):
+    def without(name, values):
+        return {} if name == channel else polar(name, values)
+
+    columns = changed(channel, DEATHS[how]) if how in DEATHS else without
+    recording = read(as_text(truth, *stream(truth, step(), hertz=0.1, noise=0.001), columns))
+    assert (left_out(recording), recording.dark) == ([channel], ())
+    assert channel in recording.notes[0]
+    assert error(recording, truth) < 0.002
+
+
+def swapped(first, second):
+    return lambda name, values: polar({first: second, second: first}.get(name, name), values)
+
+
+AT_848, CURRENTS = ["848.va", "848.vb", "848.vc"], ["800.ia", "800.ib", "800.ic"]
+
+
+@pytest.mark.parametrize(
+    ("columns", "channels", "cause"),
+    [
+        (changed("848", lambda v: v * 2), AT_848, "Check its ratio"),
+        (changed("848", lambda v: v * 3**0.5), AT_848, "line-to-line"),
+        (changed("848.vc", np.negative), ["848.vc"], "polarity looks reversed"),
+        (swapped("848.vb", "848.vc"), AT_848, "order of the phases"),
+        (changed("800.v", np.negative), ["800.va", "800.vb", "800.vc"], "polarity looks reversed"),
+        (changed("800.i", lambda i: i * 1000), CURRENTS, "A or kA"),
+        (changed("800.i", np.negative), CURRENTS, "flow backwards"),
+        (changed("800.i", lambda i: i * np.exp(2j * np.pi / 3)), CURRENTS, "flow backwards"),
+        (changed("800.i", lambda i: i * np.exp(-2j * np.pi / 3)), CURRENTS, "flow backwards"),
+    ],
+)
+def test_a_sensor_that_the_others_contradict_is_named_and_left_out(read, truth, columns, channels, cause):
+    recording = read(as_text(truth, *stream(truth, step(), noise=0.001), columns))
+    assert left_out(recording) == channels
+    assert cause in recording.notes[0]
+    assert error(recording, truth) < 0.02  # without the substation's voltage, another sets the reference
+
+
+def test_one_reversed_current_is_found_by_its_load_where_no_der_can_export(read, star):
+    truth = exactly(star, pb.Fault("b1", "AG"), ["b2"])
+    text = as_text(truth, *stream(truth, step()), changed("sub.ib", np.negative))
+    assert left_out(read(text, feeder=star, buses=["b2"])) == ["sub.ib"]
+
+
+def test_reversed_currents_are_an_error_where_no_other_sensor_is_left(read, ieee34):
+    truth = exactly(ieee34, pb.Fault("l3", "AG"), [])
+    with pytest.raises(pb.InputError, match="polarity of the CTs"):
+        read(as_text(truth, *stream(truth, step()), changed("800.i", np.negative)), buses=[])
+
+
+@pytest.mark.parametrize("ohms", [1, 100])
+def test_a_feeder_that_exports_keeps_its_currents_and_its_fault(read, star_file, tmp_path, ohms):
+    (tmp_path / "pv.dss").write_text(star_file.read_text() + "new generator.g bus1=c2 kv=12.47 kw=3000 pf=1")
+    feeder = pb.load_feeder(tmp_path / "pv.dss")
+    truth = exactly(feeder, pb.Fault("b1", "AG", r_fault=ohms), ["b2"])
+    share = np.repeat([0, 1, 0], [20, 20, 20])
+    recording = read(as_text(truth, *stream(truth, share, noise=0.001)), feeder=feeder, buses=["b2"])
+    assert (left_out(recording), [each.stage.onset for each in recording.stages]) == (
+        [],
+        [pytest.approx(1 / 3)],
+    )
+    assert error(recording, truth) < 0.002
+
+
+def test_a_channel_that_is_no_sensor_of_the_model_gets_a_note(read, truth):
+    recording = read(as_text(truth, *stream(truth, step())), buses=["822", "848"])
+    assert "not used: 890.va magnitude" in recording.notes[0]
+
+
+@pytest.mark.parametrize("conditions", [FIELD, UTILITY], ids=["field", "utility"])
+def test_every_kind_of_sensor_comes_back_from_the_frames_that_it_sends(star, tmp_path, conditions):
+    sensors = ["a2", "recloser@b1", "meter@c2", "fci@b2", "fci@spur"]
+    events = draw_events(star, conditions.changed(faults=200), 0, "test", sensors)
+    reports = events.reports(sensors)
+    simulated = reports.measurements()
+    for record in range(len(simulated)):
+        write_recording(tmp_path / "event.csv", reports, star, record)
+        recording = read_recording(tmp_path / "event.csv", star, sensors)
+        got, expected = recording.measurements.phasors[0], simulated.phasors[record]
+        assert (len(recording.stages), recording.notes) == (1, ())
+        assert (abs(abs(got) - abs(expected)) <= 0.003 * abs(expected).max(axis=0)).all()
+        if reports.cycles is not None:
+            assert 60 * recording.stages[0].stage.duration == pytest.approx(reports.cycles[record], abs=1)
+
+
+def test_a_record_has_its_own_number_of_frames(read, truth):
+    counts = [
+        read(as_text(truth, *stream(truth, step(*frames), noise=0.001))).measurements.frame_counts.tolist()
+        for frames in ((5, 3), (200, 45))
+    ]
+    assert counts == [[[5, 3]], [[60, 45]]]
+
+
+@pytest.mark.parametrize("hertz", [0, 0.002, 0.05, -0.5])
+def test_a_frequency_offset_costs_next_to_no_angle_even_with_15_frames(read, truth, hertz):
+    seconds, frames = stream(truth, step(15, 15), hertz=hertz)
+    volts, errors = truth.layout.present & ~truth.layout.following_currents, []
+    for seed in range(12):
+        before, during = read(as_text(truth, seconds, noisy(frames, seed=seed))).measurements.phasors[0][
+            :, volts
+        ]
+        errors.append(
+            np.angle(during / before / truth.phasors[0, 1, volts] * truth.phasors[0, 0, volts]).mean()
+        )
+    noise_alone = 0.001 * np.sqrt(1 / 15 / volts.sum())
+    assert np.sqrt(np.mean(np.square(errors))) < (2.6 if hertz else 1.4) * noise_alone
+
+
+@pytest.mark.parametrize(("ohms", "cycles"), [(300, 2), (1000, 6), (1000, 30)])
+def test_a_faint_fault_is_found_under_a_heavy_load(read, ieee123, ohms, cycles):
+    truth = exactly(ieee123, pb.Fault("l55", "AG", r_fault=ohms), ["65", "83"])
+    before, during = truth.phasors[0]
+    assert abs(during[3] / before[3] - 1) < 0.015
+    seconds, frames = frames_of([before, during, before], [40.3, 40.3 + cycles], 90, hertz=0.03)
+    for seed in range(4):
+        recording = read(
+            as_text(truth, seconds, noisy(frames, seed=seed)), feeder=ieee123, buses=["65", "83"]
+        )
+        assert [60 * each.stage.onset for each in recording.stages] == [pytest.approx(40.3, abs=2)]
+        assert np.diff(recording.measurements.phasors[0, :, 3]) == pytest.approx(
+            during[3] - before[3], rel=0.25
+        )
+
+
+def sequence(truth, other, *steps):
+    """Noisy frames of a feeder that passes through these (state, cycles), after 30 healthy cycles."""
+    healthy, fault = truth.phasors[0]
+    dead = healthy * np.where(np.arange(len(healthy)) < 3, 1.002 * np.exp(0.03j), 0)
+    states = {"healthy": healthy, "fault": fault, "other": other.phasors[0, 1], "dead": dead}
+    times = 30.4 + np.cumsum([0, *(cycles for _, cycles in steps)])
+    seconds, frames = frames_of(
+        [healthy, *(states[name] for name, _ in steps)], times[:-1], times[-1], hertz=0.04
+    )
+    return as_text(truth, seconds, noisy(frames))
+
+
+def test_every_fault_in_a_file_is_found_with_or_without_a_feeder(read, truth, ieee34, tmp_path):
+    other = exactly(ieee34, pb.Fault("l9", "AG", r_fault=200))
+    recording = read(sequence(truth, other, ("other", 8), ("healthy", 60), ("fault", 3), ("healthy", 20)))
+    assert [each.stage.repeats for each in recording.stages] == [False, False]
+    assert (
+        max(error(each, known) for each, known in zip(recording.stages, (other, truth), strict=True)) < 0.003
+    )
+    seen = find_faults(read_frames(tmp_path / "event.csv"))
+    assert [(fault.phases, round(60 * fault.onset), round(60 * fault.duration)) for fault in seen] == [
+        ("A", 30, 8),
+        ("BC", 98, 3),
+    ]
+    assert seen[1].amperes == pytest.approx(abs(truth.phasors[0, 1, 3:6]).max(), rel=0.003)
+
+
+@pytest.mark.parametrize("between", ["dead", "healthy"])
+def test_shots_are_one_fault_whose_frames_add_up(read, truth, tmp_path, between):
+    shots = [("fault", 3), (between, 30), ("fault", 5), (between, 60), ("fault", 20), (between, 30)]
+    recording = read(sequence(truth, truth, *shots, ("healthy", 30)))
+    assert [each.stage.repeats for each in recording.stages] == [False, True, True]
+    assert max(error(each, truth) for each in recording.stages) < 0.002
+    assert recording.measurements.frame_counts[0, 1] == pytest.approx(2.6 + 4.6 + 18, abs=2)
+    (seen,) = find_faults(read_frames(tmp_path / "event.csv"))
+    assert (seen.shots, 60 * seen.duration) == (3, pytest.approx(28, abs=1))
+
+
+@pytest.mark.parametrize("between", [[], [("dead", 30)]], ids=["at once", "on reclosing"])
+def test_a_fault_that_grows_gives_a_record_of_each_stage(read, truth, ieee34, between):
+    first = exactly(ieee34, pb.Fault("l14", "BG", position=0.3, r_fault=2.0, r_ground=5.0))
+    recording = read(sequence(truth, first, ("other", 8), *between, ("fault", 8), ("dead", 20)))
+    assert [each.stage.repeats for each in recording.stages] == [False, True]
+    assert (
+        max(error(each, known) for each, known in zip(recording.stages, (first, truth), strict=True)) < 0.003
+    )
 
 
 def rectangular(name, values):
@@ -240,30 +426,27 @@ SAVED_AS = {
 def test_the_way_it_was_saved_does_not_matter(read, truth, form):
     clean = as_text(truth, *stream(truth, step(), hertz=0.1, noise=0.001))
     saved = read(SAVED_AS[form](clean), encoding="utf-16" if form == "tabs" else "utf-8-sig")
-    assert saved.measurements.phasors == pytest.approx(read(clean).measurements.phasors, rel=1e-9)
+    whole = clean[: clean.rindex("\n", 0, -1) + 1] if form == "cut off" else clean
+    assert saved.measurements.phasors == pytest.approx(read(whole).measurements.phasors, rel=1e-9)
 
 
 @pytest.mark.parametrize(
     ("pattern", "new", "message"),
     [
-        (r"848\.vb", "spare", "The channel 848.vb is missing"),
         (r"848\.vb angle", "spare", "848.vb has only its magnitude"),
-        (r"848\.vb angle", "848.va angle", "Two columns give the angle of 848.va"),
+        (r"848\.vb angle", "848.va angle", "Two columns give .*848.va"),
         (r"\(V\)", "(kV)", "look like V under a heading of kV"),
-        (r"\(A\)", "(kA)", "Check its unit .A or kA."),
         (r"\(deg\)", "(rad)", "angles' unit"),
         (r" \(V\)", "", "'800.va magnitude' has no unit"),
         (r"\(A\)", "(V)", "a unit that does not fit"),
-        (r"848\.v([bc])", lambda m: "848.v" + "bc"[m[1] == "b"], "order of the phases"),
         (r"(8\d\d)\.([vi])", r"n\1.\2", "n800, n822.*another feeder's"),
-        (r"848\.", "8480.", "no columns for the PMUs at 848.*8480"),
+        (r"848\.", "8480.", "no columns for the sensors at 848.*8480"),
         (r"(848|890)\.", lambda m: {"848": "890.", "890": "848."}[m[1]], "848.va is .* where the model"),
         (r"time \(s\)", "x", "no time column"),
         (r"(?m)^0\.\d+", "0", "same time as another"),
         (r"(?m)^0\.050000000", "ca 1", "Line 5 has 'ca 1' under 'time"),
         (r"(?m)^(0\.050000000),[^,]*", r"\1,high", "Line 5 has 'high' under '800.va magnitude"),
         (r"(?m)^0\.050000000", "0,05", "Line 5 has 28 cells"),
-        (r"(?m)(?<=\d),[^,\n]*$", ",", "890.vc has no values"),
         (r"(?m)^0\.[0-2].*\n", "", "only 2 steady frames before"),
         (r"\.[vi]", "", "No header row"),
     ],

@@ -1,187 +1,173 @@
-"""From a CSV file of time-stamped phasors to the one record that a locator takes."""
+"""From a recording's frames to the records that a locator takes: one for each stage of each fault."""
 
-from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from os import PathLike
 
 import numpy as np
 
 from pmubench.errors import InputError, listed
-from pmubench.feeder import GROUND, Feeder
-from pmubench.recorders.csv_table import Table, read_table
-from pmubench.recorders.headings import EXAMPLE, Column, bus_named, phasors
-from pmubench.recorders.times import frame_times, on_frame_grid
-from pmubench.sensors import FRAMES, SUBSTATION_CURRENTS, Layout, Measurements
-from pmubench.simulation.recording.checks import check_angles, check_magnitudes
-from pmubench.simulation.recording.onset import FEWEST_BEFORE, find_window
+from pmubench.feeder import Feeder
+from pmubench.recorders import ChannelMap, Frames, read_frames
+from pmubench.sensors import SUBSTATION_CURRENTS, Layout, Measurements, Quantity
+from pmubench.simulation.recording.contradictions import contradictions, reference_turn
+from pmubench.simulation.recording.matching import Expected, matched_values
+from pmubench.simulation.recording.sequences import find_stages, traces_of
+from pmubench.simulation.recording.stages import Stage, quiet_sample
+from pmubench.simulation.recording.traces import FEWEST_STEADY, Traces
+
+Paths = str | PathLike[str] | Sequence[str | PathLike[str]]
 
 _LOAD_LIKE = 0.1  # a rise in current under this share of the load
+_INDICATOR_SECONDS = 0.5  # after a fault, by which an indicator has reported it
 
 
 @dataclass(frozen=True, eq=False)
-class Recording:
+class RecordedStage:
     measurements: Measurements  # one record
-    dark: tuple[str, ...]  # PMUs that gave no data around the fault; their channels are NaN
-    onset: float | None  # seconds from the first frame; None if nothing happens
+    stage: Stage = field(repr=False)  # its times, and the frames behind the record
+    clock: str | None  # at its onset, as far as the file tells it
+    dark: tuple[str, ...]  # sensors that gave no data around it; their channels are NaN
+    amperes: float | None  # the largest current from the substation in it
     notes: tuple[str, ...]  # sentences for the user
 
 
 @dataclass(frozen=True, eq=False)
-class _Channels:
-    """What the model says of each channel; every field is (channels,)."""
+class Recording:
+    """The first four fields are of the first stage of the first fault."""
 
-    names: list[str]
-    buses: np.ndarray
-    present: np.ndarray  # whether the bus has that phase
-    model: np.ndarray  # complex volts or amperes in the snapshot
-    base_volts: np.ndarray  # 0 for currents
-
-    @classmethod
-    def of(cls, feeder: Feeder, layout: Layout) -> "_Channels":
-        network, nodes = feeder.network, layout.nodes
-        base_volts = network.base_volts[nodes.reshape(-1, 3).max(axis=1)].repeat(3)
-        present = (nodes != GROUND) & (abs(network.voltages[nodes]) > 1e-3 * base_volts)
-        model = np.where(present, network.voltages[nodes], 0)
-        model[SUBSTATION_CURRENTS], base_volts[SUBSTATION_CURRENTS] = network.feed @ network.voltages, 0
-        return cls(
-            layout.channels,
-            np.repeat([group.sensor for group in layout.groups], 3),
-            present,
-            model,
-            base_volts,
-        )
+    measurements: Measurements  # one record; one with no change if nothing happens
+    dark: tuple[str, ...]
+    onset: float | None  # seconds from the first frame; None if nothing happens
+    notes: tuple[str, ...]
+    stages: tuple[RecordedStage, ...] = field(repr=False)  # of every fault, in order of time
+    traces: Traces = field(repr=False)
+    traced: list[str] = field(repr=False)  # the names of the traces' channels
 
 
-def read_recording(path: str | PathLike[str], feeder: Feeder, buses: Sequence[str]) -> Recording:
-    """The frames just before and during the fault in a recording from the PMUs at `buses`."""
-    layout = Layout.of(feeder, buses)
+def read_recording(
+    path: Paths, feeder: Feeder, buses: Sequence[str], channel_map: ChannelMap | None = None
+) -> Recording:
+    """The faults in one file, or in several devices' files of one event, as the sensors `buses` saw them."""
+    expected = Expected.of(feeder, Layout.of(feeder, buses))
+    frames = read_frames(path, channel_map, feeder.frequency)
     try:
-        return _interpret(read_table(path), feeder, layout)
+        return _Reader(frames, expected).recording()
     except InputError as error:
-        raise InputError(str(error) if str(path) in str(error) else f"{path}: {error}") from None
+        paths = [path] if isinstance(path, str | PathLike) else path
+        raise InputError(f"{listed([str(each) for each in paths])}: {error}") from None
 
 
-def _interpret(table: Table, feeder: Feeder, layout: Layout) -> Recording:
-    channels, buses = _Channels.of(feeder, layout), layout.names
-    seconds, frames = _in_order(table, frame_times(table), _frames(table, feeder, channels))
-    window = find_window(seconds, frames, channels.base_volts)
-    before = _filled(window.before[::-1])[::-1]
-    during = before if window.onset is None else _filled(window.during)
-
-    dark = _dark_buses(channels, np.isnan(before[0] + during[0]))
-    gone = np.isin(channels.buses, dark)
-    before, during = (
-        np.where(gone, np.nan, np.where(channels.present, part, 0)) for part in (before, during)
-    )
-    level = before.mean(axis=0)
-    check_magnitudes(channels.names, level, channels.model, feeder)
-    # The substation's angle depends least on the load, so it sets the reference wherever it can.
-    anchors = slice(SUBSTATION_CURRENTS.stop, None) if buses[0] in dark else slice(SUBSTATION_CURRENTS.start)
-    turn = np.exp(-1j * np.angle(np.nansum(level[anchors] * channels.model[anchors].conj())))
-    check_angles(channels.names, level * turn, channels.model, feeder.name)
-
-    if window.onset is None:
-        notes = [f"Its {len(seconds):,} whole frames, over {np.ptp(seconds):.3f} s, show no abrupt change."]
-    else:
-        notes = _doubts(
-            len(window.during), level[SUBSTATION_CURRENTS], during.mean(axis=0)[SUBSTATION_CURRENTS]
+class _Reader:
+    def __init__(self, frames: Frames, expected: Expected) -> None:
+        layout = expected.layout
+        self._frames, self._expected = frames, expected
+        self._require_frames(len(frames.seconds))
+        self._values, unused = matched_values(frames, expected)
+        self._notes = (*frames.notes, *unused)
+        self._indicators = layout.giving(Quantity.INDICATION) & expected.live
+        self._traced = np.isfinite(self._values).any(axis=0) & ~self._indicators
+        is_current, has_angle = layout.following_currents, ~layout.giving(Quantity.MAGNITUDE)
+        self._traces = traces_of(
+            frames,
+            self._values[:, self._traced],
+            is_current[self._traced],
+            has_angle[self._traced],
+            expected.feeder.frequency,
         )
-    return Recording(
-        Measurements.of(layout, (before * turn)[None], (during * turn)[None]),
-        dark,
-        window.onset,
-        tuple(notes),
-    )
+        self._require_frames(len(self._traces))
 
-
-def _frames(table: Table, feeder: Feeder, channels: _Channels) -> np.ndarray:
-    """(frames, channels), with NaN for whatever is missing and on absent phases."""
-    known_buses = set(feeder.buses)
-    found: dict[str, dict[str, tuple[Column, np.ndarray]]] = defaultdict(dict)
-    strangers: dict[str, None] = {}
-    for index, column in table.phasor_columns.items():
-        bus = bus_named(column.bus, known_buses) or feeder.substation
-        name = f"{bus}.{column.quantity}{column.phase}"
-        if bus not in known_buses:
-            strangers[bus] = None
-        elif name in channels.names:
-            if column.part in found[name]:
-                raise InputError(f"Two columns give the {column.part} of {name}. Keep one.")
-            found[name][column.part] = column, table.numbers(index)
-
-    seen = {name.rpartition(".")[0] for name in found}
-    unseen = [bus for bus in dict.fromkeys(channels.buses) if bus not in seen]
-    if unseen and (strangers or not seen):
-        hint = f" It has {listed(strangers)}, which {feeder.name} lacks: is it another feeder's?"
-        others = hint if strangers else ""
-        raise InputError(
-            f"It has no columns for the PMUs at {listed(unseen)}.{others} Head them as {EXAMPLE}."
-        )
-
-    frames = np.full((len(table.lines), len(channels.names)), np.nan, dtype=complex)
-    for index, (name, base) in enumerate(zip(channels.names, channels.base_volts, strict=True)):
-        if name not in found:
-            if channels.present[index] and channels.buses[index] in seen:
-                raise InputError(f"The channel {name} is missing. Add its two columns, headed as {EXAMPLE}.")
-        elif channels.present[index]:
-            frames[:, index] = phasors(name, found[name], base)
-        elif base and np.mean(abs(phasors(name, found[name], base)) > 0.5 * base) > 0.5:
-            raise InputError(
-                f"{name} has a voltage, but that bus of {feeder.name} lacks the phase. "
-                "Check the phase letters, and that the recording is this feeder's."
+    def recording(self) -> Recording:
+        traces, names = self._traces, self._expected.names(self._traced)
+        stages = find_stages(traces)
+        if stages:
+            recorded = tuple(map(self._recorded, stages))
+            first = recorded[0]
+            return Recording(
+                first.measurements, first.dark, stages[0].onset, first.notes, recorded, traces, names
             )
-    for bus in seen:  # a data concentrator fills a PMU's lost frames with zeros
-        own = channels.buses == bus
-        silent = ~np.nan_to_num(frames[:, own & (channels.base_volts > 0)]).any(axis=1)
-        frames[np.ix_(silent, own)] = np.nan
-    return frames
-
-
-def _in_order(table: Table, seconds: np.ndarray, frames: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """By time, without empty or repeated frames. Rows with one stamp may each hold some of the channels."""
-    rows = np.flatnonzero(np.isfinite(frames).any(axis=1) & np.isfinite(seconds))
-    stamps, place = np.unique(seconds[rows], return_inverse=True)
-    merged = np.full((len(stamps), frames.shape[1]), np.nan, dtype=complex)
-    row, channel = np.nonzero(np.isfinite(frames[rows]))
-    merged[place[row], channel] = values = frames[rows[row], channel]
-    for clash in np.flatnonzero(merged[place[row], channel] != values)[:1]:
-        raise InputError(
-            f"Line {table.lines[rows[row[clash]]]} has the same time as another, but other values. "
-            "Export the time stamps with their fractions of a second."
+        calm = quiet_sample(traces)
+        quiet = self._recorded(Stage(calm, calm, None, 0.0, 0.0, 0.0))
+        note = (
+            f"Its {len(traces):,} whole frames, over {np.ptp(traces.seconds):.3f} s, show no abrupt change."
         )
-    if len(stamps) < FEWEST_BEFORE:
-        raise InputError(f"It has {len(stamps)} frames with data. Export at least {FRAMES} before the fault.")
-    return stamps[0] + on_frame_grid(stamps), merged
+        return Recording(quiet.measurements, quiet.dark, None, (note, *quiet.notes), (), traces, names)
 
+    @staticmethod
+    def _require_frames(count: int) -> None:
+        if count < FEWEST_STEADY:
+            raise InputError(
+                f"It has {count} frames with data. Export a second before the fault, and the fault."
+            )
 
-def _filled(frames: np.ndarray) -> np.ndarray:
-    """(FRAMES, channels): each channel's first values, made up with their mean where there are too few."""
-    filled = np.full((FRAMES, frames.shape[1]), np.nan, dtype=complex)
-    for column, values in zip(filled.T, frames.T, strict=True):
-        if len(values := values[np.isfinite(values)][:FRAMES]):
-            column[:] = values.mean()
-            column[: len(values)] = values
-    return filled
+    def _recorded(self, stage: Stage) -> RecordedStage:
+        expected, layout = self._expected, self._expected.layout
+        before, during = self._in_layout(stage.before.frames), self._in_layout(stage.during.frames)
+        before[:, self._indicators], during[:, self._indicators] = 0, self._indications(stage)
+        empty = self._empty(before, during)
+        level, faulted = (np.where(empty, np.nan, frames.mean(axis=0)) for frames in (before, during))
+        turn = np.where(layout.giving(Quantity.VOLTAGE, Quantity.CURRENT), reference_turn(level, expected), 1)
+        wrong = contradictions(level * turn, faulted * turn, expected)
+        dark, unlit = self._dark(empty)
+        gone = np.any([empty, unlit, *(each.channels for each in wrong)], axis=0)
+        record = Measurements(
+            layout,
+            (before * turn)[None],
+            (during * turn)[None],
+            stage.before.weights[None].astype(np.float32),
+            stage.during.weights[None].astype(np.float32),
+            np.array([stage.size_error]),
+        ).without_channels(gone)
+        notes = [*self._notes, *self._gap_notes(empty & ~unlit)]
+        notes += [
+            f"{each.cause} Left out: {listed(expected.names(each.channels & expected.live))}."
+            for each in wrong
+        ]
+        load, amperes = abs(record.phasors[0][:, SUBSTATION_CURRENTS])
+        if stage.duration and (amperes - load).max() < _LOAD_LIKE * load.max():
+            notes.append(
+                "The substation's current hardly rises, so this may be switching rather than a fault."
+            )
+        largest = float(np.nanmax(amperes)) if (amperes > 0).any() else None
+        return RecordedStage(record, stage, self._frames.clock(stage.onset), dark, largest, tuple(notes))
 
+    def _in_layout(self, frames: np.ndarray) -> np.ndarray:
+        """From the traces' channels to the layout's."""
+        whole = np.tile(np.where(self._expected.live, np.nan, 0j), (len(frames), 1))
+        whole[:, self._traced] = frames
+        return whole
 
-def _dark_buses(channels: _Channels, empty: np.ndarray) -> tuple[str, ...]:
-    buses = list(dict.fromkeys(channels.buses.tolist()))
-    dark = tuple(bus for bus in buses if empty[channels.buses == bus].all())
-    for index in np.flatnonzero(empty & channels.present & ~np.isin(channels.buses, dark)):
-        raise InputError(
-            f"The channel {channels.names[index]} has no values around the fault. Restore them, or remove "
-            "all of that PMU's columns to go on without it."
+    def _indications(self, stage: Stage) -> np.ndarray:
+        """(indicators,) 1 or 0. One that an earlier fault left set tells nothing, and reads NaN."""
+        seconds, states = self._frames.seconds, abs(self._values[:, self._indicators])
+        last_healthy = self._traces.seconds[stage.before.rows[0]]
+        around = (seconds >= stage.onset) & (seconds <= stage.onset + stage.duration + _INDICATOR_SECONDS)
+        shown = np.fmax.reduce(states[around], axis=0, initial=np.nan)
+        return np.where(
+            states[np.searchsorted(seconds, last_healthy)] > 0.5, np.nan, np.rint(shown.clip(0, 1))
         )
-    if len(dark) == len(buses):
-        raise InputError("No PMU has data both before and during the fault.")
-    return dark
 
+    def _empty(self, before: np.ndarray, during: np.ndarray) -> np.ndarray:
+        """(channels,) those with no values, and those that read nothing where the model has something."""
+        expected, sizes = self._expected, np.maximum(abs(before.mean(axis=0)), abs(during.mean(axis=0)))
+        model = np.where(expected.is_voltage, abs(expected.volts), 0)
+        model[SUBSTATION_CURRENTS] = abs(expected.substation_amperes) * (abs(expected.substation_amperes) > 1)
+        faint = sizes < 0.01 * model
+        # A whole sensor that reads so little has the wrong unit, unless it reads exactly 0.
+        for group in np.split(np.arange(len(model)), len(expected.layout.groups)):
+            if faint[group][model[group] > 0].all():
+                faint[group] &= sizes[group] == 0
+        return np.isnan(sizes) | faint
 
-def _doubts(frames: int, amperes_before: np.ndarray, amperes_during: np.ndarray) -> list[str]:
-    doubts = []
-    if frames < FRAMES:
-        doubts.append(f"The fault is steady for only {frames} of the {FRAMES} frames that a locator expects.")
-    if (abs(amperes_during) - abs(amperes_before)).max() < _LOAD_LIKE * abs(amperes_before).max():
-        doubts.append("The substation's current hardly rises, so this may be switching rather than a fault.")
-    return doubts
+    def _dark(self, empty: np.ndarray) -> tuple[tuple[str, ...], np.ndarray]:
+        """The sensors that have no data, and their channels."""
+        layout, live = self._expected.layout, self._expected.live
+        own = {name: layout.of_sensor(name) for name in layout.names}
+        dark = tuple(name for name, has in own.items() if (has & live).any() and empty[has & live].all())
+        if empty[live].all():
+            raise InputError("No sensor has data both before and during the fault.")
+        return dark, np.any([np.zeros_like(live), *(own[name] for name in dark)], axis=0)
+
+    def _gap_notes(self, empty: np.ndarray) -> list[str]:
+        names = listed(self._expected.names(empty))
+        return [f"Left out as missing, empty, zero or stuck around the fault: {names}."] if names else []

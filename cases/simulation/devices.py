@@ -1,0 +1,56 @@
+"""PMUs and relays in a few lines, with none of pmubench's code: from known phasors to frames and CSV text."""
+
+import numpy as np
+from scipy.signal import firwin
+
+SAMPLES = 96  # in a cycle
+
+
+def taps(window, rate):
+    """The reference filters of IEEE C37.118.1, and a relay's one cycle."""
+    if window == "M":
+        length = round(10.25 * SAMPLES * 60 / rate) | 1
+        return firwin(length, 2 * 8.19 * rate / 60, fs=60 * SAMPLES)
+    shape = np.bartlett(2 * SAMPLES + 1) if window == "P" else np.r_[0.5, np.ones(SAMPLES - 1), 0.5]
+    return shape / shape.sum()
+
+
+def frames_of(states, times, cycles, window="P", rate=60, hertz=0.0, decay=None, currents=slice(3, 6)):
+    """Seconds and frames over `cycles`, of a feeder that steps from one of `states` to the next at `times`.
+
+    With a `decay` in cycles, the frames are a DFT of the waveform, in which the fault's current starts
+    without a jump. Without one, they are the window's mean of the phasors.
+    """
+    kernel, step = taps(window, rate), SAMPLES * 60 // rate
+    time = (np.arange(int(cycles * SAMPLES) + len(kernel)) - len(kernel) // 2) / SAMPLES
+    signal = np.array(states)[np.searchsorted(times, time)] * np.exp(2j * np.pi * hertz / 60 * time)[:, None]
+    if decay:
+        carrier = np.exp(2j * np.pi * time)[:, None]
+        jump = ((states[1] - states[0]) * np.exp(2j * np.pi * (1 + hertz / 60) * times[0])).real
+        offset = np.exp(-(time - times[0]).clip(0) / decay) * (np.searchsorted(times, time) == 1)
+        waves = (signal * carrier).real
+        waves[:, currents] -= np.outer(offset, jump[currents])
+        signal = 2 * waves / carrier
+    frames = np.array(
+        [kernel @ signal[at : at + len(kernel)] for at in range(0, int(cycles * SAMPLES), step)]
+    )
+    return np.arange(len(frames)) / rate, frames
+
+
+def noisy(frames, noise=0.001, seed=0):
+    errors = np.random.default_rng(seed).standard_normal((len(frames), 2 * frames.shape[1])).view(complex)
+    return frames * (1 + noise * errors / 2**0.5)
+
+
+def polar(name, values):
+    unit = "A" if ".i" in name else "V"
+    return {f"{name} magnitude ({unit})": abs(values), f"{name} angle (deg)": np.angle(values, deg=True)}
+
+
+def as_text(truth, seconds, frames, columns=polar, stamp="{:.9f}".format, heading="time (s)"):
+    table = {}
+    for name, values, present in zip(truth.channels, frames.T, truth.layout.present, strict=True):
+        table |= columns(name, values) if present else {}
+    rows = np.transpose(list(table.values())).tolist()
+    lines = [",".join([stamp(t), *map("{:.6f}".format, row)]) for t, row in zip(seconds, rows, strict=True)]
+    return "\n".join([",".join([heading, *table]), *lines, ""])

@@ -1,0 +1,67 @@
+"""The frames of a shot that show a fault steadily: not its rise, its clearing, or a change of stage."""
+
+import numpy as np
+
+from pmubench.simulation.recording.shots import RIVAL_SHARE, Shot
+from pmubench.simulation.recording.traces import Traces
+
+SAME_STAGE = 0.15  # of the fault's change: states that differ by less are one stage
+
+_STEADY_STEP = 0.1  # of the fault's change, in a cycle
+_LEAST_STAGE = 0.1  # of the shot's height
+_LONGEST_SECONDS = 2.0  # of one plateau; after that, regulators and loads have moved
+
+
+class ShotFrames:
+    """A shot's frames as changes from the state before it, in shares of each channel's largest size."""
+
+    def __init__(self, traces: Traces, shot: Shot) -> None:
+        self._traces, self._shot = traces, shot
+        level = traces.still[shot.before[-15:]].mean(axis=0)
+        frames = traces.still[shot.frames.start : shot.frames.stop]
+        self.scale = np.maximum(np.maximum(abs(frames).max(axis=0), abs(level)), traces.usual)
+        self._changes = (frames - level) / self.scale
+        self._sizes = np.linalg.norm(self._changes, axis=1)
+        self._noise = float(np.linalg.norm(traces.noise))
+
+    def plateaus(self) -> list[np.ndarray]:
+        """The rows of the recording that make each stage's plateau. There is at least one."""
+        heights = self._shot.heights
+        stages: list[np.ndarray] = []
+        for piece in self._pieces():
+            if heights[piece].mean() < _LEAST_STAGE * heights.max():
+                continue
+            if stages and self._apart(stages[-1], piece) < SAME_STAGE:
+                piece = np.append(stages.pop(), piece)
+            stages.append(piece)
+        stages = stages or [
+            np.flatnonzero(heights >= np.median(heights[heights >= RIVAL_SHARE * heights.max()]))
+        ]
+        return [self._shot.frames.start + self._trimmed(rows) for rows in stages]
+
+    def is_flat(self, rows: np.ndarray, count: int) -> bool:
+        """Whether a plateau has `count` frames that agree so closely that none can lie partly outside it."""
+        rows = rows - self._shot.frames.start
+        spread = np.linalg.norm(self._changes[rows] - self._centre(rows), axis=1)
+        return bool(np.sum(spread < 0.01 * self._sizes[rows].mean()) >= count)
+
+    def _pieces(self) -> list[np.ndarray]:
+        """The runs of frames that differ little from their neighbours."""
+        traces = self._traces
+        steps = np.linalg.norm(np.diff(self._changes, axis=0), axis=1)
+        allowed = _STEADY_STEP * min(traces.period * traces.hertz, 1) * self._sizes[1:]
+        breaks = np.flatnonzero(steps > np.maximum(allowed, 3 * self._noise)) + 1
+        pieces = np.split(np.arange(len(self._changes)), breaks)
+        return [piece for piece in pieces if len(piece) >= max(2, traces.overlap // 2)]
+
+    def _centre(self, rows: np.ndarray) -> np.ndarray:
+        return np.median(self._changes[rows].real, axis=0) + 1j * np.median(self._changes[rows].imag, axis=0)
+
+    def _apart(self, first: np.ndarray, second: np.ndarray) -> float:
+        distance = np.linalg.norm(self._centre(first) - self._centre(second)) - 2 * self._noise
+        return float(distance / max(self._sizes[first].mean(), self._sizes[second].mean()))
+
+    def _trimmed(self, rows: np.ndarray) -> np.ndarray:
+        rows = rows[: max(round(_LONGEST_SECONDS / self._traces.period), 1)]
+        spread = np.linalg.norm(self._changes[rows] - self._centre(rows), axis=1)
+        return rows[spread <= max(2 * np.median(spread), 1.6 * self._noise, 1e-7 * self._sizes[rows].mean())]
