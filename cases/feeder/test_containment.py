@@ -1,11 +1,15 @@
 """A feeder file defines a circuit, and does nothing else."""
 
+from dataclasses import replace
+
 import pytest
 
 import pmubench as pb
+from pmubench.feeder.feeder_file import read_feeder, write_feeder
 from pmubench.feeder.opendss import first_solve, isolation, script, script_files
 from pmubench.feeder.opendss.options import FeederOptions
 from pmubench.feeder.opendss.statements import Statement
+from pmubench.storage import reading, writing
 
 
 def test_reports_plots_and_exports_are_skipped_and_noted(load, tmp_path, monkeypatch):
@@ -108,3 +112,30 @@ def test_a_child_that_died_while_waiting_is_replaced(load):
     load()
     isolation._waiting[-1][0].process.kill()
     assert load("line.main.length=5").line("main").metres == 5000
+
+
+CONTROLS = "\x1b\x07\x7f\x9b\u202e"
+
+
+def test_no_control_character_gets_into_a_name_or_note(write):
+    text = "".join(f"new line.a{c}z bus1=fork bus2=b{c}z\n" for c in "\x7f\x9b\u202e") + "buscoords x\x9by"
+    master = write(text, encoding="utf-16")
+    feeder = pb.load_feeder(master.rename(master.with_name(f"{CONTROLS}.dss")))
+    assert feeder.lines == ("main", "a%7fz", "a%9bz", "az")
+    assert "".join([feeder.name, *feeder.buses, *feeder.notes]).isprintable()
+
+
+@pytest.mark.parametrize("text", ["frob\x9bnicate", "redirect lost.dss", "clear", "vsource.source.pu=0"])
+def test_no_control_character_gets_into_an_error(write, text):
+    master = write(files={f"{CONTROLS}/Master.dss": f"redirect ../toy.dss\n{text}"}).parent / CONTROLS
+    with pytest.raises(pb.InputError) as refusal:
+        pb.load_feeder(master / "Master.dss")
+    assert str(refusal.value).isprintable()
+
+
+@pytest.mark.parametrize("character", CONTROLS)
+def test_a_stored_feeder_with_a_control_character_is_refused(ieee34, tmp_path, character):
+    with writing(tmp_path / "feeder.h5", "feeder", 1) as file:
+        write_feeder(file, replace(ieee34, name=f"a{character}"))
+    with pytest.raises(pb.InputError, match="control"), reading(tmp_path / "feeder.h5", "feeder", 1) as file:
+        read_feeder(file)

@@ -228,14 +228,62 @@ def test_the_digest_follows_the_circuit_and_not_its_comments(load):
 
 def test_a_damaged_cache_entry_is_rebuilt(load):
     first = load(HOME)
-    (entry,) = (cache_folder() / "feeders").iterdir()
+    (entry,) = cache_folder().glob("feeders/*/*.entry")
     whole = entry.read_bytes()
     entry.write_bytes(whole[: len(whole) // 2])
     assert np.array_equal(load(HOME).network.voltages, first.network.voltages)
-    assert entry.stat().st_size == len(whole)
+    assert [file.stat().st_size for file in entry.parent.glob("*.entry")] == [len(whole)]
 
 
 def test_a_second_load_needs_no_opendss():
     pb.load_feeder("ieee34")
     check = "import sys, pmubench; pmubench.load_feeder('ieee34'); sys.exit('opendssdirect' in sys.modules)"
     subprocess.run([sys.executable, "-c", check], check=True)
+
+
+@pytest.mark.parametrize(("pattern", "changed"), [(r"^\D+$", "main"), (r"^L\d$", "l7"), (r"^[A-Z]\S$", "l7")])
+def test_a_batchedit_pattern_keeps_its_meaning(load, pattern, changed):
+    feeder = load(SPUR.replace("spur", "L7") + f'batchedit "line.{pattern}" length=9')
+    assert [name for name in feeder.lines if feeder.line(name).metres == 9000] == [changed]
+
+
+def test_a_count_may_be_calculated_and_its_limit_still_holds(load):
+    assert load("new line.spur bus1=fork bus2=tip phases=(1 1 +)").line("spur").conductors == "AB"
+    with pytest.raises(pb.InputError, match="phases must be a whole number from 1 to 32"):
+        load("new line.spur bus1=fork bus2=tip phases=(1000 sqr)")
+
+
+@pytest.mark.parametrize(
+    ("text", "skipped"),
+    [
+        (
+            "new recloser.r line.main PhFastCurve=A PhFastPickup=400 State=[closed, closed, closed]",
+            "phfastcurve",
+        ),
+        ("new fuse.f line.main CurveMultiplier=65\nsolve\ncalcv", "curvemultiplier"),
+        ("new relay.k line.main phasecurve=none", "phasecurve"),
+        ("line.main.HeightOffset=0 EpsRMedium=1", "heightoffset"),
+        ("set AllowForms=no loadmult=1", "allowforms"),
+    ],
+)
+def test_what_only_the_newer_engine_knows_is_skipped_if_it_changes_nothing(load, text, skipped):
+    feeder = load(f"{HOME}\n{text}")
+    assert skipped in feeder.notes[0]
+    assert feeder.network.voltages == pytest.approx(load(HOME).network.voltages, rel=1e-8)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (
+            "new WindGen.w bus1=fork kw=900",
+            "line 5: .*a wind turbine of EPRI's newer OpenDSS.* as a Generator",
+        ),
+        ("line.main.HeightOffset=2", "line 5: heightoffset=2 sets a change in the wires' height"),
+        ("new recloser.r line.main state=[open closed closed]", "differs between phases"),
+        ("new recloser.r line.main swichedobj=line.main", "Did you mean switchedobj"),
+    ],
+)
+def test_what_only_the_newer_engine_could_solve_is_named(load, text, message):
+    with pytest.raises(pb.InputError, match=message):
+        load(text)

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import pmubench as pb
-from pmubench.feeder import ProtectiveDevice
+from pmubench.feeder import ProtectiveDevice, switched
 from pmubench.feeder.feeder_file import read_feeder, write_feeder
 from pmubench.feeder.opendss.engine import compiled, settle
 from pmubench.feeder.topology import upstream_bus, upstream_protection
@@ -121,7 +121,7 @@ def test_the_stations_breaker_protects_the_first_line(load):
 
 def test_the_state_is_stored_and_a_file_without_it_still_reads(load, tmp_path):
     feeder = load(PROTECTED, open="r1", close="tie")
-    fields = ("opened", "closed", "switches", "protection")
+    fields = ("secondaries", "opened", "closed", "switches", "protection")
     with h5py.File(tmp_path / "feeder.h5", "w") as file:
         write_feeder(file, feeder)
         assert all(getattr(read_feeder(file), name) == getattr(feeder, name) for name in fields)
@@ -129,3 +129,16 @@ def test_the_state_is_stored_and_a_file_without_it_still_reads(load, tmp_path):
         older = json.dumps({key: value for key, value in description.items() if key not in fields})
         file["description"] = np.frombuffer(older.encode(), np.uint8)
         assert not any(getattr(read_feeder(file), name) for name in fields)
+
+
+def test_a_loaded_feeder_is_switched_as_its_files_would_be(load):
+    text = BRANCHES + HELD_OPEN["disabled"]
+    normal, from_files = load(text), load(text, open="sectionaliser", close="tie")
+    moved = switched(normal, open="sectionaliser", close="tie")
+    assert (moved.script, moved.opened, moved.closed) == (from_files.script, ("sectionaliser",), ("tie",))
+    assert moved.digest != normal.digest
+    assert switched(moved, open="tie", close="sectionaliser").switches == normal.switches
+
+
+def test_one_entry_may_name_several_switches(load):
+    assert load(BRANCHES + TIE, open=["tie, line.sectionaliser"]).opened == ("sectionaliser", "tie")

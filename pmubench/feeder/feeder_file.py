@@ -1,6 +1,7 @@
 """Keeps a whole `Feeder` in an HDF5 group. Reading it back needs no OpenDSS."""
 
 import json
+import re
 from dataclasses import astuple
 from typing import Any
 
@@ -8,6 +9,7 @@ import h5py
 import numpy as np
 from scipy import sparse
 
+from pmubench.feeder.opendss.syntax import printable
 from pmubench.feeder.record import Feeder, Line, Network, ProtectiveDevice
 
 _PLAIN = ("name", "digest", "substation", "frequency", "script", "default_budget", "default_faults")
@@ -27,6 +29,7 @@ def write_feeder(group: h5py.Group, feeder: Feeder) -> None:
         "left_out": dict(feeder.left_out),
         "coordinates": dict(feeder.coordinates),
         "profiles": dict(feeder.profiles),
+        "secondaries": feeder.secondaries,
         "opened": feeder.opened,
         "closed": feeder.closed,
         "switches": dict(feeder.switches),
@@ -50,6 +53,7 @@ def write_feeder(group: h5py.Group, feeder: Feeder) -> None:
 
 def read_feeder(group: h5py.Group) -> Feeder:
     description = json.loads(group["description"][()].tobytes())
+    _check_text([value for key, value in description.items() if key != "script"])
     nodes = tuple(map(tuple, description["nodes"]))
     matrices = {}
     for name, kind in _MATRICES.items():
@@ -66,7 +70,8 @@ def read_feeder(group: h5py.Group) -> Feeder:
         left_out=description["left_out"],
         coordinates={bus: tuple(xy) for bus, xy in description["coordinates"].items()},
         profiles={element: tuple(day) for element, day in description["profiles"].items()},
-        # The first files of format 1 have none of these four.
+        # The first files of format 1 have none of these five.
+        secondaries=description.get("secondaries", False),
         opened=tuple(description.get("opened", ())),
         closed=tuple(description.get("closed", ())),
         switches=description.get("switches", {}),
@@ -82,6 +87,13 @@ def read_feeder(group: h5py.Group) -> Feeder:
             **matrices,
         ),
     )
+
+
+def _check_text(values: list[Any]) -> None:
+    """The reader lets no control character into a name or note, so one here was put in afterwards."""
+    text = json.dumps(values, ensure_ascii=False).replace("\\\\", "")
+    if re.search(r"\\[bfnrtu]", text) or printable(text) != text:
+        raise ValueError("its feeder has control characters in a name")
 
 
 def _read_lines(group: h5py.Group, rows: list[list[Any]]) -> dict[str, Line]:

@@ -3,23 +3,26 @@
 from contextlib import suppress
 from dataclasses import replace
 from difflib import get_close_matches
-from functools import cache
 from hashlib import sha256
-from importlib.metadata import version
 from os import PathLike
 from pathlib import Path
 
+from pmubench.cache import cached_file
 from pmubench.errors import InputError, listed
+from pmubench.feeder.opendss.isolation import try_in_child
 from pmubench.feeder.opendss.options import FeederOptions, SwitchNames, switch_names
 from pmubench.feeder.opendss.script import read_script
 from pmubench.feeder.opendss.statements import PlacedError, Statement
+from pmubench.feeder.opendss.syntax import printable
 from pmubench.feeder.record import Feeder
-from pmubench.storage import cache_folder, reading, writing
+from pmubench.storage import reading, writing
 
 # The PMU budget and the number of faults that Khattak and Choudhry use on each.
 BUNDLED = {"ieee34": (5, 60_000), "ieee123": (9, 80_000)}
 
 _PACKAGE = Path(__file__).parent
+
+_Examined = tuple[Feeder, str | None]
 
 
 def load_feeder(
@@ -40,7 +43,7 @@ def load_feeder(
         name_or_path, substation, secondaries=secondaries, open=open, close=close
     )
     if problem:
-        raise InputError(f"{name_or_path}: {problem}")
+        raise InputError(printable(f"{name_or_path}: {problem}"))
     return feeder
 
 
@@ -52,21 +55,20 @@ def examine_feeder(
     open: SwitchNames = (),
     close: SwitchNames = (),
 ) -> tuple[Feeder, str | None]:
-    """The feeder, and why its power flow has no solution. If there is a why, its voltages mean nothing."""
+    """The feeder, and what is wrong with its base case. If anything is, its voltages mean nothing."""
     path = master_file(name_or_path)
     budget, faults = BUNDLED.get(str(name_or_path).lower(), (None, None))
     script = read_script(path)
-    commands = "\n".join(statement.text for statement in script.statements)
     substation = None if substation is None else str(substation)
     options = FeederOptions(substation, secondaries, switch_names(open), switch_names(close))
-    entry = cache_folder() / "feeders" / f"{_digest(commands, options, _code())}.h5"
     try:
-        feeder, problem = _solved(entry, script.statements, options, trusted=budget is not None)
+        feeder, problem = _solved(script.statements, options, trusted=budget is not None)
     except PlacedError:
         raise
     except InputError as error:
-        raise InputError(f"{name_or_path}: {error}") from None
-    name = _name(path)
+        raise InputError(printable(f"{name_or_path}: {error}")) from None
+    name = printable(_name(path))
+    commands = "\n".join(statement.text for statement in script.statements)
     coordinates = {bus: script.coordinates[bus] for bus in feeder.buses if bus in script.coordinates}
     switching = [(feeder.opened, feeder.closed)] if feeder.opened or feeder.closed else []
     return replace(
@@ -74,10 +76,32 @@ def examine_feeder(
         name=name,
         digest=_digest(name, commands, feeder.substation, secondaries, coordinates, budget, *switching),
         coordinates=coordinates,
-        notes=script.notes,
+        notes=feeder.notes + script.notes,
         default_budget=budget,
         default_faults=faults,
     ), problem
+
+
+def switched(feeder: Feeder, *, open: SwitchNames = (), close: SwitchNames = ()) -> Feeder:
+    """The feeder with more switches opened and closed, named as for `load_feeder`. It reads no file."""
+    options = FeederOptions(feeder.substation, feeder.secondaries, switch_names(open), switch_names(close))
+    if not options.open and not options.close:
+        return feeder
+    statements = tuple(Statement(text, feeder.name, text.split()[0]) for text in feeder.script.split("\n"))
+    changed, problem = _solved(statements, options, trusted=False)
+    if problem:
+        raise InputError(f"{feeder.name}, once switched: {problem}")
+    return replace(
+        changed,
+        name=feeder.name,
+        digest=_digest(feeder.digest, changed.opened, changed.closed),
+        opened=tuple(sorted({*feeder.opened, *changed.opened}.difference(changed.closed))),
+        closed=tuple(sorted({*feeder.closed, *changed.closed}.difference(changed.opened))),
+        coordinates={bus: feeder.coordinates[bus] for bus in changed.buses if bus in feeder.coordinates},
+        profiles=feeder.profiles,  # the script has lost its long load shapes
+        default_budget=feeder.default_budget,
+        default_faults=feeder.default_faults,
+    )
 
 
 def master_file(name_or_path: str | PathLike[str]) -> Path:
@@ -96,33 +120,41 @@ def master_file(name_or_path: str | PathLike[str]) -> Path:
         scripts = sorted(str(file) for file in folder.iterdir() if file.suffix.lower() == ".dss")
     masters = [file for file in scripts if "master" in Path(file).name.lower()]
     close = get_close_matches(str(path), [*BUNDLED, *(masters or scripts)], cutoff=0.7)
-    hint = f" Did you mean {listed(close)}?" if close else ""
+    hint = f" Did you mean {printable(listed(close))}?" if close else ""
     raise InputError(
         f"Unknown feeder {str(name_or_path)!r}.{hint} "
         f"Give {', '.join(BUNDLED)}, or the path of an OpenDSS master file."
     )
 
 
-def _solved(
-    entry: Path, statements: tuple[Statement, ...], options: FeederOptions, trusted: bool
-) -> tuple[Feeder, str | None]:
-    """From the cache if it is there and whole, so that a rerun never loads OpenDSS."""
-    from pmubench.feeder.feeder_file import read_feeder, write_feeder
+def _solved(statements: tuple[Statement, ...], options: FeederOptions, trusted: bool) -> _Examined:
+    """From the cache if it is there, so that a rerun never loads OpenDSS."""
 
-    with suppress(InputError), reading(entry, "feeder", 1) as file:
-        return read_feeder(file), None
-    if trusted:
+    def solve(_scratch: Path | None) -> _Examined:
+        if not trusted:
+            return try_in_child(statements, options)
         from pmubench.feeder.opendss.first_solve import try_script
 
-        feeder, problem = try_script(statements, options, announce=lambda _: None)
-    else:
-        from pmubench.feeder.opendss.isolation import try_in_child
+        return try_script(statements, options, announce=lambda _: None)
 
-        feeder, problem = try_in_child(statements, options)
-    if problem is None:
-        with suppress(InputError), writing(entry, "feeder", 1) as file:
-            write_feeder(file, feeder)
-    return feeder, problem
+    key = ([statement.text for statement in statements], options)
+    return cached_file("feeders", key, make=solve, write=_write_entry, read=_read_entry)
+
+
+def _write_entry(path: Path, examined: _Examined) -> None:
+    from pmubench.feeder.feeder_file import write_feeder
+
+    feeder, problem = examined
+    with writing(path, "feeder", 1) as file:
+        write_feeder(file, feeder)
+        file.attrs["problem"] = problem or ""
+
+
+def _read_entry(path: Path) -> _Examined:
+    from pmubench.feeder.feeder_file import read_feeder
+
+    with reading(path, "feeder", 1) as file:
+        return read_feeder(file), file.attrs["problem"] or None
 
 
 def _name(path: Path) -> str:
@@ -133,10 +165,3 @@ def _name(path: Path) -> str:
 
 def _digest(*parts: object) -> str:
     return sha256(repr(parts).encode()).hexdigest()
-
-
-@cache
-def _code() -> str:
-    """Of the code and the engine that turn a script into a feeder."""
-    sources = [file.read_bytes() for file in sorted(_PACKAGE.rglob("*.py"))]
-    return _digest(sources, version("dss-python-backend"))

@@ -54,6 +54,11 @@ class Network:
     def _index(self) -> dict[tuple[str, int], int]:
         return {node: index for index, node in enumerate(self.nodes)}
 
+    @cached_property
+    def bus_volts(self) -> dict[str, float]:
+        """Each bus's nominal volts to ground."""
+        return {bus: volts for (bus, _), volts in zip(self.nodes, self.base_volts.tolist(), strict=True)}
+
     def phase_nodes(self, bus: str) -> np.ndarray:
         """(ABC,) indices into `nodes`; GROUND on an absent phase."""
         return np.array([self._index.get((bus, number), GROUND) for number in (1, 2, 3)])
@@ -79,7 +84,8 @@ class Feeder:
     script: str = field(repr=False)  # OpenDSS commands that rebuild the circuit and name no file
     default_budget: int | None = field(default=None, repr=False)
     default_faults: int | None = field(default=None, repr=False)
-    notes: tuple[str, ...] = field(default=(), repr=False)  # what the reader skipped in the files
+    notes: tuple[str, ...] = field(default=(), repr=False)  # what was skipped, or looks wrong
+    secondaries: bool = field(default=False, repr=False)  # whether they were asked for
     opened: tuple[str, ...] = field(default=(), repr=False)  # the lines that `open` named, sorted
     closed: tuple[str, ...] = field(default=(), repr=False)  # the lines that `close` named, sorted
     # Every line that is a switch, is out of service or has a device to operate it: True where it is closed.

@@ -31,6 +31,19 @@ def bus_graph(feeder: Feeder) -> nx.Graph:
     return graph
 
 
+def loop_count(feeder: Feeder) -> int:
+    """The independent loops that faultable lines form, on the phase that has the most. 0 if it is radial."""
+    joined = nx.utils.UnionFind(feeder.buses)
+    for ends in feeder.links:
+        joined.union(*ends)
+    counts = []
+    for phase in "ABC":
+        lines = (line for line in feeder.line_models.values() if phase in line.conductors)
+        graph = nx.MultiGraph([(joined[line.bus1], joined[line.bus2]) for line in lines])
+        counts.append(graph.number_of_edges() - len(graph) + nx.number_connected_components(graph))
+    return max(counts)
+
+
 @lru_cache(maxsize=4)
 def _levels(feeder: Feeder) -> tuple[nx.Graph, dict[str, int], frozenset[str]]:
     graph = bus_graph(feeder)

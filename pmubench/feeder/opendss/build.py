@@ -3,11 +3,13 @@
 import numpy as np
 
 from pmubench.errors import InputError
+from pmubench.feeder.opendss.base_case import base_case_problem, bypass_notes
 from pmubench.feeder.opendss.circuit import Branch, Circuit, read_circuit, read_feed
 from pmubench.feeder.opendss.devices import Device, read_devices, read_protection
 from pmubench.feeder.opendss.engine import Engine
 from pmubench.feeder.opendss.options import FeederOptions
-from pmubench.feeder.opendss.roles import Roles, assign_roles, conductor_letters
+from pmubench.feeder.opendss.roles import assign_roles
+from pmubench.feeder.opendss.supply import find_supply
 from pmubench.feeder.opendss.switching import open_points
 from pmubench.feeder.record import Feeder, Line, Network
 
@@ -17,14 +19,18 @@ def build_feeder(
     script: str,
     profiles: dict[str, tuple[float, ...]],
     options: FeederOptions,
-) -> Feeder:
-    """All that the engine can tell. The name, digest and coordinates are left for the caller."""
+) -> tuple[Feeder, str | None]:
+    """All that the engine can tell, and what is wrong with its solution, if anything is.
+
+    The name, digest and coordinates are left for the caller.
+    """
     circuit = read_circuit(dss)
     if not np.isfinite(circuit.admittance.data).all():
         raise InputError("The circuit has an element of zero or infinite impedance or rating.")
-    roles = assign_roles(circuit, options.substation, options.secondaries)
+    supply = find_supply(circuit)
+    roles = assign_roles(circuit, supply, options.substation, options.secondaries)
     devices = read_devices(dss)
-    lines = [_line(circuit, roles, branch) for branch in roles.faultable]
+    lines = [_line(branch, letters) for branch, letters in roles.faultable.items()]
     network = Network(
         nodes=circuit.nodes,
         admittance=circuit.admittance,
@@ -34,7 +40,7 @@ def build_feeder(
         feed=read_feed(dss, circuit.nodes, roles.substation, roles.outgoing),
         outgoing=roles.outgoing,
     )
-    return Feeder(
+    feeder = Feeder(
         name="",
         digest="",
         substation=roles.substation,
@@ -50,7 +56,10 @@ def build_feeder(
         script=script,
         switches=_switches(circuit, devices),
         protection=read_protection(dss, devices),
+        secondaries=options.secondaries,
+        notes=tuple(bypass_notes(circuit, supply)),
     )
+    return feeder, base_case_problem(dss, circuit, supply, roles)
 
 
 def _switches(circuit: Circuit, devices: list[Device]) -> dict[str, bool]:
@@ -64,14 +73,14 @@ def _switches(circuit: Circuit, devices: list[Device]) -> dict[str, bool]:
     return {name.removeprefix("line."): closed for name, closed in states.items()}
 
 
-def _line(circuit: Circuit, roles: Roles, branch: Branch) -> Line:
+def _line(branch: Branch, conductors: str) -> Line:
     count = branch.nodes.shape[1]
     own, across = branch.admittance[:count, :count], branch.admittance[:count, count:]
     return Line(
         name=branch.name.removeprefix("line."),
         bus1=branch.buses[0],
         bus2=branch.buses[1],
-        conductors=conductor_letters(circuit, branch, roles.live_nodes),
+        conductors=conductors,
         nodes=branch.nodes,
         impedance=branch.impedance(),
         shunt=2 * (own + across),

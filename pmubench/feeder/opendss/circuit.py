@@ -1,7 +1,8 @@
 """Copies what pmubench needs out of a solved engine, as plain data."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
+from itertools import chain
 from math import sqrt
 
 import numpy as np
@@ -17,7 +18,7 @@ _SWITCH_OHMS = 0.002
 _LEAST_OHMS_PER_METRE = 3e-5  # less than any real conductor has
 _TOKEN_LENGTH = 0.001  # what OpenDSS itself gives a switch
 _FOOT = 0.3048
-_SOURCE_CLASS = "vsource."
+_SERIES_CONVERTER = "upfc."  # the engine lists it with the loads
 _WINDING_CLASSES = ("transformer.", "autotrans.")
 
 
@@ -33,15 +34,28 @@ class Span:
 
 @dataclass(frozen=True, eq=False)
 class Branch:
-    """An enabled element that joins buses."""
+    """An enabled element that joins buses, or the nodes of one bus."""
 
     name: str  # "line.l1"
     buses: tuple[str, ...]  # one per terminal
     nodes: np.ndarray  # (terminals, conductors) node indices, or GROUND
     closed: np.ndarray  # (terminals, conductors)
     admittance: np.ndarray  # (terminals * conductors,) * 2 siemens
+    phases: int
     span: Span | None = None  # lines only
-    rated_volts: tuple[float, ...] = ()  # transformers only: to ground, per winding
+    winding_volts: tuple[float, ...] = ()  # transformers only: each winding's kV rating, in volts
+
+    @property
+    def is_wire(self) -> bool:
+        """Whether it is a line, a switch or a series reactor."""
+        return self.name.startswith(("line.", "reactor.")) and len(set(self.buses)) > 1
+
+    def conductors(self) -> list[tuple[int, int]]:
+        """The nodes at the two ends of each closed conductor. A transformer has none."""
+        if self.winding_volts or len(self.nodes) != 2:
+            return []
+        near, far = np.where(self.closed, self.nodes, GROUND).tolist()
+        return [pair for pair in zip(near, far, strict=True) if GROUND not in pair]
 
     def impedance(self) -> np.ndarray:
         """A line's (conductors, conductors) series ohms, which are right however the file describes it."""
@@ -73,8 +87,18 @@ class Branch:
 @dataclass(frozen=True, eq=False)
 class Source:
     bus: str
-    nodes: np.ndarray
+    nodes: np.ndarray  # (terminals, phases) node indices, or GROUND
+    admittance: np.ndarray  # (terminals * phases,) * 2 siemens
     volts: float  # nominal, to ground
+    per_unit: float
+    degrees: float
+    frequency: float
+
+    def short_circuit_amperes(self) -> np.ndarray:
+        """(terminals * phases,) at its nominal voltage."""
+        phases = self.nodes.shape[1]
+        angles = np.radians(self.degrees - 360 * np.arange(phases) / phases)
+        return self.admittance[:, :phases] @ (self.volts * np.exp(1j * angles))
 
 
 @dataclass(frozen=True, eq=False)
@@ -99,11 +123,19 @@ def read_circuit(dss: Engine) -> Circuit:
         if name.startswith("line."):
             continue
         branch = _branch(dss, name, nodes)
-        if len(set(branch.buses)) > 1:
-            branches.append(branch)
-        else:
+        is_shunt = len(set(branch.buses)) == 1 and not branch.winding_volts
+        if is_shunt:
             occupied.add(branch.buses[0])
-    load_admittance, loaded = _load_admittance(dss, len(nodes))
+        if not (is_shunt and name.startswith("capacitor.")):
+            branches.append(branch)
+    loads = []
+    for name in _each(dss, dss.Circuit.FirstPCElement, dss.Circuit.NextPCElement):
+        if name.startswith(_SERIES_CONVERTER):
+            branches.append(_branch(dss, name, nodes))
+        elif not name.startswith("vsource."):
+            ends = _element_nodes(dss)
+            loads.append((ends, _primitive(dss, ends.size)))
+    loaded = {node for ends, _ in loads for node in ends.ravel().tolist()} - {GROUND}
     sources = tuple(_source(dss, nodes) for _ in dss.Vsources)
     lines = [f"line.{name}" for name in dss.Lines.AllNames()] if dss.Lines.Count() else []
     return Circuit(
@@ -113,7 +145,7 @@ def read_circuit(dss: Engine) -> Circuit:
         disabled_lines=tuple(name for name in lines if name not in in_service),
         occupied=frozenset(occupied | {nodes[node][0] for node in loaded} | {s.bus for s in sources}),
         admittance=sparse.csc_array(dss.YMatrix.getYsparse(False), shape=(len(nodes), len(nodes))),
-        load_admittance=load_admittance,
+        load_admittance=assembled(loads, len(nodes)),
         voltages=_complex(dss.Circuit.YNodeVArray()),
         frequency=dss.Solution.Frequency(),
     )
@@ -135,6 +167,32 @@ def read_feed(
                 columns += ends[wired].tolist()
                 values += row[wired].tolist()
     return sparse.csr_array((values, (phases, columns)), shape=(3, len(nodes)), dtype=complex)
+
+
+def read_load_watts(
+    dss: Engine, nodes: tuple[tuple[str, int], ...], buses: Collection[str]
+) -> dict[str, float]:
+    """What the loads take, less what DERs and current sources give, at each of the buses that has any."""
+    watts: dict[str, float] = {}
+    loads = _each(dss, dss.Circuit.FirstPCElement, dss.Circuit.NextPCElement)
+    for _ in chain(loads, _each(dss, dss.Isource.First, dss.Isource.Next)):
+        ends = {nodes[node][0] for node in _element_nodes(dss).ravel() if node != GROUND}
+        if len(ends) == 1 and (bus := ends.pop()) in buses:
+            watts[bus] = watts.get(bus, 0) + 1000 * sum(dss.CktElement.Powers()[::2])
+    return watts
+
+
+def assembled(elements: Iterable[tuple[np.ndarray, np.ndarray]], size: int) -> sparse.csc_array:
+    """The (size, size) admittance of elements, each given as its nodes and its own admittance matrix."""
+    rows, columns, values = [np.empty(0, int)], [np.empty(0, int)], [np.empty(0, complex)]
+    for nodes, admittance in elements:
+        ends = nodes.ravel()
+        rows.append(ends.repeat(len(ends)))
+        columns.append(np.concatenate([ends] * len(ends)))
+        values.append(admittance.ravel())
+    row, column, value = map(np.concatenate, (rows, columns, values))
+    kept = (row != GROUND) & (column != GROUND)
+    return sparse.csc_array((value[kept], (row[kept], column[kept])), shape=(size, size))
 
 
 def _node(name: str) -> tuple[str, int]:
@@ -171,13 +229,16 @@ def _branch(dss: Engine, name: str, names: tuple[tuple[str, int], ...], span: Sp
         if element.IsOpen(terminal, 0):
             row[:] = [not element.IsOpen(terminal, conductor + 1) for conductor in range(len(row))]
     # A terminal that is wholly grounded belongs to no bus of its own.
-    tops = [max(row) for row in nodes.tolist()]
+    # An AutoTrans lists the other winding's nodes after a terminal's own.
+    phases = element.NumPhases()
+    own = nodes[:, :phases] if name.startswith("autotrans.") else nodes
+    tops = [max(row) for row in own.tolist()]
     buses = tuple(names[top if top != GROUND else max(tops)][0] for top in tops)
-    rated = _winding_volts(dss, nodes, names) if name.startswith(_WINDING_CLASSES) else ()
+    rated = _winding_volts(dss) if name.startswith(_WINDING_CLASSES) else ()
     admittance = _primitive(dss, nodes.size)
     if not np.isfinite(admittance).all() or min(rated, default=1) <= 0:
         raise InputError(f"{name} has an impossible impedance or rating. Check its values.")
-    return Branch(name, buses, nodes, closed, admittance, span, rated)
+    return Branch(name, buses, nodes, closed, admittance, phases, span, rated)
 
 
 def _lines(dss: Engine, names: tuple[tuple[str, int], ...]) -> Iterator[Branch]:
@@ -194,32 +255,20 @@ def _lines(dss: Engine, names: tuple[tuple[str, int], ...]) -> Iterator[Branch]:
         yield _branch(dss, f"line.{line.Name()}", names, span)
 
 
-def _winding_volts(dss: Engine, nodes: np.ndarray, names: tuple[tuple[str, int], ...]) -> tuple[float, ...]:
-    kvs = dss.Properties.Value("kvs").strip("[] ").replace(",", " ").split()
-    one_phase = dss.CktElement.NumPhases() == 1
-    volts = []
-    for kv, ends in zip(kvs, nodes.tolist(), strict=True):
-        to_neutral = one_phase and any(end == GROUND or names[end][1] > 3 for end in ends)
-        volts.append(float(kv) * 1000 / (1 if to_neutral else sqrt(3)))
-    return tuple(volts)
+def _winding_volts(dss: Engine) -> tuple[float, ...]:
+    return tuple(
+        float(kv) * 1000 for kv in dss.Properties.Value("kvs").strip("[] ").replace(",", " ").split()
+    )
 
 
 def _source(dss: Engine, names: tuple[tuple[str, int], ...]) -> Source:
-    nodes = _element_nodes(dss)[0]
-    volts = dss.Vsources.BasekV() * 1000 / (sqrt(3) if len(nodes) > 1 else 1)
-    return Source(names[nodes.max()][0], nodes[nodes != GROUND], volts)
-
-
-def _load_admittance(dss: Engine, size: int) -> tuple[sparse.csc_array, set[int]]:
-    """What loads and DERs add to the system's admittance, and the nodes that they touch."""
-    rows, columns, values = [np.empty(0, int)], [np.empty(0, int)], [np.empty(0, complex)]
-    for name in _each(dss, dss.Circuit.FirstPCElement, dss.Circuit.NextPCElement):
-        if not name.startswith(_SOURCE_CLASS):
-            nodes = _element_nodes(dss).ravel()
-            rows.append(nodes.repeat(len(nodes)))
-            columns.append(np.concatenate([nodes] * len(nodes)))
-            values.append(_primitive(dss, len(nodes)).ravel())
-    row, column, value = map(np.concatenate, (rows, columns, values))
-    kept = (row != GROUND) & (column != GROUND)
-    matrix = sparse.csc_array((value[kept], (row[kept], column[kept])), shape=(size, size))
-    return matrix, set(row[kept].tolist())
+    nodes, source = _element_nodes(dss), dss.Vsources
+    return Source(
+        bus=names[nodes[0].max()][0],
+        nodes=nodes,
+        admittance=_primitive(dss, nodes.size),
+        volts=source.BasekV() * 1000 / (sqrt(3) if nodes.shape[1] > 1 else 1),
+        per_unit=source.PU(),
+        degrees=source.AngleDeg(),
+        frequency=source.Frequency(),
+    )

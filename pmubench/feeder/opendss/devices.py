@@ -1,10 +1,15 @@
 """The devices that operate a circuit's switches: fuses, reclosers, relays and switch controls."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 
+from pmubench.errors import listed
 from pmubench.feeder.opendss.engine import Engine
 from pmubench.feeder.opendss.statements import PROTECTION, SWITCH_OPERATORS
 from pmubench.feeder.record import ProtectiveDevice
+
+_DEFAULT_AMPERES = 1.0
 
 
 @dataclass(frozen=True)
@@ -35,6 +40,42 @@ def read_devices(dss: Engine) -> list[Device]:
             if element:
                 devices.append(Device(kind, name, element.lower(), int(terminal)))
     return devices
+
+
+@contextmanager
+def noting_trips(dss: Engine, tripped: list[Device]) -> Iterator[None]:
+    """Around a solve: add to `tripped` each fuse, recloser or relay that opens in it."""
+    devices = read_devices(dss)
+    commanded = {d.element for d in devices if d.kind not in PROTECTION and _shows_open(dss, d)}
+    armed = [
+        d for d in devices if d.kind in PROTECTION and d.element not in commanded and not is_open(dss, d)
+    ]
+    yield
+    tripped += [device for device in armed if is_open(dss, device) and _shows_open(dss, device)]
+
+
+def is_open(dss: Engine, device: Device) -> bool:
+    dss.Circuit.SetActiveElement(device.element)
+    return bool(dss.CktElement.IsOpen(device.terminal, 0))
+
+
+def trip_message(dss: Engine, tripped: list[Device]) -> str:
+    first, *others = tripped
+    dss.Circuit.SetActiveElement(first.label)
+    setting = "ratedcurrent" if first.kind == "fuse" else "phasetrip"
+    amperes = float(dss.Properties.Value(setting))
+    rating = "no rating given" if amperes == _DEFAULT_AMPERES else f"{setting}={amperes:g}"
+    also = f" So do {listed([device.label for device in others])}." if others else ""
+    return (
+        f"The {first.kind} {first.name} ({rating}) {'blows' if first.kind == 'fuse' else 'trips'} in the "
+        f"base case, and opens {first.element}.{also} Give each device its settings, such as {setting}, or "
+        "add enabled=no to it."
+    )
+
+
+def _shows_open(dss: Engine, device: Device) -> bool:
+    dss.Circuit.SetActiveElement(device.label)
+    return bool(dss.CktElement.Enabled()) and "open" in dss.Properties.Value("state")
 
 
 def read_protection(dss: Engine, devices: list[Device]) -> tuple[ProtectiveDevice, ...]:

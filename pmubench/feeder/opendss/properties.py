@@ -8,7 +8,7 @@ import numpy as np
 
 from pmubench.errors import InputError
 from pmubench.feeder.opendss.script_files import Files, to_number
-from pmubench.feeder.opendss.syntax import Parameter, parameters, spelled_out, unquoted
+from pmubench.feeder.opendss.syntax import Parameter, calculated, parameters, spelled_out, unquoted
 
 _NATIVE_CODE = {"usermodel": "UserModel", "shaftmodel": "ShaftModel", "dynadll": "DynaDLL"}
 _DROPPED = {"debugtrace", "memorymapping", "userdata", "shaftdata", "dynadata", "eventlog"}
@@ -65,7 +65,7 @@ class Properties:
         elif "=" in value:
             yield from self._arrays(kind, owner, {key: self._column(key, bare)})
         else:
-            self._check(owner, key, to_number(bare))
+            self._check(owner, key, calculated(value))
             yield f"{key}={value}"
 
     def _check(self, owner: str, key: str, number: float | None) -> None:

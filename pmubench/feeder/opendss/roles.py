@@ -1,21 +1,23 @@
 """Works out the part that each bus and line plays: substation, feeder, switch, secondary or dead."""
 
-from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
 from math import sqrt
 
 import networkx as nx
-import numpy as np
 
 from pmubench.errors import InputError, known
 from pmubench.feeder.opendss.circuit import Branch, Circuit
-from pmubench.feeder.record import GROUND, UPSTREAM
+from pmubench.feeder.opendss.nominal import autotransformer_buses, nominal_volts
+from pmubench.feeder.opendss.supply import LEAST_VOLTS, Supply
+from pmubench.feeder.record import UPSTREAM
 
 _LOW_VOLTS = 1000 / sqrt(3) * 1.001  # to ground; up to 1 kV between phases is low voltage
 _TRANSMISSION_VOLTS = 50_000 / sqrt(3)
 
 _DEAD = "not connected to a source"
+_STRAY = "has a voltage, but no path to a voltage source"
+_NO_PHASE = "has no phase A, B or C"
 _SECONDARY = "low-voltage secondary"
 
 
@@ -23,22 +25,20 @@ _SECONDARY = "low-voltage secondary"
 class Roles:
     substation: str
     live_buses: tuple[str, ...]
-    live_nodes: frozenset[int]
     candidates: tuple[str, ...]
-    faultable: tuple[Branch, ...]
+    faultable: dict[Branch, str]  # with `Line.conductors`
     links: tuple[tuple[str, str], ...]
     outgoing: tuple[str, ...]  # what leaves the substation for the feeder
     left_out: dict[str, str]
     base_volts: dict[str, float]
 
 
-def assign_roles(circuit: Circuit, substation: str | None, secondaries: bool) -> Roles:
-    live_nodes = find_live_nodes(circuit)
+def assign_roles(circuit: Circuit, supply: Supply, substation: str | None, secondaries: bool) -> Roles:
     every_bus = dict.fromkeys(bus for bus, _ in circuit.nodes)
-    live = dict.fromkeys(circuit.nodes[node][0] for node in sorted(live_nodes))
-    closed = [branch for branch in circuit.branches if _conducts(branch, live_nodes)]
+    live = dict.fromkeys(circuit.nodes[node][0] for node in sorted(supply.live))
+    closed = [branch for branch in circuit.branches if _conducts(branch, supply)]
     graph = _graph(live, closed)
-    volts = _base_volts(circuit, closed)
+    volts = nominal_volts(circuit, supply, closed)
     switches = {branch: reason for branch in circuit.branches if (reason := branch.switch_reason())}
     lines = [branch for branch in closed if branch.span and branch not in switches]
     if not lines:
@@ -51,16 +51,15 @@ def assign_roles(circuit: Circuit, substation: str | None, secondaries: bool) ->
     else:
         substation = known("live bus for the substation", substation, live)
     feeder = _downstream(circuit, graph, substation)
-    unused = {bus: UPSTREAM if bus in live else _DEAD for bus in every_bus if bus not in feeder}
+    unused = _dead_buses(circuit, live) | {bus: UPSTREAM for bus in live if bus not in feeder}
     if not secondaries and volts[substation] > _LOW_VOLTS:
         unused |= dict.fromkeys(_secondaries(graph, feeder, volts), _SECONDARY)
 
-    reasons = {
-        branch: _line_reason(circuit, branch, switches.get(branch), unused, live_nodes)
-        for branch in circuit.branches
-        if branch.span
-    }
-    faultable = dict.fromkeys(branch for branch, reason in reasons.items() if not reason)
+    inside = _inside_regulators(circuit, supply, lines) - {substation}
+    phases = _phase_letters(circuit, supply, inside)
+    letters = {line: _conductor_letters(line, phases) for line in circuit.branches if line.span}
+    reasons = {line: _line_reason(line, switches.get(line), unused, letters[line]) for line in letters}
+    faultable = {line: letters[line] for line, reason in reasons.items() if not reason}
     if not faultable:
         raise InputError(
             f"No line downstream of bus {substation} can be faulted. Name a substation nearer the source, or "
@@ -69,16 +68,19 @@ def assign_roles(circuit: Circuit, substation: str | None, secondaries: bool) ->
     needed = {bus for branch in closed if branch not in switches for bus in branch.buses} | circuit.occupied
     for bus in _dead_ends(graph, needed | {substation}):
         unused.setdefault(bus, "dummy bus behind a switch")
-    phased = {circuit.nodes[node][0] for node in live_nodes if circuit.nodes[node][1] <= 3}
-    unused = dict.fromkeys(feeder - phased, "has no phase A, B or C") | unused
+    phased = {circuit.nodes[node][0] for node in supply.live if circuit.nodes[node][1] <= 3}
+    unused = dict.fromkeys(inside, "inside a regulator") | dict.fromkeys(feeder - phased, _NO_PHASE) | unused
 
     return Roles(
         substation=substation,
         live_buses=tuple(live),
-        live_nodes=live_nodes,
         candidates=tuple(bus for bus in live if bus not in unused and bus != substation),
-        faultable=tuple(faultable),
-        links=tuple(dict.fromkeys(pair for b in closed if b not in faultable for pair in _pairs(b))),
+        faultable=faultable,
+        links=tuple(
+            dict.fromkeys(
+                pair for b in closed if b not in faultable for pair in _pairs(b) if live.keys() >= set(pair)
+            )
+        ),
         outgoing=tuple(b.name for b in closed if substation in b.buses and feeder.issuperset(b.buses)),
         left_out=dict.fromkeys(circuit.disabled_lines, "disabled")
         | {branch.name: reason for branch, reason in reasons.items() if reason}
@@ -87,29 +89,17 @@ def assign_roles(circuit: Circuit, substation: str | None, secondaries: bool) ->
     )
 
 
-def _paths(branch: Branch) -> list[tuple[int, int]]:
-    """The node pairs between which the branch carries power."""
-    nodes = np.where(branch.closed, branch.nodes, GROUND).tolist()
-    if branch.rated_volts:
-        # An opened winding keeps its neutral closed.
-        ends = [node for row in nodes if max(row[:-1]) != GROUND or row[0] != row[-1] for node in row]
-        ends = [node for node in ends if node != GROUND]
-        return [(ends[0], node) for node in ends[1:]]
-    return [pair for pair in zip(nodes[0], nodes[1], strict=True) if GROUND not in pair]
+def _conducts(branch: Branch, supply: Supply) -> bool:
+    """Whether it joins live buses, or is a live line."""
+    terminals = supply.live_terminals(branch)
+    return bool(branch.span and terminals) or len({branch.buses[terminal] for terminal in terminals}) > 1
 
 
-def find_live_nodes(circuit: Circuit) -> frozenset[int]:
-    supply = len(circuit.nodes)
-    graph = nx.Graph([(supply, int(node)) for source in circuit.sources for node in source.nodes])
-    graph.add_node(supply)
-    graph.add_edges_from(pair for branch in circuit.branches for pair in _paths(branch))
-    return frozenset(nx.node_connected_component(graph, supply) - {supply})
-
-
-def _conducts(branch: Branch, live_nodes: frozenset[int]) -> bool:
-    if branch.rated_volts and branch.closed[:, :-1].any(axis=1).sum() < 2:
-        return False
-    return any(node in live_nodes for node, _ in _paths(branch))
+def _inside_regulators(circuit: Circuit, supply: Supply, lines: list[Branch]) -> set[str]:
+    """The buses that only serve to wire a transformer's windings in series."""
+    whole = {branch.buses[0] for branch in circuit.branches if len(set(branch.buses)) == 1}
+    in_use = circuit.occupied | {bus for line in lines for bus in line.buses}
+    return (autotransformer_buses(circuit, supply) & whole) - in_use
 
 
 def _pairs(branch: Branch) -> list[tuple[str, str]]:
@@ -120,48 +110,53 @@ def _pairs(branch: Branch) -> list[tuple[str, str]]:
 def _graph(buses: Iterable[str], branches: Iterable[Branch]) -> nx.Graph:
     graph = nx.Graph()
     graph.add_nodes_from(buses)
-    graph.add_edges_from(pair for branch in branches for pair in _pairs(branch))
+    pairs = (pair for branch in branches for pair in _pairs(branch))
+    graph.add_edges_from([(near, far) for near, far in pairs if near in graph and far in graph])
     return graph
 
 
-def _base_volts(circuit: Circuit, closed: list[Branch]) -> dict[str, float]:
-    """Nominal volts to ground, carried outward from the sources, since many files set no bases or too few."""
-    at_bus = defaultdict(list)
-    for branch in closed:
-        for terminal, bus in enumerate(branch.buses):
-            at_bus[bus].append((branch, terminal))
-    volts = {source.bus: source.volts for source in circuit.sources}
-    reached = list(volts)
-    for bus in reached:
-        for branch, near in at_bus[bus]:
-            for far, other in enumerate(branch.buses):
-                if other not in volts:
-                    rated = branch.rated_volts
-                    volts[other] = rated[far] if rated and rated[far] != rated[near] else volts[bus]
-                    reached.append(other)
-    return volts
+def _dead_buses(circuit: Circuit, live: Collection[str]) -> dict[str, str]:
+    """Each bus that is not live, and the reason to give."""
+    dead = [
+        (bus, number, volts)
+        for (bus, number), volts in zip(circuit.nodes, circuit.voltages, strict=True)
+        if bus not in live
+    ]
+    reasons = {bus: _NO_PHASE for bus, _, _ in dead}
+    reasons |= {bus: _DEAD for bus, number, _ in dead if number <= 3}
+    return reasons | {bus: _STRAY for bus, number, volts in dead if number <= 3 and abs(volts) > LEAST_VOLTS}
 
 
-def _line_reason(
-    circuit: Circuit, line: Branch, switch: str | None, unused: dict[str, str], live_nodes: frozenset[int]
-) -> str | None:
+def _line_reason(line: Branch, switch: str | None, unused: dict[str, str], letters: str) -> str | None:
     """Why the line is not faulted, if it is not."""
     if not line.closed.all():
-        return "a conductor is open" if _paths(line) else "open"
+        return "a conductor is open" if line.conductors() else "open"
     if reason := switch or unused.get(line.buses[0]) or unused.get(line.buses[1]):
         return reason
     if line.buses[0] == line.buses[1]:
         return "both ends are on one bus"
-    if not conductor_letters(circuit, line, live_nodes).strip("N"):
-        return "carries no live phase"
-    return None
+    return None if letters.strip("N") else "carries no live phase"
 
 
-def conductor_letters(circuit: Circuit, line: Branch, live_nodes: frozenset[int]) -> str:
-    """A, B or C by the node number at the line's first bus; N for a neutral, dead or repeated conductor."""
+def _phase_letters(circuit: Circuit, supply: Supply, inside: set[str]) -> dict[int, str]:
+    """Of each live node: by its number, or else by that of the first node 1, 2 or 3 on its conductor.
+
+    The nodes of the buses `inside` a regulator are numbered by terminal, and not by phase.
+    """
+    own = {
+        node: "ABC"[number - 1]
+        for node, (bus, number) in enumerate(circuit.nodes)
+        if node in supply.live and number <= 3 and bus not in inside
+    }
+    of_conductor = {supply.conductor[node]: own[node] for node in reversed(own)}
+    return {node: of_conductor.get(supply.conductor[node], "N") for node in supply.live} | own
+
+
+def _conductor_letters(line: Branch, phases: dict[int, str]) -> str:
+    """The phase of each conductor at the line's first bus; N for a neutral, dead or repeated one."""
     letters = ""
     for node in line.nodes[0].tolist():
-        letter = {1: "A", 2: "B", 3: "C"}.get(circuit.nodes[node][1], "N") if node in live_nodes else "N"
+        letter = phases.get(node, "N")
         letters += "N" if letter in letters else letter
     return letters
 

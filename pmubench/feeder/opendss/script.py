@@ -5,13 +5,16 @@ those allowed, and written again with full names. So the result names no file an
 """
 
 import os
+import re
 from collections import Counter
 from pathlib import Path
 
 from pmubench.errors import InputError, known
+from pmubench.feeder.opendss import newer_engine
 from pmubench.feeder.opendss.properties import Properties
 from pmubench.feeder.opendss.script_files import Files, find, to_number
 from pmubench.feeder.opendss.statements import (
+    PROTECTION,
     SOLVE,
     USING_METERS,
     PlacedError,
@@ -25,6 +28,7 @@ from pmubench.feeder.opendss.syntax import (
     expanded,
     parameters,
     position,
+    printable,
     quoted,
     spelled_out,
     unquoted,
@@ -67,7 +71,7 @@ class _Reader:
         self.files = Files()
         self.open_files: list[Path] = []
         self.lines_read = 0
-        self.place = str(master)
+        self.place = printable(str(master))
         self.statements: list[Statement] = []
         self.variables: dict[str, str] = {}
         self.skipped: dict[str, list[str]] = {}
@@ -78,6 +82,7 @@ class _Reader:
         self.properties = Properties(self.files, self.locate)
         self.coordinates: dict[str, tuple[float, float]] = {}
         self.created: Counter[tuple[str, str]] = Counter()
+        self.disarming: dict[str, Statement] = {}
         self.active = ("", "")
         self.duplicates_allowed = False
         self.controls_act = True
@@ -96,7 +101,7 @@ class _Reader:
             raise InputError(
                 f"With {path.name}, the feeder passes the limit of {MOST_LINES:,} lines of script."
             )
-        shown = path.relative_to(self.home) if path.is_relative_to(self.home) else path
+        shown = printable(str(path.relative_to(self.home) if path.is_relative_to(self.home) else path))
         self.open_files.append(path)
         self.folder = folder
         for number, line in command_lines(text):
@@ -106,7 +111,7 @@ class _Reader:
             except PlacedError:
                 raise
             except (InputError, OSError) as error:
-                raise PlacedError(f"{shown}, line {number}: {error}") from None
+                raise PlacedError(f"{shown}, line {number}: {printable(str(error))}") from None
         self.open_files.pop()
 
     def command(self, line: str) -> None:
@@ -121,10 +126,16 @@ class _Reader:
             owner, _, key = target.rpartition(".")
             self.edit("edit", *(self.object(owner) if owner else self.active), [(key, word), *rest])
             return
+        if word.lower() in newer_engine.COMMANDS:
+            self.skip(f"the command {word.lower()}")
+            return
         verb = vocabulary()["commands"][position("commands", unquoted(word).lower())]
         match verb:
-            case "new" | "edit" | "batchedit":
+            case "new" | "edit":
                 self.edit(verb, *self.object(_first(verb, rest)), rest[1:])
+            case "batchedit":
+                label = _first(verb, rest)
+                self.edit(verb, self.object(label)[0], _pattern(label), rest[1:])
             case "more" | "m" | "~":
                 self.edit("edit", *self.active, rest)
             case "select":
@@ -134,6 +145,7 @@ class _Reader:
             case "set" | "solve":
                 self.set_options(rest)
                 if verb == "solve" and self.controls_act and self.in_snapshot_mode:
+                    self.statements += self.disarming.values()
                     self.keep(SOLVE, "solve")
             case "clear" | "clearall":
                 self.clear()
@@ -168,6 +180,7 @@ class _Reader:
         kind, name = label.lower().split(".", 1) if "." in label else (self.active[0], label.lower())
         if not kind or not name:
             raise InputError(f"{label[:60]!r} names no object. Write its class and name, as in line.l1.")
+        newer_engine.check_class(kind)
         if kind not in _SKIPPED_CLASSES and (kind not in vocabulary() or kind in ("commands", "options")):
             kind = known("class", kind, ["circuit", *list(vocabulary())[2:], *_SKIPPED_CLASSES])
         self.active = (kind, name)
@@ -188,6 +201,12 @@ class _Reader:
         if kind == "circuit":
             kind, name = self.object("vsource.source")
             label = label if verb == "new" else "vsource.source"
+        given, skipped = newer_engine.without_newer(kind, given)
+        for key in skipped:
+            self.skip(f"the {kind} property {key}, which cannot change the solution")
+        if skipped and kind in PROTECTION:
+            # Without all its settings it could trip at the wrong current.
+            self.disarming[kind] = Statement(f"disable {kind}.*", self.place, kind)
         self.keep(f"{verb} {label} {self.properties.text(kind, name, given)}", kind, name * (verb == "new"))
 
     def redirect(self, verb: str, given: list[Parameter]) -> None:
@@ -211,6 +230,9 @@ class _Reader:
             self.skip("a change to a folder that does not exist")
 
     def set_options(self, given: list[Parameter]) -> None:
+        for newer in (name for name, _ in given if name in newer_engine.OPTIONS):
+            self.skip(f"the option {newer}")
+        given = [(name, value) for name, value in given if name not in newer_engine.OPTIONS]
         for option, value in spelled_out("options", given):
             bare = unquoted(value).lower()
             if option in _OPTIONS or (option == "frequency" and to_number(bare) in (50, 60)):
@@ -257,12 +279,16 @@ class _Reader:
 
     def finish(self) -> Script:
         if not any(kind == "circuit" for kind, _ in self.created):
-            raise InputError(f"{self.master} defines no circuit. Give the file that has `new circuit`.")
+            raise InputError(
+                f"{printable(str(self.master))} defines no circuit. Give the file that has `new circuit`."
+            )
         notes = [
             f"Skipped {what} ({places[0]}{f', and {len(places) - 1} more' * (len(places) > 1)})."
             for what, places in self.skipped.items()
         ]
-        statements = for_snapshot(self.statements, self.controls_act, self.master.name)
+        statements = for_snapshot(
+            [*self.statements, *self.disarming.values()], self.controls_act, printable(self.master.name)
+        )
         return Script(statements, self.coordinates, tuple(notes))
 
 
@@ -270,6 +296,12 @@ def _first(verb: str, given: list[Parameter]) -> str:
     if not given:
         raise InputError(f"{verb} needs a name after it.")
     return unquoted(given[0][1])
+
+
+def _pattern(label: str) -> str:
+    """The regular expression in `class.pattern`. Letter case counts only in its escapes, such as \\D."""
+    pattern = label.split(".", 1)[-1]
+    return re.sub(r"(\\.)|[^\\]+", lambda match: match[1] or match[0].lower(), pattern)
 
 
 def _whole(given: list[Parameter]) -> str:

@@ -10,6 +10,7 @@ from pmubench.feeder.opendss.devices import Device, object_names, read_devices
 from pmubench.feeder.opendss.engine import Engine
 from pmubench.feeder.opendss.options import FeederOptions
 from pmubench.feeder.opendss.syntax import quoted
+from pmubench.name_lists import split_names
 
 # IEEE 123 draws an open tie to bus 300 as a closed switch to an empty bus, 300_open.
 _OPEN_POINT = re.compile(r"(.+?)[_-]?open")
@@ -29,8 +30,8 @@ def apply_switching(dss: Engine, options: FeederOptions) -> Switching:
         return Switching()
     devices = read_devices(dss)
     meanings = _meanings(object_names(dss, "line"), devices)
-    opened = sorted({_element(name, meanings) for name in options.open})
-    closed = sorted({_element(name, meanings) for name in options.close})
+    opened = sorted({_element(name, meanings) for name in split_names(options.open, meanings)})
+    closed = sorted({_element(name, meanings) for name in split_names(options.close, meanings)})
     if both := sorted(set(opened) & set(closed)):
         raise InputError(f"{both[0]} is to be both opened and closed. Name it for one of the two.")
 

@@ -1,5 +1,7 @@
 """OpenDSS's script syntax: words, quotes, comments, variables, abbreviations and unnamed values."""
 
+import math
+import operator
 import re
 import tomllib
 from collections.abc import Iterable, Iterator, Mapping
@@ -14,8 +16,12 @@ _CLOSING = {"(": ")", "[": "]", "{": "}", '"': '"', "'": "'"}
 _WORD = r"""\([^)]*\)?|\[[^\]]*\]?|\{[^}]*\}?|"[^"]*"?|'[^']*'?|(?:[^ ,=!/]++|/(?!/))*+"""
 _PARAMETER = re.compile(rf" *+(?:([^ ,=!(\[{{\"']++) *+= *+)?({_WORD}) *+[,=]?")
 _BLANKS = re.compile("[\x01-\x09\x0b-\x1f\u00a0\ufeff]")
+_INVISIBLE = re.compile("[\u200b\u200e\u200f\u202a-\u202e\u2060\u2066-\u2069]")  # zero widths, text direction
+_CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029]")
 _VARIABLE = re.compile(r"""(?<![^ ,=|(\[{"'])@[^ ,=|.^)\]}"']*""")
 _MOST_VARIABLE_LENGTH = 100_000
+_OF_TWO = {"+": operator.add, "-": operator.sub, "*": operator.mul, "/": operator.truediv, "^": math.pow}
+_OF_ONE = {"sqr": lambda x: x * x, "sqrt": math.sqrt, "inv": lambda x: 1 / x}
 
 
 @cache
@@ -46,11 +52,18 @@ def spelled_out(table: str, given: Iterable[Parameter]) -> Iterator[Parameter]:
         yield names[index], value
 
 
+def printable(text: str) -> str:
+    """Safe to show on a terminal. A control character is spelt out, so that two names stay two."""
+    if text.isprintable():
+        return text
+    return _CONTROL.sub(lambda match: f"%{ord(match[0]):02x}", _INVISIBLE.sub("", text))
+
+
 def command_lines(text: str) -> Iterator[tuple[int, str]]:
     """The numbered lines outside block comments."""
     in_comment = False
     for number, line in enumerate(_BLANKS.sub(" ", text).split("\n"), start=1):
-        line = line.strip(" ")
+        line = printable(line).strip(" ")
         if in_comment or line.startswith("/*"):
             in_comment = "*/" not in line
         elif line:
@@ -73,6 +86,22 @@ def parameters(line: str) -> list[Parameter]:
 
 def unquoted(value: str) -> str:
     return value[1:-1].strip(" ") if value[0] in _CLOSING else value
+
+
+def calculated(value: str) -> float | None:
+    """A number, or the result of arithmetic in reverse Polish notation, as in `(1 2 +)`."""
+    stack: list[float] = []
+    try:
+        for word in unquoted(value).lower().replace(",", " ").split():
+            if word in _OF_TWO:
+                stack[-2:] = [_OF_TWO[word](stack[-2], stack[-1])]
+            elif word in _OF_ONE:
+                stack[-1] = _OF_ONE[word](stack[-1])
+            else:
+                stack.append(float(word))
+        return stack[-1] if math.isfinite(stack[-1]) else None
+    except (ArithmeticError, IndexError, ValueError):
+        return None
 
 
 def quoted(value: str) -> str:
