@@ -104,15 +104,22 @@ class PlainOpenDSS:
         self.dss.YMatrix.SolutionInitialized(False)
         self.solve(f"edit fault.legs_{line} r=1e12\nedit fault.ground_{line} r=1e12")
 
+    def place_fault(self, line, fault_type):
+        """Join the faulted phases at the cut. The lengths and the resistances are yet to be set."""
+        self.cut(line)
+        nodes = [str("ABC".index(phase) + 1) for phase in fault_type.removesuffix("G")]
+        self.run(
+            f"edit fault.legs_{line} phases={len(nodes)} bus1=joint.{'.'.join(nodes)} "
+            f"bus2=star{'.1' * len(nodes)}\nedit fault.ground_{line} r=1e12"
+        )
+
     def fault(self, fault):
         """Solve a fault. Faults on one line must follow one another, and cost only an edit each."""
         line = fault.line
-        self.cut(line)
-        nodes = [str("ABC".index(phase) + 1) for phase in fault.fault_type.removesuffix("G")]
+        self.place_fault(line, fault.fault_type)
         self.solve(
             f"edit line.near_{line} length={fault.position}\n"
             f"edit line.far_{line} length={1 - fault.position}\n"
-            f"edit fault.legs_{line} phases={len(nodes)} bus1=joint.{'.'.join(nodes)} "
-            f"bus2=star{'.1' * len(nodes)} r={fault.r_fault}\n"
+            f"edit fault.legs_{line} r={fault.r_fault}\n"
             f"edit fault.ground_{line} r={fault.r_ground if fault.fault_type.endswith('G') else 1e12}"
         )

@@ -1,13 +1,17 @@
+from pathlib import Path
+
+import h5py
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 import pmubench as pb
-from pmubench.simulation import FAULT_TYPES, FIELD, IDEAL, draw_events, fault_count, visits
+from pmubench.simulation import FAULT_TYPES, FIELD, IDEAL, UTILITY, draw_events, fault_count, visits
 from pmubench.simulation.events_file import read_events, write_events
 from pmubench.workers import using_cores
 
+FORMAT_1 = Path(__file__).parents[1] / "cli" / "samples" / "events.h5"
 SMALL = FIELD.changed(faults=8000)
 
 
@@ -154,6 +158,43 @@ def test_events_come_back_whole_from_their_file(events, tmp_path):
         np.array_equal(column, read.faults.columns()[name])
         for name, column in events.faults.columns().items()
     )
+
+
+def test_line_sensors_and_utility_conditions_come_back_from_their_file(ieee34, tmp_path):
+    sensors = ["fci@l8", "meter@822", "recloser@l16"]
+    events = draw_events(ieee34, UTILITY.changed(faults=200), 0, "test", sensors)
+    write_events(tmp_path / "events.h5", [events])
+    read = read_events(tmp_path / "events.h5")["test"]
+    assert (read.conditions, read.buses) == (events.conditions, events.buses)
+    assert np.array_equal(read.measure(sensors).during, events.measure(sensors).during)
+
+
+def test_the_sample_of_format_1_holds_the_phasors_that_are_simulated_today():
+    with h5py.File(FORMAT_1) as file:
+        assert file.attrs["format"] == 1
+    for part, old in read_events(FORMAT_1).items():
+        new = draw_events(old.feeder, old.conditions, old.seed, part, old.buses)
+        assert len(old.buses) > 1
+        assert old.substation_currents() == pytest.approx(new.substation_currents(), rel=1e-6)
+        for bus in old.buses:
+            assert old.voltages(bus) == pytest.approx(new.voltages(bus), rel=1e-6)
+
+
+def test_a_file_of_format_1_may_list_its_buses_as_they_were_typed(events, tmp_path):
+    """Its columns are the substation's currents, and then the phases that each bus has."""
+    typed = ["800", "848", "810", "822", "806"]
+    write_events(tmp_path / "events.h5", [events])
+    phasors = np.concatenate([events.substation_currents(), *map(events.voltages, typed)], axis=2)
+    phasors = phasors[..., phasors.any(axis=(0, 1))]
+    first_at_point = np.unique(events.point, return_index=True)[1]
+    old = {"buses": np.array(typed, "S"), "before": phasors[first_at_point, 0], "during": phasors[:, 1]}
+    with h5py.File(tmp_path / "events.h5", "r+") as file:
+        file.attrs["format"] = 1
+        for name, array in old.items():
+            del file["parts/test"][name]
+            file["parts/test"][name] = array
+    read = read_events(tmp_path / "events.h5")["test"]
+    assert np.array_equal(read.measure(typed).phasors, events.measure(typed).phasors)
 
 
 def test_a_flipped_byte_in_an_events_file_is_noticed(events, tmp_path):

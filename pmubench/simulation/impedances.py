@@ -35,24 +35,25 @@ class LineSetter:
     def __init__(self, dss: "Engine", feeder: Feeder, model: LineArrays) -> None:
         self._dss, self._model = dss, model
         self._indices = []
+        # Where each line's own matrix lies in its padded one, when both are flattened.
+        self._entries = [(order[:, None] * model.nodes.shape[2] + order).ravel() for order in model.order]
         for line in feeder.line_models.values():
             dss.Lines.Name(line.name)
             self._indices.append(dss.Lines.Idx())
             _give_matrices(dss, f"line.{line.name}", line.impedance, line.shunt)
 
     def set(self, earth_return: float, conductor: float, stretch: np.ndarray) -> LineArrays:
-        lines, model = self._dss.Lines, self._model
-        unstretched = model.varied(earth_return, conductor, np.ones_like(stretch)).impedance
-        for index, order, ohms, length in zip(
-            self._indices, model.order, unstretched, stretch.tolist(), strict=True
-        ):
+        lines, varied = self._dss.Lines, self._model.varied(earth_return, conductor, stretch)
+        for index, length in zip(self._indices, stretch.tolist(), strict=True):
             lines.Idx(index)
             lines.Length(length)
-            if earth_return or conductor:
-                flat = ohms[order[:, None], order].ravel()
-                lines.RMatrix(flat.real.tolist())
-                lines.XMatrix(flat.imag.tolist())
-        return model.varied(earth_return, conductor, stretch)
+        if earth_return or conductor:
+            unstretched = (varied.impedance / stretch[:, None, None]).reshape(len(stretch), -1)
+            for index, entries, ohms in zip(self._indices, self._entries, unstretched, strict=True):
+                lines.Idx(index)
+                lines.RMatrix(ohms.real[entries])
+                lines.XMatrix(ohms.imag[entries])
+        return varied
 
 
 def _give_matrices(dss: "Engine", line: str, ohms: np.ndarray, siemens: np.ndarray) -> None:

@@ -1,13 +1,14 @@
 """The feeder's nominal linear model: what a fault does when loads and DERs are fixed impedances."""
 
 from dataclasses import dataclass
+from itertools import count
 
 import numpy as np
 from scipy import sparse
 from scipy.sparse.linalg import splu
 
 from pmubench.feeder import GROUND, Feeder
-from pmubench.sensors import SUBSTATION_CURRENTS, Layout
+from pmubench.sensors import Layout
 from pmubench.simulation.faults import Faults
 from pmubench.simulation.lines import LineArrays, star_admittance
 
@@ -17,20 +18,26 @@ _COLUMNS_A_SOLVE = 96
 def channel_rows(feeder: Feeder, layout: Layout) -> sparse.csr_array:
     """(channels, nodes): times the network's volts, the phasor behind each channel, a fault aside."""
     voltages = np.flatnonzero(layout.present & ~layout.following_currents)
-    rows = sparse.lil_array((len(layout.nodes), len(feeder.network.nodes)), dtype=complex)
-    rows[voltages, layout.nodes[voltages]] = 1
-    rows[SUBSTATION_CURRENTS] = feeder.network.feed
-    for index, group in enumerate(layout.groups):
-        if group.line is not None:
-            line = feeder.line_models[group.line]
-            series, ends = np.linalg.inv(line.impedance), line.nodes.ravel()
-            primitive = np.block([[series + line.shunt / 2, -series], [-series, series + line.shunt / 2]])
-            for channel in range(3 * index, 3 * index + 3):
-                at = (ends == layout.nodes[channel]) & (ends != GROUND)
-                for node, siemens in zip(ends, primitive[at].sum(axis=0), strict=True):
-                    if node != GROUND:
-                        rows[channel, node] += siemens
-    return rows.tocsr()
+    shape = len(layout.nodes), len(feeder.network.nodes)
+    currents = current_rows(feeder, layout, LineArrays.of(feeder), feeder.network.feed).tocoo()
+    channels = np.append(voltages, np.flatnonzero(layout.following_currents)[currents.row])
+    nodes = np.append(layout.nodes[voltages], currents.col)
+    return sparse.csr_array((np.append(np.ones(len(voltages)), currents.data), (channels, nodes)), shape)
+
+
+def current_rows(
+    feeder: Feeder, layout: Layout, lines: LineArrays, feed: sparse.csr_array
+) -> sparse.csr_array:
+    """The same for the current channels alone, with the substation's `feed` and these line impedances."""
+    labels = _metered_lines(feeder, layout)[3:]
+    if not len(labels):
+        return feed
+    ports = lines.nodes[labels].reshape(len(labels), -1)
+    at_sensor = (ports == layout.nodes[layout.following_currents][3:, None]) & (ports != GROUND)
+    siemens = np.einsum("cp,cpq->cq", at_sensor, lines.primitives(labels))
+    channel, port = np.nonzero((ports != GROUND) & (siemens != 0))
+    entries = siemens[channel, port], (channel, ports[channel, port])
+    return sparse.vstack([feed, sparse.csr_array(entries, (len(labels), feed.shape[1]))], "csr")
 
 
 def snapshot_phasors(feeder: Feeder, layout: Layout) -> np.ndarray:
@@ -43,11 +50,15 @@ def metered(feeder: Feeder, layout: Layout, lines: np.ndarray, ports: np.ndarray
 
     `ports` are the nodes at the ends of the `lines`. The substation's sensor is on every line that leaves it.
     """
-    groups = [group for group in layout.groups if group.follows_current]
-    labels = np.repeat([feeder.lines.index(group.line) if group.line else -1 for group in groups], 3)
-    nodes = layout.nodes[layout.following_currents]
+    labels, nodes = _metered_lines(feeder, layout), layout.nodes[layout.following_currents]
     on_line = (labels == -1) | (labels == lines[:, None])
     return (ports[..., None] == nodes) & (nodes != GROUND) & on_line[:, None]
+
+
+def _metered_lines(feeder: Feeder, layout: Layout) -> np.ndarray:
+    """(current channels,) the label of each one's line; -1 for the substation's three, which come first."""
+    labels = {None: -1} | dict(zip(feeder.lines, count()))
+    return np.repeat([labels[group.line] for group in layout.groups if group.follows_current], 3)
 
 
 class LinearModel:

@@ -38,6 +38,14 @@ class LineArrays:
             order.append(slots)
         return cls(nodes, impedance, shunt, tuple(order))
 
+    def primitives(self, labels: np.ndarray) -> np.ndarray:
+        """(labels, ports, ports) siemens of these lines. Ports are the conductors at bus1, then at bus2."""
+        impedance = self.impedance[labels]
+        absent = np.eye(impedance.shape[1]) * (impedance == 0)
+        series = np.linalg.inv(impedance + absent) - absent
+        own = series + self.shunt[labels] / 2
+        return np.block([[own, -series], [-series, own]])
+
     @cached_property
     def earth_return(self) -> np.ndarray:
         """The part of `impedance` that a line's conductors share: their mean mutual impedance, (Z0 - Z1) / 3.

@@ -13,7 +13,7 @@ from pmubench.sensors import Layout
 from pmubench.simulation.faults import Faults
 from pmubench.simulation.inverters import InverterModels, Inverters
 from pmubench.simulation.iteration import engine_access, solve_faults
-from pmubench.simulation.linear import metered
+from pmubench.simulation.linear import current_rows, metered
 from pmubench.simulation.lines import Cuts, LineArrays
 from pmubench.simulation.points import Draw, PointSetter, Solved, Visit
 
@@ -26,13 +26,14 @@ def solve_visits(
     feeder: Feeder, layout: Layout, draw: Draw, visits: Sequence[Visit]
 ) -> Iterator[Solved | None]:
     """None for a visit whose operating point has no steady state."""
+    network = feeder.network
     with compiled(feeder.script) as dss:
         settle(dss)
         inverters, setter = InverterModels(dss, draw.conditions), PointSetter(dss, feeder, draw)
         for visit in visits:
             lines = setter.set(visit.point)
             if _steady(dss, feeder, controls=draw.conditions.taps == "settled"):
-                feed = _current_rows(dss, feeder, layout)
+                feed = read_feed(dss, network.nodes, feeder.substation, network.outgoing)
                 with inverters.taken_over() as limited:
                     yield _solve(dss, feeder, layout, feed, lines, limited, visit.faults)
             else:
@@ -53,17 +54,6 @@ def _steady(dss: Engine, feeder: Feeder, controls: bool) -> bool:
     return False
 
 
-def _current_rows(dss: Engine, feeder: Feeder, layout: Layout) -> sparse.csr_array:
-    """(current channels, nodes): times the volts, their amperes at the engine's present point."""
-    network = feeder.network
-    rows = [
-        read_feed(dss, network.nodes, group.bus, (f"line.{group.line}",) if group.line else network.outgoing)
-        for group in layout.groups
-        if group.follows_current
-    ]
-    return rows[0] if len(rows) == 1 else sparse.vstack(rows, "csr")
-
-
 def _solve(
     dss: Engine,
     feeder: Feeder,
@@ -74,7 +64,9 @@ def _solve(
     faults: Faults,
 ) -> Solved:
     is_current = layout.following_currents
-    fed, recorded = np.unique(feed.indices), layout.nodes[layout.present & ~is_current]
+    meters = current_rows(feeder, layout, lines, feed)
+    fed, places = np.unique(meters.indices, return_inverse=True)
+    recorded = layout.nodes[layout.present & ~is_current]
     wanted = 1 + np.concatenate([recorded, fed])
     buffers, inject, factorised = engine_access(dss)
     cuts = Cuts.of(lines, faults, buffers.volts)
@@ -88,7 +80,7 @@ def _solve(
             volts[rows], drawn[rows], converged[rows] = solve_faults(*problem, *attempt)
 
     at_buses, near = np.split(np.vstack([buffers.volts[wanted], volts]), [len(recorded)], axis=1)
-    currents = near @ feed[:, fed].toarray().T
+    currents = (sparse.csr_array((meters.data, places, meters.indptr)) @ near.T).T
     ports = cuts.ends.reshape(len(faults), -1) - 1
     currents[1:] += np.einsum("fp,fpc->fc", drawn, metered(feeder, layout, faults.line, ports))
     table = np.empty((len(currents), layout.present.sum()), complex)
