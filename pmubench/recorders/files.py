@@ -1,24 +1,24 @@
 """From the files of one event to its frames."""
 
-from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 
-import numpy as np
-
-from pmubench.errors import InputError
+from pmubench.errors import InputError, listed
+from pmubench.recorders.assembly import assembled
 from pmubench.recorders.channel_map import ChannelMap
-from pmubench.recorders.csv_table import read_table
-from pmubench.recorders.frames import Channel, Frames
-from pmubench.recorders.headings import phasors
-from pmubench.recorders.times import frame_times, on_frame_grid
+from pmubench.recorders.comtrade_files import COMTRADE_ENDINGS, beside, read_comtrade
+from pmubench.recorders.csv_files import read_csv
+from pmubench.recorders.frames import Frames
+from pmubench.recorders.joining import joined
+from pmubench.recorders.meanings import Meanings, holds_waveforms, meanings_of
+from pmubench.recorders.names import plain
+from pmubench.recorders.phasor_filter import clear_line_frequency
+from pmubench.recorders.traces import DeviceFile
 
-
-def group_events(paths: Iterable[str | PathLike[str]]) -> list[tuple[Path, ...]]:
-    """The recordings among these files and in these folders, with the files of one event together."""
-    found = [sorted(path.glob("*.csv")) if path.is_dir() else [path] for path in map(Path, paths)]
-    return [(path,) for some in found for path in some]
+_BESIDE_A_CFG = (".dat", ".hdr", ".inf")
 
 
 def read_frames(
@@ -26,40 +26,68 @@ def read_frames(
     channel_map: ChannelMap | None = None,
     hertz: float | None = None,
 ) -> Frames:
-    """The frames in one file, or in the files that several devices wrote of one event."""
-    (path,) = [paths] if isinstance(paths, str | PathLike) else paths
+    """The frames in one file, or in the files that several devices wrote of one event.
+
+    `hertz` is the feeder's nominal frequency, if there is a feeder.
+    """
+    channel_map = channel_map or ChannelMap()
+    files: dict[Path, Frames] = {}
+    absent = {plain(name): name for name in channel_map.channels}
+    for typed in [paths] if isinstance(paths, str | PathLike) else paths:
+        path = recording_of(Path(typed))
+        with naming(path):
+            file = read_device_file(path, channel_map)
+            meanings = meanings_of(file, channel_map.entries(path, file.device))
+            files[path] = assembled(
+                file, meanings, line_frequency(file, meanings, channel_map.frequency or hertz)
+            )
+        absent |= {
+            plain(name): name
+            for key in channel_map.sections(path, file.device)
+            for name in channel_map.devices[key]
+        }
+        for trace in file.traces:
+            absent.pop(plain(trace.key), None)
+    if not files:
+        raise InputError("No recording was given.")
+    frames = joined(files) if len(files) > 1 else files[path]
+    if absent:
+        note = f"The channel map lists {listed(list(map(repr, absent.values())))}, which the recording lacks."
+        frames = replace(frames, notes=(*frames.notes, note))
+    return frames
+
+
+def recording_of(path: Path) -> Path:
+    """The .cfg file for any other file of a COMTRADE recording; otherwise the file itself."""
+    if path.suffix.lower() in _BESIDE_A_CFG and path.is_file() and (cfg := beside(path, ".cfg")).is_file():
+        return cfg
+    return path
+
+
+def read_device_file(path: Path, channel_map: ChannelMap) -> DeviceFile:
+    return (read_comtrade if path.suffix.lower() in COMTRADE_ENDINGS else read_csv)(path, channel_map)
+
+
+def line_frequency(file: DeviceFile, meanings: Meanings, expected: float | None) -> float:
+    """The nominal frequency. Converters often state a wrong one, so the waveforms themselves come first."""
+    shown = None
+    if holds_waveforms(file, meanings):
+        shown = clear_line_frequency(file.seconds, [trace.values for trace in meanings])
+    if shown and expected in (50, 60) and shown != expected:
+        raise InputError(
+            f"Its waveforms are of {shown:g} Hz, and not of {expected:g} Hz. Check that it is this feeder's, "
+            "and any frequency in the channel map."
+        )
+    stated = file.hertz if file.hertz and 10 <= file.hertz <= 1000 else 60.0
+    return expected or shown or next((usual for usual in (50.0, 60.0) if abs(stated - usual) < 3), stated)
+
+
+@contextmanager
+def naming(path: Path) -> Iterator[None]:
+    """Around the reading of a file, so that every error names it."""
     try:
-        return _read_csv(path)
+        yield
     except InputError as error:
         raise InputError(str(error) if str(path) in str(error) else f"{path}: {error}") from None
-
-
-def _read_csv(path: str | PathLike[str]) -> Frames:
-    table = read_table(path)
-    seconds = frame_times(table)
-    found: dict = defaultdict(list)
-    for index, column in table.phasor_columns.items():
-        found[column.bus, column.quantity, column.phase].append((column, index))
-    channels, frames = [], np.full((len(seconds), len(found)), np.nan, dtype=complex)
-    for number, (key, columns) in enumerate(found.items()):
-        name, problem = "{}.{}{}".format(*key), None
-        parts = {column.part: (column, table.numbers(index)) for column, index in columns}
-        try:
-            if len(parts) < len(columns):
-                raise InputError(f"Two columns give the same part of {name}. Keep one.")
-            frames[:, number] = phasors(name, parts, 1.0)
-        except InputError as error:
-            problem = str(error)
-        per_unit = any(column.unit == "pu" for column, _ in columns)
-        channels.append(Channel(columns[0][0].heading, *key, per_unit=per_unit, problem=problem))
-    rows = np.flatnonzero(np.isfinite(frames).any(axis=1) & np.isfinite(seconds))
-    stamps, place = np.unique(seconds[rows], return_inverse=True)
-    merged = np.full((len(stamps), frames.shape[1]), np.nan, dtype=complex)
-    row, channel = np.nonzero(np.isfinite(frames[rows]))
-    merged[place[row], channel] = values = frames[rows[row], channel]
-    for clash in np.flatnonzero(merged[place[row], channel] != values)[:1]:
-        raise InputError(
-            f"Line {table.lines[rows[row[clash]]]} has the same time as another, but other values. "
-            "Export the time stamps with their fractions of a second."
-        )
-    return Frames(on_frame_grid(stamps) if len(stamps) > 1 else stamps * 0, merged, tuple(channels))
+    except OSError as error:
+        raise InputError(f"Cannot read {error.filename or path}: {error.strerror}.") from None
