@@ -12,6 +12,7 @@ from pmubench.errors import InputError
 if TYPE_CHECKING:
     from pmubench.recorders import ChannelMap
 
+ChannelsMap = Annotated[Path | None, Option(metavar="MAP", help="For a recording: its channel map.")]
 WriteMap = Annotated[
     Path | None,
     Option(metavar="MAP", help="For a recording: write a channel map to fill in, a new .toml file."),
@@ -68,7 +69,7 @@ def _print(facts: dict[str, Any]) -> None:
     table = [
         (
             _printable(trace["name"]),
-            "" if trace["rms"] is None else _printable(f"{trace['rms']:,.6g} {trace['unit']}"),
+            "" if trace["rms"] is None else _printable(f"{round(trace['rms'], 3):,.7g} {trace['unit']}"),
             _printable(trace["channel"] or "not used"),
         )
         for trace in facts["channels"]

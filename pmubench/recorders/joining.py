@@ -65,7 +65,7 @@ def _offsets(files: Mapping[Path, Frames]) -> list[float]:
     starts = []
     for path, part in files.items():
         if part.start is None or not part.dated:
-            raise InputError(f"{path}: It has no sure date and time by which to align it with other files.")
+            raise InputError(f"{path}: It has no sure date and time by which to align it with others.")
         starts.append(part.start)
     offsets, covered = seconds_apart(starts), 0.0
     for offset, path in sorted(zip(offsets, files, strict=True)):
