@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from sklearn import metrics as reference
 
 import pmubench as pb
+from cases.study.outsiders import Nearest
 from pmubench.evaluation import metrics
 from pmubench.evaluation.answers import score
 from pmubench.evaluation.records import UNANSWERED, Pairing
@@ -102,3 +103,12 @@ def test_a_pairing_counts_the_faults_of_each_operating_point(scored):
     pairing = metrics.pairing("digest", faults, np.array([7, 2, 7, 7]), answers)
     assert (pairing.point_faults, pairing.point_right) == ([1, 3], [0, 1])
     assert pairing.batches["median_metres"] == [200, 2000, 4000, *[None] * 7]
+
+
+def test_an_evaluation_names_both_conditions_and_bands_the_faults_of_its_test(star, few):
+    short = few.changed(name="short", cycles=(2, 18))
+    found = pb.evaluate(star, ["a2", "b2"], Nearest, few, test_conditions=short)
+    assert (found.conditions, found.trained_under) == ("short", "field")
+    shares = [band.total / found.location.total for band in found.by_duration.values()]
+    assert shares == pytest.approx(np.log([3 / 2, 6 / 3, 18 / 6]) / np.log(9), abs=0.07)
+    assert sum(band.right for band in found.by_duration.values()) == found.location.right

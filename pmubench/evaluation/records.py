@@ -151,11 +151,13 @@ class Evaluation(Setting):
     crew: CrewMetrics
     by_type: dict[str, Rate] = Field(repr=False)  # location accuracy
     by_resistance: dict[str, Rate] = Field(repr=False)  # location accuracy, by a range of r_fault in words
-    by_duration: dict[str, Band] = Field({}, repr=False)  # empty where the faults have no duration
-    by_resistance_decade: dict[str, Band] = Field({}, repr=False)  # r_fault, plus r_ground where grounded
-    indistinguishable: list[list[str]] = Field([], repr=False)  # groups of lines
-    stress: list[Stress] = Field([], repr=False)
-    history: list[dict[str, float | None]] = Field([], repr=False)  # an entry an epoch
+    by_duration: dict[str, Band] = Field(default={}, repr=False)  # empty where the faults have no duration
+    by_resistance_decade: dict[str, Band] = Field(
+        default={}, repr=False
+    )  # of r_fault plus any r_ground
+    indistinguishable: list[list[str]] = Field(default=[], repr=False)  # groups of lines
+    stress: list[Stress] = Field(default=[], repr=False)
+    history: list[dict[str, float | None]] = Field(default=[], repr=False)  # an entry an epoch
     faults: dict[str, int]  # solved, by part: "train", "validation", "test"
     unsolved: dict[str, int]  # did not converge and were left out, by part
     seconds: dict[str, float]  # "train", "predict" and, in a run, "place"; as when first computed

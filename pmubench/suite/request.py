@@ -38,7 +38,8 @@ class Request:
 
     @cached_property
     def study(self) -> Study:
-        file, settings = self._path("study"), {}
+        file = self._path("study")
+        settings: dict[str, Any] = {}
         for name in (*REPEATABLE, *_STUDY_VALUES):
             value = {_STUDY_KEYS.get(name, name): self._value(name)}
             settings |= value if self._typed(name) else with_paths_from(self._project[0], value)
