@@ -85,7 +85,7 @@ def fits(monkeypatch):
 
 
 def test_one_placement_and_training_serve_all_the_test_conditions(star, few, fits):
-    noisy, calls = few.changed(noise=0.05), []
+    noisy, calls = few.changed(noise=0.2), []
 
     def ends(problem, budget, rng):
         calls.append(problem.conditions.noise)
@@ -98,7 +98,7 @@ def test_one_placement_and_training_serve_all_the_test_conditions(star, few, fit
         (None, "field"),
         ("field", "field (2)"),
     ]
-    assert results.conditions["field (2)"]["noise"] == 0.05
+    assert results.conditions["field (2)"]["noise"] == 0.2
     assert usual.location == pb.evaluate(star, ENDS, Nearest, few).location
     assert harder.location == pb.evaluate(star, ENDS, Nearest, few, test_conditions=noisy).location
     assert harder.location.accuracy < usual.location.accuracy - 0.1

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from pmubench.evaluation.records import Evaluation, Failure, Run
+from pmubench.evaluation.records import Failure, Run
 from pmubench.feeder import Feeder
 from pmubench.locators import DEFAULT_LOCATOR, LOCATORS
 from pmubench.placement import METHODS, check_budget
@@ -61,15 +61,10 @@ class Cell:
         sensors = Layout.installed(self.feeder, placement.buses).names
         return Evaluator(self.feeder, sensors, self.locator, self.conditions, self.seed)
 
-    def run(self, placement: Placement | None = None, evaluator: Any = None) -> Run:
+    def run(self, placement: Placement | None = None, evaluator: Evaluator | None = None) -> Run:
         """A placement or a training that is given is not done again."""
         placement = placement or self.place()
-        evaluator = evaluator or self.evaluator(placement)
-        found = (
-            evaluator
-            if isinstance(evaluator, Evaluation)
-            else evaluator.evaluation(self.test_conditions, self.stress)
-        )
+        found = (evaluator or self.evaluator(placement)).evaluation(self.test_conditions, self.stress)
         own = {"method": self.method.label, "placement": placement, "buses": list(placement.buses)}
         return Run.model_validate(
             dict(found) | own | {"seconds": {"place": placement.seconds} | found.seconds}

@@ -19,7 +19,7 @@ from pmubench.study.placing import indistinguishable
 from pmubench.study.simulating import cached_events
 from pmubench.study.stress import StressCase, stress_cases
 from pmubench.study.testing import assess
-from pmubench.study.training import events_for, train_on
+from pmubench.study.training import TRAINING_PARTS, events_for, train_on
 
 Measured = TypeVar("Measured")
 
@@ -78,8 +78,7 @@ class Evaluator:
 
     @cached_property
     def _parts(self) -> dict[str, Events]:
-        parts = "train", "validation"
-        return events_for(self.locator, self.feeder, self.sensors, self.conditions, self.seed, parts)
+        return events_for(self.locator, self.feeder, self.sensors, self.conditions, self.seed, TRAINING_PARTS)
 
     def _once(self, test: object, record: type[Measured], measure: Callable[[], Measured]) -> Measured:
         if not self.locator.cacheable:

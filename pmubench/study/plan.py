@@ -9,7 +9,7 @@ from typing import Annotated, Any, Self, TypeVar
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
 from pmubench.errors import InputError
-from pmubench.feeder import BUNDLED, Feeder, load_feeder
+from pmubench.feeder import BUNDLED, Feeder, load_feeder, switched
 from pmubench.locators import DEFAULT_LOCATOR, LOCATORS, build_locator
 from pmubench.name_lists import split_names
 from pmubench.placement import METHODS, check_budget
@@ -98,7 +98,7 @@ class Study(BaseModel):
 
     def _feeder(self, given: Any) -> Feeder:
         if isinstance(given, Feeder):
-            return given
+            return switched(given, open=self.open, close=self.close)
         return load_feeder(
             given, self.substation, secondaries=self.secondaries, open=self.open, close=self.close
         )

@@ -52,11 +52,3 @@ def stress_cases(feeder: Feeder, sensors: Sequence[str], conditions: Conditions)
 def _in_words(feeder: Feeder, sensor: str) -> str:
     """A PMU goes by its bus's name alone; any other sensor's name tells its kind."""
     return f"PMU {sensor}" if feeder.has_bus(sensor) else sensor
-
-
-def stress_table(model: Any) -> list[Stress]:
-    """The former call, until its caller has moved."""
-    from pmubench.study.evaluating import Algorithm, _stress_row
-
-    cases = stress_cases(model.feeder, model.buses, model.conditions)
-    return [_stress_row(model, Algorithm(model.name), case) for case in cases]

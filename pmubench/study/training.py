@@ -13,7 +13,10 @@ from pmubench.locators.model import Model, read_model, write_model
 from pmubench.sensors import Layout
 from pmubench.simulation import DEFAULT_CONDITIONS, PARTS, Conditions, Events, load_conditions
 from pmubench.study.algorithms import Algorithm
+from pmubench.study.other_states import switched_feeders, working_sensors
 from pmubench.study.simulating import cached_events, contents_digest
+
+TRAINING_PARTS = ("train", "validation")
 
 
 def train(
@@ -22,12 +25,36 @@ def train(
     locator: Any = DEFAULT_LOCATOR,
     conditions: str | Path | Conditions = DEFAULT_CONDITIONS,
     seed: int = 0,
+    *,
+    states: str | Iterable[str] = (),
     **options: Any,
 ) -> Model:
-    """Train a locator on simulated faults, for the substation and these sensors."""
-    algorithm, buses = Algorithm.of(LOCATORS, locator, **options), Layout.installed(feeder, buses).names
-    parts = events_for(algorithm, feeder, buses, load_conditions(conditions), seed, ("train", "validation"))
-    return train_on(algorithm, *parts.values())
+    """Train a locator on simulated faults, for the substation and these sensors.
+
+    The model also covers each of the `states`, which are written as "open sw3 close sw7".
+    """
+    algorithm, sensors = Algorithm.of(LOCATORS, locator, **options), Layout.installed(feeder, buses).names
+    others = switched_feeders(feeder, states)
+    return with_states(
+        _trained(algorithm, feeder, sensors, load_conditions(conditions), seed), algorithm, others
+    )
+
+
+def with_states(model: Model, locator: Algorithm, feeders: Sequence[Feeder]) -> Model:
+    """The model with a further one like it for each of these switched feeders."""
+    layout = Layout.of(model.feeder, model.buses)
+    others = (
+        _trained(locator, feeder, working_sensors(layout, feeder), model.conditions, model.seed)
+        for feeder in feeders
+    )
+    return replace(model, other_states=tuple(others))
+
+
+def _trained(
+    locator: Algorithm, feeder: Feeder, sensors: Sequence[str], conditions: Conditions, seed: int
+) -> Model:
+    parts = events_for(locator, feeder, sensors, conditions, seed, TRAINING_PARTS)
+    return train_on(locator, parts["train"], parts["validation"])
 
 
 def events_for(
