@@ -65,6 +65,7 @@ def beside_a_sample(versus, work, problem, score, plain, per_step, **labels):
         lambda: found.append(fsnr(problem, score, budget)),
         sample,
         baseline_scale=sets / sampled,
+        baseline_kind="outside",
         note=f"the baseline scored {sampled} of the {sets} forward candidates, drawn evenly over the steps; "
         "its refinement is not counted",
         **labels,
@@ -79,8 +80,9 @@ def beside_a_sample(versus, work, problem, score, plain, per_step, **labels):
         ("ieee34", "ideal", (1500, 500), 1, 8, 0.5),
         pytest.param("ieee34", "ideal", (), 4, 8, 0.5, marks=full),
         pytest.param("ieee34", "field", (), 2, None, 1, marks=full),
+        pytest.param("ieee34", "utility", (), 2, None, 1, marks=full),
     ],
-    ids=["ieee123", "ieee34", "ieee34-tuned", "ieee34-field"],
+    ids=["ieee123", "ieee34", "ieee34-tuned", "ieee34-field", "ieee34-utility"],
 )
 def test_svm_selector(versus, name, conditions, settings, per_step, target, share):
     problem = ready(name, conditions)
@@ -124,6 +126,7 @@ def test_the_selectors_baseline_beside_mlxtend(versus):
         lambda: fsnr(problem, plain_accuracy(problem, machine), 3, refine=False),
         lambda: selector.fit(features, problem.labels),
         "mlxtend's SequentialFeatureSelector",
+        baseline_kind="ours",  # it checks our baseline, and says nothing of pmubench's speed
         target=1,
     )
     theirs = [subset["avg_score"] for subset in selector.subsets_.values()]
@@ -147,6 +150,7 @@ def test_grid_search(versus, name):
             lambda: grid_search(CrossValidation(problem.labels, problem.folds), features, C_GRID, gammas),
             lambda: search.fit(features, problem.labels),
             "GridSearchCV",
+            baseline_kind="outside",
             target=5,
         )
     assert {"C": best.C, "gamma": best.gamma} == search.best_params_
@@ -170,6 +174,7 @@ def test_forest_selector(versus, name, stride):
         lambda: fsnr(problem, raced, budget),
         lambda: fsnr(problem, Unraced(whole), budget),
         "the same search, scoring every candidate in full",
+        baseline_kind="ours",
         target=1,
     )
     assert ours.steps == theirs.steps
@@ -198,6 +203,7 @@ def test_correlation_selector(versus):
         lambda: pb.place(problem, "fsnr-correlation"),
         lambda: fsnr(problem, Plain(lambda buses: correlation_score(problem.features(buses))), 9),
         "equations 5 to 9 afresh for each candidate",
+        baseline_kind="ours",
         target=20,
     )
     assert ours.buses == theirs.buses
@@ -217,6 +223,7 @@ def test_admittance_selector(versus, ieee123):
         lambda: pb.place(problem, "admittance"),
         lambda: fsnr(problem, Plain(objective), 9, refine=False),
         "Y_au Y_uu^-1 afresh for each candidate",
+        baseline_kind="ours",
         target=20,
     )
     assert ours.buses == theirs.buses
@@ -252,7 +259,11 @@ def test_svm_selector_on_a_second_core(versus):
             return pb.place(problem, "fsnr-svm", C=500, gamma=500)
 
     two, one = versus(
-        "SVM selector loop, IEEE 123, two cores", lambda: search(2), lambda: search(1), "one core"
+        "SVM selector loop, IEEE 123, two cores",
+        lambda: search(2),
+        lambda: search(1),
+        "one core",
+        baseline_kind="ours",
     )
     assert two == one
 

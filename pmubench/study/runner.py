@@ -52,7 +52,7 @@ def assemble(
         ),  # scipy.stats loads slowly
         runs=list(runs),
         conditions={given.name: given.model_dump(mode="json") for given in conditions},
-        feeders={feeder.name: _drawing(feeder) for feeder in dict.fromkeys(feeders)},
+        feeders={feeder.name: drawing_of(feeder) for feeder in dict.fromkeys(feeders)},
         **rest,
     )
 
@@ -86,7 +86,7 @@ def _remember(cell: Cell, outcome: Run | Failure) -> Run | Failure:
     return outcome
 
 
-def _drawing(feeder: Feeder) -> Drawing:
+def drawing_of(feeder: Feeder) -> Drawing:
     lines = [
         DrawnLine(
             name=line.name,
