@@ -197,7 +197,6 @@ AT_848, CURRENTS = ["848.va", "848.vb", "848.vc"], ["800.ia", "800.ib", "800.ic"
         (swapped("848.vb", "848.vc"), AT_848, "order of the phases"),
         (changed("800.v", np.negative), ["800.va", "800.vb", "800.vc"], "polarity looks reversed"),
         (changed("800.i", lambda i: i * 1000), CURRENTS, "A or kA"),
-        (changed("800.i", np.negative), CURRENTS, "flow backwards"),
         (changed("800.i", lambda i: i * np.exp(2j * np.pi / 3)), CURRENTS, "flow backwards"),
         (changed("800.i", lambda i: i * np.exp(-2j * np.pi / 3)), CURRENTS, "flow backwards"),
     ],
@@ -209,16 +208,19 @@ def test_a_sensor_that_the_others_contradict_is_named_and_left_out(read, truth, 
     assert error(recording, truth) < 0.02  # without the substation's voltage, another sets the reference
 
 
-def test_one_reversed_current_is_found_by_its_load_where_no_der_can_export(read, star):
+@pytest.mark.parametrize("reversed_ones", ["sub.ib", "sub.i"])
+def test_reversed_currents_are_named_and_left_to_the_locator(read, star, reversed_ones):
     truth = exactly(star, pb.Fault("b1", "AG"), ["b2"])
-    text = as_text(truth, *stream(truth, step()), changed("sub.ib", np.negative))
-    assert left_out(read(text, feeder=star, buses=["b2"])) == ["sub.ib"]
+    text = as_text(truth, *stream(truth, step()), changed(reversed_ones, np.negative))
+    recording = read(text, feeder=star, buses=["b2"])
+    assert (left_out(recording), f"backwards in {reversed_ones}" in recording.notes[0]) == ([], True)
 
 
-def test_reversed_currents_are_an_error_where_no_other_sensor_is_left(read, ieee34):
+def test_turned_currents_are_an_error_where_no_other_sensor_is_left(read, ieee34):
     truth = exactly(ieee34, pb.Fault("l3", "AG"), [])
-    with pytest.raises(pb.InputError, match="polarity of the CTs"):
-        read(as_text(truth, *stream(truth, step()), changed("800.i", np.negative)), buses=[])
+    turned = changed("800.i", lambda amperes: amperes * np.exp(-2j * np.pi / 3))
+    with pytest.raises(pb.InputError, match="the order of their phases"):
+        read(as_text(truth, *stream(truth, step()), turned), buses=[])
 
 
 @pytest.mark.parametrize("ohms", [1, 100])

@@ -1,73 +1,109 @@
 """`pmubench locate`."""
 
+import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
 from pmubench.cli import shared
+from pmubench.errors import InputError
 
 if TYPE_CHECKING:
-    from pmubench.locators.locating import Located
+    from pmubench.locators.located import LocatedEvent
 
 
 def locate(
     model: Annotated[Path, Argument(help="A model file from `pmubench train`.")],
-    recording: Annotated[Path, Argument(help="A CSV file of time-stamped phasors.")],
+    recordings: Annotated[list[Path], Argument(help="CSV or COMTRADE files, or folders of them.")],
+    channels: Annotated[
+        Path | None, Option(metavar="FILE", help="A channel map: which sensor each channel belongs to.")
+    ] = None,
+    open: shared.Open = None,
+    close: shared.Close = None,
+    out: Annotated[
+        Path | None,
+        Option(metavar="FILE", help="Write a row for each fault: located.csv or located.geojson."),
+    ] = None,
+    crs: Annotated[
+        str | None,
+        Option(
+            metavar="CODE", help="The system of the feeder's coordinates, such as EPSG:32617, for degrees."
+        ),
+    ] = None,
+    plot: Annotated[
+        Path | None, Option(metavar="FILE", help="Draw one recording and its stretches: .png, .svg or .pdf.")
+    ] = None,
     locator: Annotated[
         str | None, Option(metavar="MODULE:NAME", help="The class of an outside locator that the file holds.")
     ] = None,
     json: shared.Json = False,
 ) -> None:
-    """Find the fault in a PMU recording."""
-    from pmubench.locators import locating
+    """Find the faults in recordings, and the stretches of line to patrol."""
+    from pmubench.locators.located_files import write_located
+    from pmubench.locators.locating import Locating
     from pmubench.locators.model import read_model
 
+    _check_outputs(out, crs, plot)
     with shared.working():
-        found = locating.locate(read_model(model, locator), recording)
-    if json:
-        shared.print_json(found)
-        return
-    if found.verdict == "located":
-        _show(found)
-    elif found.verdict == "no fault":
-        print("No fault: the recording holds no disturbance that looks like one.")
-    else:
-        print(
-            f"The disturbance at {found.onset_seconds:.3f} s does not fit the model: no fault on a line of "
-            f"{found.feeder} explains it. Check the model's switches, phases and PMU buses."
+        locating = Locating(
+            read_model(model, locator), channels=channels, open=open or (), close=close or (), crs=crs
         )
-    if found.missing_pmus:
-        print(f"Missing PMUs: {', '.join(found.missing_pmus)}. The answer comes from the others.")
-    for note in found.notes:
-        print(note)
+        events = _events(recordings, one=plot is not None)
+        located = locating.events(events)
+    single = len(located) == 1 and not any(path.is_dir() for path in recordings)
+    if (single or plot) and located[0].error:
+        raise InputError(located[0].error)
+    if out:
+        write_located(out, located)
+        print(f"Wrote a row for each fault to {out}", file=sys.stderr)
+    if plot:
+        from pmubench.cli.locate_plot import write_plot
+
+        write_plot(plot, locating, located[0])
+        print(f"Drew the event in {plot}", file=sys.stderr)
+    _show(located, single, json, written=out is not None)
+    if all(event.error for event in located):
+        raise InputError(f"None of the recordings could be read. The first: {located[0].error}")
 
 
-def _show(found: "Located") -> None:
-    print(f"{found.fault_type} fault on line {found.line}, {found.onset_seconds:.3f} s into the recording.")
-    if found.r_fault is not None:
-        ground = "" if found.r_ground is None else f", and {found.r_ground:.3g} ohm to ground"
-        print(f"Fault resistance {found.r_fault:.3g} ohm{ground}.")
-    print(f"Shortlist: {', '.join(found.shortlist)}")
-    print(
-        f"Such a list holds 95% of faults under {found.conditions} conditions; "
-        f"this one holds this fault with probability {found.shortlist_probability:.0%}.\n"
-    )
-    rows = [
-        [
-            line.line,
-            f"{line.probability:.1%}",
-            f"{line.bus1} to {line.bus2}",
-            _shown(line.position, ".0%"),
-            _shown(line.metres, ",.0f"),
-            _shown(line.metres_from_substation, ",.0f"),
-        ]
-        for line in found.lines
-    ]
-    shared.print_table(
-        rows, ["line", "probability", "buses", "along it", "metres along it", "metres from substation"]
-    )
+def _check_outputs(out: Path | None, crs: str | None, plot: Path | None) -> None:
+    from pmubench.locators.located_files import FAULT_MAP, FAULT_TABLE
+    from pmubench.storage import check_output
+
+    if out and check_output(out, FAULT_TABLE, FAULT_MAP) is FAULT_MAP and crs is None:
+        raise InputError(
+            "GeoJSON needs longitude and latitude. Name the system of the feeder's coordinates, as in "
+            "--crs EPSG:32617, or --crs EPSG:4326 if they are degrees. If they are a drawing's, write a .csv."
+        )
+    if plot:
+        from pmubench.cli.locate_plot import EVENT_PICTURE
+
+        check_output(plot, EVENT_PICTURE)
 
 
-def _shown(value: float | None, form: str) -> str:
-    return "-" if value is None else format(value, form)
+def _events(recordings: list[Path], one: bool) -> list[tuple[Path, ...]]:
+    from pmubench.errors import listed
+    from pmubench.locators.located_files import FAULT_TABLE
+    from pmubench.recorders import group_events
+
+    # An earlier run may have left its table among the recordings.
+    events = [files for files in group_events(recordings) if not FAULT_TABLE.describes(files[0])]
+    if not events:
+        names = listed([str(path) for path in recordings])
+        raise InputError(f"There is no recording in {names}. Give CSV or COMTRADE files, or their folder.")
+    if one and len(events) > 1:
+        raise InputError(f"--plot draws one event, and these are {len(events):,}. Give the files of one.")
+    return events
+
+
+def _show(events: list["LocatedEvent"], single: bool, json: bool, written: bool) -> None:
+    from pmubench.cli import locate_text
+
+    if json:
+        flat = [{"files": each.files, "error": each.error, **dict(each.located or {})} for each in events]
+        shared.print_json(events[0].located if single else flat)
+    elif single:
+        locate_text.print_faults(events[0].faults)
+    else:
+        locate_text.print_summary(events, with_rows=not written)

@@ -1,136 +1,183 @@
-"""Locating one recorded fault with a trained model."""
+"""Locating the faults in recordings with a trained model."""
 
-from math import isfinite
-from pathlib import Path
-from typing import Literal
+from collections.abc import Sequence
+from dataclasses import dataclass, fields, replace
+from os import PathLike
 
 import numpy as np
 
-from pmubench.errors import expect
-from pmubench.feeder import Feeder
-from pmubench.json_record import Record
-from pmubench.locators import Predictions, Verdict, checked_predictions
+from pmubench import progress
+from pmubench.errors import InputError, expect
+from pmubench.locators import Predictions, checked_predictions
+from pmubench.locators.combining import StageAnswer, faults_among, leading
+from pmubench.locators.describing import described, no_fault
+from pmubench.locators.located import Located, LocatedEvent
 from pmubench.locators.model import Model
-from pmubench.simulation import FAULT_TYPES
+from pmubench.locators.spots import Surveyor
+from pmubench.locators.states import chosen_states, likeliest_state
+from pmubench.name_lists import split_names
+from pmubench.recorders import read_channel_map
+from pmubench.sensors import Measurements
+from pmubench.sensors.measurements import mean_frame
+from pmubench.simulation.recording import Paths, RecordedStage, Recording, read_recording
 
-_SHOWN_PROBABILITY = 0.995  # lines are ranked until they hold this much
-_MOST_SHOWN = 25  # beyond the shortlist
-
-
-class RankedLine(Record):
-    line: str
-    bus1: str
-    bus2: str
-    probability: float
-    position: float | None  # if the fault is on this line: 0 at bus1, 1 at bus2
-    metres: float | None  # from bus1
-    metres_from_substation: float | None
+_BATCH = 256  # recordings whose records go through the locator together
 
 
-class Located(Record):
-    """Unless the verdict is "located", no line, type or resistance is given."""
+def locate(
+    model: Model,
+    recording: Paths,
+    *,
+    channels: str | PathLike[str] | None = None,
+    open: Sequence[str] = (),
+    close: Sequence[str] = (),
+    crs: str | None = None,
+) -> Located:
+    """Find the faults in one file, or in the files that several devices wrote of one event.
 
-    verdict: Literal["located", "no fault", "does not fit the model"]
-    line: str | None = None
-    fault_type: str | None = None
-    r_fault: float | None = None
-    r_ground: float | None = None
-    shortlist: list[str] = []  # holds the fault 95% of the time, over all faults
-    shortlist_probability: float | None = None  # that it holds this one
-    lines: list[RankedLine] = []  # the likeliest first
-    onset_seconds: float | None = None  # after the first frame
-    missing_pmus: list[str]
-    notes: list[str]
-    feeder: str
-    locator: str
-    conditions: str  # of the training
-
-
-def locate(model: Model, recording: str | Path) -> Located:
-    """Find the fault in a CSV recording of the model's PMUs."""
-    from pmubench.simulation.recording import read_recording
-
-    expect(model, Model, "pb.read_model or pb.train")
-    read = read_recording(recording, model.feeder, model.buses)
-    quiet = Located(
-        verdict="no fault",
-        onset_seconds=read.onset,
-        missing_pmus=list(read.dark),
-        notes=list(read.notes),
-        feeder=model.feeder.name,
-        locator=model.name,
-        conditions=model.conditions.name,
-    )
-    if read.onset is None:
-        return quiet
-    answer = checked_predictions(model.locator, read.measurements, len(model.feeder.lines))
-    verdict = Verdict.LOCATED if answer.verdicts is None else answer.verdicts[0]
-    if verdict == Verdict.NO_FAULT:
-        return quiet
-    if verdict == Verdict.DOES_NOT_FIT:
-        return quiet.model_copy(update={"verdict": "does not fit the model"})
-    shortlist = int(answer.shortlist_length[0])
-    so_far = answer.line_probabilities[0, answer.ranked[0]].cumsum()
-    likely = 1 + int((so_far < _SHOWN_PROBABILITY).sum())
-    lines = _ranked_lines(model.feeder, answer, max(shortlist, min(likely, _MOST_SHOWN)))
-    found = {
-        "verdict": "located",
-        "line": lines[0].line,
-        "fault_type": FAULT_TYPES[answer.fault_type[0]],
-        "r_fault": _first(answer.r_fault),
-        "r_ground": _first(answer.r_ground),
-        "shortlist": [ranked.line for ranked in lines[:shortlist]],
-        "shortlist_probability": float(so_far[shortlist - 1]),
-        "lines": lines,
-        "notes": [*read.notes, *_beyond_training(model, _first(answer.r_fault))],
-    }
-    return quiet.model_copy(update=found)
+    `channels` is a channel map, `open` and `close` name the switching state, and `crs` the system of the
+    feeder's coordinates. The answer is of the first fault, and holds the others.
+    """
+    (event,) = Locating(model, channels=channels, open=open, close=close, crs=crs).events([recording])
+    if event.located is None:
+        raise InputError(event.error)
+    return event.located
 
 
-def _beyond_training(model: Model, r_fault: float | None) -> list[str]:
-    most = model.conditions.r_fault[1] + max(model.conditions.r_ground)  # in series, on one phase
-    if r_fault is None or r_fault < 1.5 * most:
-        return []
-    return [
-        f"This resistance is well above the {most:g} ohm of the training faults, so the line is less sure "
-        "than its probability says. Train with a wider r_fault range."
-    ]
+@dataclass(frozen=True, eq=False)
+class _Reading:
+    """A recording as one switching state's sensors see it, without its frames, which may be large."""
+
+    stages: tuple[RecordedStage, ...]
+    if_no_fault: Located
 
 
-def _ranked_lines(feeder: Feeder, answer: Predictions, count: int) -> list[RankedLine]:
-    import networkx as nx
+class Locating:
+    """Locates any number of recordings with one model. The options are those of `locate`."""
 
-    from pmubench.feeder.topology import bus_graph
-
-    reach = nx.single_source_dijkstra_path_length(
-        bus_graph(feeder), feeder.substation, weight=lambda _, __, edge: _finite(edge["metres"])
-    )
-    ranked = []
-    for label in answer.ranked[0, :count]:
-        line = feeder.line_models[feeder.lines[label]]
-        position = np.nan if answer.positions is None else answer.positions[0, label]
-        length = np.nan if line.metres is None else line.metres
-        ways = (
-            reach.get(line.bus1, np.inf) + position * length,
-            reach.get(line.bus2, np.inf) + (1 - position) * length,
+    def __init__(
+        self,
+        model: Model,
+        *,
+        channels: str | PathLike[str] | None = None,
+        open: Sequence[str] = (),
+        close: Sequence[str] = (),
+        crs: str | None = None,
+    ) -> None:
+        expect(model, Model, "pb.read_model or pb.train")
+        switches = [
+            name for state in chosen_states(model) for name in (*state.feeder.opened, *state.feeder.closed)
+        ]
+        named = (
+            split_names([names] if isinstance(names, str) else names, switches) for names in (open, close)
         )
-        ranked.append(
-            RankedLine(
-                line=line.name,
-                bus1=line.bus1,
-                bus2=line.bus2,
-                probability=answer.line_probabilities[0, label],
-                position=_finite(position),
-                metres=_finite(position * length),
-                metres_from_substation=_finite(min(ways)),
+        self.states, self._names_state = chosen_states(model, *named), bool(model.other_states)
+        self._surveyors = {state: Surveyor(state.feeder, crs) for state in self.states}
+        self._channel_map = None if channels is None else read_channel_map(channels)
+
+    def events(self, events: Sequence[Paths]) -> list[LocatedEvent]:
+        """Each event is a file, or the files of several devices. A bad one does not stop the others."""
+        located = []
+        with progress.bar(
+            f"Locating in {len(events):,} recording{'s' * (len(events) != 1)}", len(events)
+        ) as advance:
+            for start in range(0, len(events), _BATCH):
+                batch, readings = events[start : start + _BATCH], []
+                for paths in batch:
+                    readings.append(self._readings(paths))
+                    advance(1)
+                located += self._answered(batch, readings)
+        return located
+
+    def recording(self, paths: Paths, state: Model) -> Recording:
+        return read_recording(paths, state.feeder, state.buses, self._channel_map)
+
+    def _readings(self, paths: Paths) -> dict[Model, _Reading] | str:
+        """By switching state, without those that refuse the recording. If all do, the first one's reason."""
+        readings, reasons = {}, []
+        for state in self.states:
+            try:
+                read = self.recording(paths, state)
+            except (InputError, OSError) as error:
+                reasons.append(str(error))
+                continue
+            readings[state] = _Reading(
+                read.stages, no_fault(state, read.onset, list(read.dark), list(read.notes))
             )
-        )
-    return ranked
+        if not readings:
+            return reasons[0]
+        # States are weighed on the same data, so one that has to leave more of it out does not fit.
+        best = min(map(_shortfall, readings.values()))
+        return {state: reading for state, reading in readings.items() if _shortfall(reading) == best}
+
+    def _answered(
+        self, events: Sequence[Paths], readings: list[dict[Model, _Reading] | str]
+    ) -> list[LocatedEvent]:
+        predictions: dict[RecordedStage, Predictions] = {}
+        for state in self.states:
+            own = [each[state] for each in readings if isinstance(each, dict) and state in each]
+            predictions |= _predicted(state, [stage for reading in own for stage in reading.stages])
+        answered = []
+        for paths, reading in zip(events, readings, strict=True):
+            files = [str(path) for path in ([paths] if isinstance(paths, str | PathLike) else paths)]
+            if isinstance(reading, str):
+                answered.append(LocatedEvent(files=files, error=reading))
+            else:
+                answered.append(LocatedEvent(files=files, located=self._located(reading, predictions)))
+        return answered
+
+    def _located(
+        self, readings: dict[Model, _Reading], predictions: dict[RecordedStage, Predictions]
+    ) -> Located:
+        states, answers = list(readings), []
+        for by_state in zip(*(reading.stages for reading in readings.values()), strict=True):
+            best, probability, answer = likeliest_state(states, [predictions[each] for each in by_state], 0)
+            answers.append(StageAnswer(by_state[best], states[best], probability, answer))
+        faults = [
+            described(stages, self._surveyors[leading(stages).model], self._names_state)
+            for stages in faults_among(answers)
+        ]
+        if not faults:
+            return readings[states[0]].if_no_fault
+        return faults[0].model_copy(update={"further_faults": faults[1:]})
 
 
-def _first(values: np.ndarray | None) -> float | None:
-    return None if values is None else _finite(values[0])
+def _shortfall(reading: _Reading) -> tuple[int, int]:
+    """How many channels it leaves out, and then how few stages it has."""
+    missing = max((np.isnan(stage.measurements.phasors).sum() for stage in reading.stages), default=0)
+    return int(missing), -len(reading.stages)
 
 
-def _finite(value: float) -> float | None:
-    return float(value) if isfinite(value) else None
+def _predicted(model: Model, stages: list[RecordedStage]) -> dict[RecordedStage, Predictions]:
+    if not stages:
+        return {}
+    records = _stacked([stage.measurements for stage in stages])
+    answers = checked_predictions(model.locator, records, len(model.feeder.lines))
+    return {stage: _of_record(answers, record) for record, stage in enumerate(stages)}
+
+
+def _stacked(records: list[Measurements]) -> Measurements:
+    """Single records as one batch."""
+    before, before_weights = _padded([(record.before, record.before_weights) for record in records])
+    during, during_weights = _padded([(record.during, record.during_weights) for record in records])
+    size_error = np.concatenate([record.size_error for record in records])
+    return Measurements(records[0].layout, before, during, before_weights, during_weights, size_error)
+
+
+def _padded(halves: list[tuple[np.ndarray, np.ndarray]]) -> tuple[np.ndarray, np.ndarray]:
+    """Frames and weights of one length. A row that is no frame repeats the mean, and weighs nothing."""
+    longest = max(weights.shape[1] for _, weights in halves)
+    all_frames = np.stack([mean_frame(*half) for half in halves]).repeat(longest, axis=1)
+    all_weights = np.zeros((len(halves), longest), np.float32)
+    for record, (frames, weights) in enumerate(halves):
+        all_frames[record, : weights.size], all_weights[record, : weights.size] = frames[0], weights[0]
+    return all_frames, all_weights
+
+
+def _of_record(answers: Predictions, record: int) -> Predictions:
+    values = {field.name: getattr(answers, field.name) for field in fields(answers)}
+    arrays = {
+        name: value[record : record + 1] for name, value in values.items() if isinstance(value, np.ndarray)
+    }
+    suspects = {0: answers.suspects[record]} if record in answers.suspects else {}
+    return replace(answers, **arrays, suspects=suspects)  # type: ignore[arg-type]

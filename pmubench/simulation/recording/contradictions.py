@@ -10,6 +10,7 @@ from pmubench.errors import InputError, listed
 from pmubench.feeder import Feeder
 from pmubench.sensors import SUBSTATION_CURRENTS, SUBSTATION_VOLTAGES, Quantity
 from pmubench.simulation.recording.matching import Expected
+from pmubench.simulation.recording.shots import RIVAL_SHARE
 
 _MOST_VOLTAGE_SHARE = 0.25
 _MOST_DEGREES = 25
@@ -29,7 +30,7 @@ _DER = re.compile(r"(?i)\b(generator|pvsystem|storage|indmach012|isource|windgen
 
 @dataclass(frozen=True, eq=False)
 class Contradiction:
-    channels: np.ndarray  # (channels,) which of them to leave out
+    channels: np.ndarray  # (channels,) which of them to leave out; it may be none
     cause: str  # sentences for the user
 
 
@@ -129,31 +130,36 @@ def _in_current_sizes(level: np.ndarray, expected: Expected) -> Contradiction | 
 
 
 def _in_directions(level: np.ndarray, during: np.ndarray, expected: Expected) -> Contradiction | None:
-    """A fault draws power whatever the DERs export. Before it, so does each phase of a feeder without any."""
+    """A fault draws power whatever the DERs export. Before it, so does each phase of a feeder without any.
+
+    Currents that are merely reversed are named but kept, because the locator can undo that.
+    """
     phases = np.exp(1j * np.angle(expected.volts[SUBSTATION_VOLTAGES]))
     load, faulted = (np.nan_to_num(state[SUBSTATION_CURRENTS]) for state in (level, during))
-    change, backwards = faulted - load, np.zeros(3, bool)
-    lags = phases * change.conj() * np.exp(-1j * np.radians(_FAULT_DEGREES))
-    if abs(change).max() > abs(load).max() and abs(faulted).max() > abs(load).max():
-        carrying = abs(change) > 0.7 * abs(change).max()
-        # Between two phases, each one's current is a further 30 degrees off, and more with ground.
-        backwards = carrying & (abs(np.angle(lags, deg=True)) > _MOST_FAULT_DEGREES + 45)
-        if abs(np.angle(lags[carrying].sum(), deg=True)) > _MOST_FAULT_DEGREES:
-            backwards = np.ones(3, bool)
-    if not backwards.any():
-        loaded = abs(load) > np.maximum(0.1 * abs(expected.substation_amperes), _LEAST_MODEL_AMPERES)
-        backwards = loaded & (abs(np.angle(phases * load.conj(), deg=True)) > _MOST_LOAD_DEGREES)
-        # All three at once may be DERs that the model lacks, and the fault has not said otherwise.
-        if not backwards.any() or backwards.all() or _DER.search(expected.feeder.script):
+    degrees = _fault_degrees(phases, load, faulted)
+    loaded = abs(load) > np.maximum(0.1 * abs(expected.substation_amperes), _LEAST_MODEL_AMPERES)
+    backwards = loaded & (abs(np.angle(phases * load.conj(), deg=True)) > _MOST_LOAD_DEGREES)
+    # All three at once may be DERs that the model lacks.
+    if backwards.all() or not backwards.any() or _DER.search(expected.feeder.script):
+        if degrees <= _MOST_FAULT_DEGREES:
             return None
-        backwards = np.ones(3, bool) if backwards.sum() > 1 or _is_swapped(load) else backwards
-    channels = _substation_currents(expected, backwards)
+        backwards = np.ones(3, bool)
+    turned = _MOST_FAULT_DEGREES < degrees < 180 - _FAULT_DEGREES or (loaded.all() and _is_swapped(load))
     return Contradiction(
-        channels,
-        f"At the substation, power seems to flow backwards in {listed(expected.names(channels))}. Check the "
-        "polarity of the CTs and the order of their phases against the voltages, and that the fault was not "
-        "upstream of the substation.",
+        _substation_currents(expected, np.full(3, turned)),
+        f"Power seems to flow backwards in {listed(expected.names(_substation_currents(expected, backwards)))}. "
+        "Check the polarity of the CTs and the order of their phases against the voltages, and that the "
+        "fault was not upstream of the substation.",
     )
+
+
+def _fault_degrees(phases: np.ndarray, load: np.ndarray, faulted: np.ndarray) -> float:
+    """How far the change in current is from lagging as a fault's does; 0 if it is too small to tell."""
+    change = faulted - load
+    if min(abs(change).max(), abs(faulted).max()) <= abs(load).max():
+        return 0.0
+    power = np.sum(phases * change.conj(), where=abs(change) > RIVAL_SHARE * abs(change).max())
+    return float(abs(np.angle(power * np.exp(-1j * np.radians(_FAULT_DEGREES)), deg=True)))
 
 
 def _is_swapped(amperes: np.ndarray) -> bool:

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from pmubench.simulation.recording.phasor_series import PhasorSeries
 from pmubench.simulation.recording.shots import RIVAL_SHARE, Shot
-from pmubench.simulation.recording.traces import Traces
 
 SAME_STAGE = 0.15  # of the fault's change: states that differ by less are one stage
 
@@ -15,14 +15,14 @@ _LONGEST_SECONDS = 2.0  # of one plateau; after that, regulators and loads have 
 class ShotFrames:
     """A shot's frames as changes from the state before it, in shares of each channel's largest size."""
 
-    def __init__(self, traces: Traces, shot: Shot) -> None:
-        self._traces, self._shot = traces, shot
-        level = traces.still[shot.before[-15:]].mean(axis=0)
-        frames = traces.still[shot.frames.start : shot.frames.stop]
-        self.scale = np.maximum(np.maximum(abs(frames).max(axis=0), abs(level)), traces.usual)
+    def __init__(self, series: PhasorSeries, shot: Shot) -> None:
+        self._series, self._shot = series, shot
+        level = series.still[shot.before[-15:]].mean(axis=0)
+        frames = series.still[shot.frames.start : shot.frames.stop]
+        self.scale = np.maximum(np.maximum(abs(frames).max(axis=0), abs(level)), series.usual)
         self._changes = (frames - level) / self.scale
         self._sizes = np.linalg.norm(self._changes, axis=1)
-        self._noise = float(np.linalg.norm(traces.noise))
+        self._noise = float(np.linalg.norm(series.noise))
 
     def plateaus(self) -> list[np.ndarray]:
         """The rows of the recording that make each stage's plateau. There is at least one."""
@@ -47,12 +47,12 @@ class ShotFrames:
 
     def _pieces(self) -> list[np.ndarray]:
         """The runs of frames that differ little from their neighbours."""
-        traces = self._traces
+        series = self._series
         steps = np.linalg.norm(np.diff(self._changes, axis=0), axis=1)
-        allowed = _STEADY_STEP * min(traces.period * traces.hertz, 1) * self._sizes[1:]
+        allowed = _STEADY_STEP * min(series.period * series.hertz, 1) * self._sizes[1:]
         breaks = np.flatnonzero(steps > np.maximum(allowed, 3 * self._noise)) + 1
         pieces = np.split(np.arange(len(self._changes)), breaks)
-        return [piece for piece in pieces if len(piece) >= max(2, traces.overlap // 2)]
+        return [piece for piece in pieces if len(piece) >= max(2, series.overlap // 2)]
 
     def _centre(self, rows: np.ndarray) -> np.ndarray:
         return np.median(self._changes[rows].real, axis=0) + 1j * np.median(self._changes[rows].imag, axis=0)
@@ -62,6 +62,6 @@ class ShotFrames:
         return float(distance / max(self._sizes[first].mean(), self._sizes[second].mean()))
 
     def _trimmed(self, rows: np.ndarray) -> np.ndarray:
-        rows = rows[: max(round(_LONGEST_SECONDS / self._traces.period), 1)]
+        rows = rows[: max(round(_LONGEST_SECONDS / self._series.period), 1)]
         spread = np.linalg.norm(self._changes[rows] - self._centre(rows), axis=1)
         return rows[spread <= max(2 * np.median(spread), 1.6 * self._noise, 1e-7 * self._sizes[rows].mean())]

@@ -12,9 +12,9 @@ from pmubench.recorders import ChannelMap, Frames, read_frames
 from pmubench.sensors import SUBSTATION_CURRENTS, Layout, Measurements, Quantity
 from pmubench.simulation.recording.contradictions import contradictions, reference_turn
 from pmubench.simulation.recording.matching import Expected, matched_values
-from pmubench.simulation.recording.sequences import find_stages, traces_of
-from pmubench.simulation.recording.stages import Stage, quiet_sample
-from pmubench.simulation.recording.traces import FEWEST_STEADY, Traces
+from pmubench.simulation.recording.phasor_series import FEWEST_STEADY, PhasorSeries
+from pmubench.simulation.recording.sequences import find_stages, series_of
+from pmubench.simulation.recording.stages import Stage, quiet_frames
 
 Paths = str | PathLike[str] | Sequence[str | PathLike[str]]
 
@@ -41,8 +41,8 @@ class Recording:
     onset: float | None  # seconds from the first frame; None if nothing happens
     notes: tuple[str, ...]
     stages: tuple[RecordedStage, ...] = field(repr=False)  # of every fault, in order of time
-    traces: Traces = field(repr=False)
-    traced: list[str] = field(repr=False)  # the names of the traces' channels
+    series: PhasorSeries = field(repr=False)
+    series_names: list[str] = field(repr=False)  # the names of the series's channels
 
 
 def read_recording(
@@ -52,13 +52,13 @@ def read_recording(
     expected = Expected.of(feeder, Layout.of(feeder, buses))
     frames = read_frames(path, channel_map, feeder.frequency)
     try:
-        return _Reader(frames, expected).recording()
+        return _RecordMaker(frames, expected).recording()
     except InputError as error:
         paths = [path] if isinstance(path, str | PathLike) else path
         raise InputError(f"{listed([str(each) for each in paths])}: {error}") from None
 
 
-class _Reader:
+class _RecordMaker:
     def __init__(self, frames: Frames, expected: Expected) -> None:
         layout = expected.layout
         self._frames, self._expected = frames, expected
@@ -66,32 +66,32 @@ class _Reader:
         self._values, unused = matched_values(frames, expected)
         self._notes = (*frames.notes, *unused)
         self._indicators = layout.giving(Quantity.INDICATION) & expected.live
-        self._traced = np.isfinite(self._values).any(axis=0) & ~self._indicators
+        self._in_series = np.isfinite(self._values).any(axis=0) & ~self._indicators
         is_current, has_angle = layout.following_currents, ~layout.giving(Quantity.MAGNITUDE)
-        self._traces = traces_of(
+        self._series = series_of(
             frames,
-            self._values[:, self._traced],
-            is_current[self._traced],
-            has_angle[self._traced],
+            self._values[:, self._in_series],
+            is_current[self._in_series],
+            has_angle[self._in_series],
             expected.feeder.frequency,
         )
-        self._require_frames(len(self._traces))
+        self._require_frames(len(self._series))
 
     def recording(self) -> Recording:
-        traces, names = self._traces, self._expected.names(self._traced)
-        stages = find_stages(traces)
+        series, names = self._series, self._expected.names(self._in_series)
+        stages = find_stages(series)
         if stages:
             recorded = tuple(map(self._recorded, stages))
             first = recorded[0]
             return Recording(
-                first.measurements, first.dark, stages[0].onset, first.notes, recorded, traces, names
+                first.measurements, first.dark, stages[0].onset, first.notes, recorded, series, names
             )
-        calm = quiet_sample(traces)
+        calm = quiet_frames(series)
         quiet = self._recorded(Stage(calm, calm, None, 0.0, 0.0, 0.0))
         note = (
-            f"Its {len(traces):,} whole frames, over {np.ptp(traces.seconds):.3f} s, show no abrupt change."
+            f"Its {len(series):,} whole frames, over {np.ptp(series.seconds):.3f} s, show no abrupt change."
         )
-        return Recording(quiet.measurements, quiet.dark, None, (note, *quiet.notes), (), traces, names)
+        return Recording(quiet.measurements, quiet.dark, None, (note, *quiet.notes), (), series, names)
 
     @staticmethod
     def _require_frames(count: int) -> None:
@@ -119,10 +119,9 @@ class _Reader:
             np.array([stage.size_error]),
         ).without_channels(gone)
         notes = [*self._notes, *self._gap_notes(empty & ~unlit)]
-        notes += [
-            f"{each.cause} Left out: {listed(expected.names(each.channels & expected.live))}."
-            for each in wrong
-        ]
+        for each in wrong:
+            names = listed(expected.names(each.channels & expected.live))
+            notes.append(f"{each.cause} Left out: {names}." if names else each.cause)
         load, amperes = abs(record.phasors[0][:, SUBSTATION_CURRENTS])
         if stage.duration and (amperes - load).max() < _LOAD_LIKE * load.max():
             notes.append(
@@ -132,15 +131,15 @@ class _Reader:
         return RecordedStage(record, stage, self._frames.clock(stage.onset), dark, largest, tuple(notes))
 
     def _in_layout(self, frames: np.ndarray) -> np.ndarray:
-        """From the traces' channels to the layout's."""
+        """From the series's channels to the layout's."""
         whole = np.tile(np.where(self._expected.live, np.nan, 0j), (len(frames), 1))
-        whole[:, self._traced] = frames
+        whole[:, self._in_series] = frames
         return whole
 
     def _indications(self, stage: Stage) -> np.ndarray:
         """(indicators,) 1 or 0. One that an earlier fault left set tells nothing, and reads NaN."""
         seconds, states = self._frames.seconds, abs(self._values[:, self._indicators])
-        last_healthy = self._traces.seconds[stage.before.rows[0]]
+        last_healthy = self._series.seconds[stage.before.rows[0]]
         around = (seconds >= stage.onset) & (seconds <= stage.onset + stage.duration + _INDICATOR_SECONDS)
         shown = np.fmax.reduce(states[around], axis=0, initial=np.nan)
         return np.where(

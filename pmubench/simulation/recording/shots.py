@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from pmubench.errors import InputError
-from pmubench.simulation.recording.traces import FEWEST_STEADY, Traces
+from pmubench.simulation.recording.phasor_series import FEWEST_STEADY, PhasorSeries
 
 RECLOSE_SECONDS = 60.0  # the longest that a recloser waits between two shots
 RIVAL_SHARE = 0.25  # a change this large beside another counts with it
@@ -32,44 +32,44 @@ class Shot:
         return range(self.before.stop, self.before.stop + len(self.heights))
 
 
-def find_shots(traces: Traces) -> list[Shot]:
+def find_shots(series: PhasorSeries) -> list[Shot]:
     """Those that clearly raise a current, or else the first of the largest changes of any kind."""
-    shots = list(_clear_shots(traces)) if traces.is_current.any() else []
+    shots = list(_clear_shots(series)) if series.is_current.any() else []
     if not shots:
-        _require_steady_start(traces)
-    return shots or list(_faint_shots(traces))
+        _require_steady_start(series)
+    return shots or list(_faint_shots(series))
 
 
-def _clear_shots(traces: Traces) -> Iterator[Shot]:
-    states, seconds = traces.steady_states, traces.seconds
-    least = np.maximum(_CLEAR * traces.noise, 2 * traces.least_step)[traces.is_current]
+def _clear_shots(series: PhasorSeries) -> Iterator[Shot]:
+    states, seconds = series.steady_states, series.seconds
+    least = np.maximum(_CLEAR * series.noise, 2 * series.least_step)[series.is_current]
     recent: list[tuple[float, np.ndarray]] = []  # when each healthy state ended, and its amperes
     index, last_peak, last_end = 0, 0.0, -np.inf
-    while index < len(states) and states[index].stop < len(traces):
-        now, level = seconds[states[index].stop], _level(traces, states[index][-_LEVEL_FRAMES:])
+    while index < len(states) and states[index].stop < len(series):
+        now, level = seconds[states[index].stop], _level(series, states[index][-_LEVEL_FRAMES:])
         recent = [(end, amperes) for end, amperes in recent if end > now - RECLOSE_SECONDS] + [(now, level)]
         # Against the highest recent load, so that restoring the supply is no rise.
         load = np.max([amperes for _, amperes in recent], axis=0)
-        shot, following = _rise_from(traces, index, load)
+        shot, following = _rise_from(series, index, load)
         peak = shot.heights.max()
         inrush = (
             now < last_end + RECLOSE_SECONDS and (level < load / 2).any() and peak < RIVAL_SHARE * last_peak
         )
         large = peak > (_LEAST_PULSE if shot.after else 1) * load.max()
-        if large and not inrush and peak > (least * traces.usual[traces.is_current]).max():
+        if large and not inrush and peak > (least * series.usual[series.is_current]).max():
             yield shot
             index, last_peak, last_end = following, peak, seconds[shot.frames[-1]]
         else:
             index += 1
 
 
-def _rise_from(traces: Traces, index: int, load: np.ndarray) -> tuple[Shot, int]:
+def _rise_from(series: PhasorSeries, index: int, load: np.ndarray) -> tuple[Shot, int]:
     """What follows one steady state, until the current falls back, and the state that the search reached."""
-    states = traces.steady_states
+    states = series.steady_states
     before = states[index]
 
     def heights(frames: range) -> np.ndarray:
-        return (traces.amperes[frames.start : frames.stop] - load).max(axis=1)
+        return (series.amperes[frames.start : frames.stop] - load).max(axis=1)
 
     def until(stop: int, after: range = range(0)) -> Shot:
         return Shot(before, after, heights(range(before.stop, max(stop, before.stop + 1))))
@@ -79,85 +79,85 @@ def _rise_from(traces: Traces, index: int, load: np.ndarray) -> tuple[Shot, int]
         state = states[number]
         height = heights(state[:_LEVEL_FRAMES]).mean()
         latest = heights(range(reached, state.start + 1)).max()
-        lasted = number > index + 1 and len(states[number - 1]) >= _LEVEL_FRAMES * traces.overlap
+        lasted = number > index + 1 and len(states[number - 1]) >= _LEVEL_FRAMES * series.overlap
         if lasted and peak < RIVAL_SHARE * latest:  # a step in load, and only then a fault
             return until(reached), number - 1
         peak, reached = max(peak, latest), state.stop
         if height < RIVAL_SHARE * peak or peak <= 0:
             return until(state.start, state), number
-        if traces.seconds[state.stop - 1] - traces.seconds[before.stop] > _LONGEST_SECONDS:
+        if series.seconds[state.stop - 1] - series.seconds[before.stop] > _LONGEST_SECONDS:
             return until(state.stop), number
-    return until(len(traces)), len(states)
+    return until(len(series)), len(states)
 
 
-def _level(traces: Traces, frames: range) -> np.ndarray:
-    return traces.amperes[frames.start : frames.stop].mean(axis=0)
+def _level(series: PhasorSeries, frames: range) -> np.ndarray:
+    return series.amperes[frames.start : frames.stop].mean(axis=0)
 
 
-def _require_steady_start(traces: Traces) -> None:
+def _require_steady_start(series: PhasorSeries) -> None:
     """Refuse a recording whose currents rise to a fault's before any steady state."""
-    opening = traces.steady_states[0].start if traces.steady_states else len(traces) - 1
+    opening = series.steady_states[0].start if series.steady_states else len(series) - 1
     if (
         opening
-        and traces.is_current.any()
-        and traces.amperes[opening].max() > 2 * traces.amperes[0].max() + 1
+        and series.is_current.any()
+        and series.amperes[opening].max() > 2 * series.amperes[0].max() + 1
     ):
         raise InputError(
-            f"It has only {traces.moved.any(axis=1).argmax() + 1} steady frames before the fault; "
+            f"It has only {series.moved.any(axis=1).argmax() + 1} steady frames before the fault; "
             f"{FEWEST_STEADY} are the least, and a second's worth are best. Export a longer stretch."
         )
 
 
-def _faint_shots(traces: Traces) -> Iterator[Shot]:
+def _faint_shots(series: PhasorSeries) -> Iterator[Shot]:
     """Changes that only the mean of several frames shows, or that raise no current."""
-    if not traces.steady_states:
+    if not series.steady_states:
         return
-    opening = traces.steady_states[0].start
-    shares = traces.still[opening : _first_interruption(traces, opening)] / traces.usual
-    significance, shifts = np.array([_scan(traces, shares, box * traces.overlap) for box in _BOXES]).swapaxes(
+    opening = series.steady_states[0].start
+    shares = series.still[opening : _first_interruption(series, opening)] / series.usual
+    significance, shifts = np.array([_scan(series, shares, box * series.overlap) for box in _BOXES]).swapaxes(
         0, 1
     )
     largest, calm = shifts.max(axis=0), 0
     for first in np.flatnonzero(largest > RIVAL_SHARE * largest.max(initial=0)):
-        if first < calm + (2 * _LEVEL_FRAMES * traces.overlap if calm else 0):
+        if first < calm + (2 * _LEVEL_FRAMES * series.overlap if calm else 0):
             continue
-        near = significance[:, first : first + _BOXES[-1] * traces.overlap + 1]
+        near = significance[:, first : first + _BOXES[-1] * series.overlap + 1]
         box, offset = np.unravel_index(near.argmax(), near.shape)
-        start, stop, heights = _extent(shares, calm, first + int(offset), _BOXES[box] * traces.overlap)
-        ended = opening + stop < len(traces) - FEWEST_STEADY
-        after = range(opening + stop, min(opening + stop + _LEVEL_FRAMES, len(traces)) if ended else 0)
+        start, stop, heights = _extent(shares, calm, first + int(offset), _BOXES[box] * series.overlap)
+        ended = opening + stop < len(series) - FEWEST_STEADY
+        after = range(opening + stop, min(opening + stop + _LEVEL_FRAMES, len(series)) if ended else 0)
         if not calm or ended:
             yield Shot(range(opening + calm, opening + start), after, heights)
         calm = stop
 
 
-def _first_interruption(traces: Traces, opening: int) -> int:
+def _first_interruption(series: PhasorSeries, opening: int) -> int:
     """The first frame in which the supply, or that of some sensor, is cut off."""
-    dead = abs(traces.still[opening:]) < _DEAD * abs(traces.still[opening])
-    volts, amperes = dead[:, ~traces.is_current], dead[:, traces.is_current]
+    dead = abs(series.still[opening:]) < _DEAD * abs(series.still[opening])
+    volts, amperes = dead[:, ~series.is_current], dead[:, series.is_current]
     cut = (volts.any(axis=1) | amperes.all(axis=1)) if amperes.size else volts.all(axis=1)
     if not cut.any():
-        return len(traces)
+        return len(series)
     # The frames that lead into it are no steady fault either.
-    stops = [state.stop for state in traces.steady_states if state.stop <= opening + cut.argmax()]
+    stops = [state.stop for state in series.steady_states if state.stop <= opening + cut.argmax()]
     return stops[-1] if stops else opening + int(cut.argmax())
 
 
-def _scan(traces: Traces, shares: np.ndarray, box: int) -> tuple[np.ndarray, np.ndarray]:
+def _scan(series: PhasorSeries, shares: np.ndarray, box: int) -> tuple[np.ndarray, np.ndarray]:
     """For each frame, how far the mean of the next `box` stands out from those before, and by what share.
 
     Both are 0 where it does not stand out. `shares` is (frames, channels).
     """
     sums = np.vstack([np.zeros(shares.shape[1]), (shares - shares[:1]).cumsum(axis=0)])
     starts = np.arange(FEWEST_STEADY, len(shares) - box + 1)
-    counts = np.minimum(starts, 2 * _LEVEL_FRAMES * traces.overlap)[:, None]
+    counts = np.minimum(starts, 2 * _LEVEL_FRAMES * series.overlap)[:, None]
     shift = abs(
         (sums[starts + box] - sums[starts]) / box - (sums[starts] - sums[starts - counts[:, 0]]) / counts
     )
-    variance = (traces.noise**2 + 1e-30) * traces.overlap * (1 / box + 1 / counts)
+    variance = (series.noise**2 + 1e-30) * series.overlap * (1 / box + 1 / counts)
     if len(starts) > 20 * box + 100:  # long enough to tell how much the load wanders
         variance = np.maximum(variance, np.median(shift, axis=0) ** 2 / np.log(2))
-    stands_out = (shift**2 > _SIGNIFICANT * variance) & (shift > traces.least_step)
+    stands_out = (shift**2 > _SIGNIFICANT * variance) & (shift > series.least_step)
     significance, shifts = np.zeros((2, len(shares)))
     significance[starts] = (stands_out * shift**2 / variance).max(axis=1)
     shifts[starts] = (stands_out * shift).max(axis=1).clip(max=_LARGEST_SHIFT)

@@ -6,9 +6,9 @@ from itertools import pairwise
 import numpy as np
 
 from pmubench.simulation.recording.drift import drift
+from pmubench.simulation.recording.phasor_series import FEWEST_STEADY, PhasorSeries
 from pmubench.simulation.recording.plateaus import ShotFrames
 from pmubench.simulation.recording.shots import Shot
-from pmubench.simulation.recording.traces import FEWEST_STEADY, Traces
 from pmubench.simulation.recording.window_fit import Glimpse, WholeFault, fit_shares, fit_waveform
 
 _BEFORE_SECONDS, _BEFORE_FRAMES = 1.0, 15  # whichever is more
@@ -20,12 +20,12 @@ _CUT_SHORT_ERROR = 0.1  # of the size of a fault that shows in no steady frame a
 
 
 @dataclass(frozen=True, eq=False)
-class Sample:
+class SteadyFrames:
     """Frames of one steady state."""
 
     frames: np.ndarray  # (frames, channels); NaN in a channel that has none
     weights: np.ndarray  # (frames,) as in `Measurements`
-    rows: np.ndarray  # of the traces, from which they were made
+    rows: np.ndarray  # of the series, from which they were made
 
     @property
     def mean(self) -> np.ndarray:
@@ -36,9 +36,9 @@ class Sample:
 class Stage:
     """A time in which a fault kept its type and its resistance."""
 
-    before: Sample
-    during: Sample
-    after: Sample | None  # the state that followed its shot
+    before: SteadyFrames
+    during: SteadyFrames
+    after: SteadyFrames | None  # the state that followed its shot
     size_error: float  # as in `Measurements`
     onset: float  # seconds
     duration: float  # seconds, as far as the frames go
@@ -50,68 +50,70 @@ class Stage:
         return self.during.mean - self.before.mean
 
 
-def stages_of(traces: Traces, shot: Shot) -> list[Stage]:
-    seen, before = ShotFrames(traces, shot), _before(traces, shot)
+def stages_of(series: PhasorSeries, shot: Shot) -> list[Stage]:
+    seen, before = ShotFrames(series, shot), _before(series, shot)
     plateaus = seen.plateaus()
     abrupt = _is_abrupt(seen, shot, plateaus)
-    if _is_short(traces, shot) and not abrupt:
-        fitted = _fitted_stage(traces, shot, seen, plateaus, before)
+    if _is_short(series, shot) and not abrupt:
+        fitted = _fitted_stage(series, shot, seen, plateaus, before)
         if fitted is not None:
             return [fitted]
-    reference = drift(traces, before, plateaus)(traces.seconds)
-    early, late = _sample(traces, before, reference), _after(traces, shot, reference)
+    reference = drift(series, before, plateaus)(series.seconds)
+    early, late = _steady_frames(series, before, reference), _after(series, shot, reference)
     stages = []
     for number, (rows, (onset, stop)) in enumerate(
-        zip(plateaus, _times(traces, shot, plateaus), strict=True)
+        zip(plateaus, _times(series, shot, plateaus), strict=True)
     ):
         size_error = _CUT_SHORT_ERROR if len(rows) == 1 and not abrupt else 0.0
-        during = _sample(traces, rows, reference)
+        during = _steady_frames(series, rows, reference)
         stages.append(Stage(early, during, late, size_error, onset, stop - onset, not number, bool(number)))
     return stages
 
 
-def quiet_sample(traces: Traces) -> Sample:
+def quiet_frames(series: PhasorSeries) -> SteadyFrames:
     """The last frames of a recording in which nothing happens."""
-    rows = _last_second(traces, traces.steady_states[-1] if traces.steady_states else range(len(traces)))
-    return _sample(traces, rows, drift(traces, rows, [])(traces.seconds))
+    rows = _last_second(series, series.steady_states[-1] if series.steady_states else range(len(series)))
+    return _steady_frames(series, rows, drift(series, rows, [])(series.seconds))
 
 
-def _last_second(traces: Traces, state: range) -> np.ndarray:
-    return np.array(state[-max(round(_BEFORE_SECONDS / traces.period), _BEFORE_FRAMES) :])
+def _last_second(series: PhasorSeries, state: range) -> np.ndarray:
+    return np.array(state[-max(round(_BEFORE_SECONDS / series.period), _BEFORE_FRAMES) :])
 
 
-def _before(traces: Traces, shot: Shot) -> np.ndarray:
+def _before(series: PhasorSeries, shot: Shot) -> np.ndarray:
     """The rows before the shot, without those that already show a trace of it."""
-    rows = _last_second(traces, shot.before)
-    doubtful = min(_LEAD_IN * traces.overlap, len(rows) // 2, len(rows) - FEWEST_STEADY)
+    rows = _last_second(series, shot.before)
+    doubtful = min(_LEAD_IN * series.overlap, len(rows) // 2, len(rows) - FEWEST_STEADY)
     if doubtful <= 0:
         return rows
-    level = traces.still[rows[:-doubtful]].mean(axis=0)
-    errors = traces.usual * (traces.noise + traces.least_step / 1000)
-    direction = (traces.still[shot.frames[int(shot.heights.argmax())]] - level) / errors
-    shown = abs((traces.still[rows[-doubtful:]] - level) / errors @ direction.conj()) / np.linalg.norm(
+    level = series.still[rows[:-doubtful]].mean(axis=0)
+    errors = series.usual * (series.noise + series.least_step / 1000)
+    direction = (series.still[shot.frames[int(shot.heights.argmax())]] - level) / errors
+    shown = abs((series.still[rows[-doubtful:]] - level) / errors @ direction.conj()) / np.linalg.norm(
         direction
     )
     return rows[: len(rows) - doubtful + int(np.append(shown > 3.5, True).argmax())]
 
 
-def _after(traces: Traces, shot: Shot, reference: np.ndarray) -> Sample | None:
-    return _sample(traces, np.array(shot.after[: 5 * traces.overlap]), reference) if shot.after else None
+def _after(series: PhasorSeries, shot: Shot, reference: np.ndarray) -> SteadyFrames | None:
+    return (
+        _steady_frames(series, np.array(shot.after[: 5 * series.overlap]), reference) if shot.after else None
+    )
 
 
-def _sample(traces: Traces, rows: np.ndarray, reference: np.ndarray) -> Sample:
+def _steady_frames(series: PhasorSeries, rows: np.ndarray, reference: np.ndarray) -> SteadyFrames:
     """Frames that overlap are averaged into about as many as are independent, but at least a few."""
-    frames = traces.turned_back(traces.values[rows], reference[rows])
+    frames = series.turned_back(series.values[rows], reference[rows])
     present = np.isfinite(frames)
     with np.errstate(invalid="ignore"):
         frames = np.where(present, frames, np.nansum(frames, axis=0) / present.sum(axis=0))
-    worth = 1 + (len(rows) - 1) / traces.overlap
-    if traces.overlap > 1:
+    worth = 1 + (len(rows) - 1) / series.overlap
+    if series.overlap > 1:
         parts = np.array_split(frames, min(max(int(worth), FEWEST_STEADY), len(rows)))
         frames = np.array([part.mean(axis=0) for part in parts])
     # A frame with a gap is worth less.
     filled = present[:, present.any(axis=0)].mean() if present.any() else 1
-    return Sample(frames, np.full(len(frames), min(filled * worth / len(frames), 1)), rows)
+    return SteadyFrames(frames, np.full(len(frames), min(filled * worth / len(frames), 1)), rows)
 
 
 def _is_abrupt(seen: ShotFrames, shot: Shot, plateaus: list[np.ndarray]) -> bool:
@@ -120,36 +122,36 @@ def _is_abrupt(seen: ShotFrames, shot: Shot, plateaus: list[np.ndarray]) -> bool
     return whole and seen.is_flat(plateaus[0], max(len(shot.frames), 2))
 
 
-def _is_short(traces: Traces, shot: Shot) -> bool:
+def _is_short(series: PhasorSeries, shot: Shot) -> bool:
     frames = np.sum(shot.heights >= shot.heights.max() / 2)
-    short = frames <= _SHORT_FRAMES or frames * traces.period * traces.hertz <= _SHORT_CYCLES
-    return bool(short and shot.after and traces.has_angle.any() and not traces.from_waveforms)
+    short = frames <= _SHORT_FRAMES or frames * series.period * series.hertz <= _SHORT_CYCLES
+    return bool(short and shot.after and series.has_angle.any() and not series.from_waveforms)
 
 
 def _fitted_stage(
-    traces: Traces, shot: Shot, seen: ShotFrames, plateaus: list[np.ndarray], before: np.ndarray
+    series: PhasorSeries, shot: Shot, seen: ShotFrames, plateaus: list[np.ndarray], before: np.ndarray
 ) -> Stage | None:
     """None if the plateaus give the fault better than a fit of its edges does."""
-    reference = drift(traces, before, [])(traces.seconds)
-    early = _sample(traces, before, reference)
+    reference = drift(series, before, [])(series.seconds)
+    early = _steady_frames(series, before, reference)
     rows = np.arange(max(before[-1] + 1 - _MARGIN, shot.before.start), shot.after[:_MARGIN].stop)
-    high = traces.seconds[shot.frames.start + np.flatnonzero(shot.heights >= shot.heights.max() / 2)]
-    origin, half_a_frame = high[0], traces.period * traces.hertz / 2
+    high = series.seconds[shot.frames.start + np.flatnonzero(shot.heights >= shot.heights.max() / 2)]
+    origin, half_a_frame = high[0], series.period * series.hertz / 2
     glimpse = Glimpse(
-        cycles=(traces.seconds[rows] - origin) * traces.hertz,
+        cycles=(series.seconds[rows] - origin) * series.hertz,
         cycles_a_frame=2 * half_a_frame,
-        changes=(traces.turned_back(traces.values[rows], reference[rows]) - early.mean) / seen.scale,
-        has_angle=traces.has_angle,
-        noise=float(np.sqrt(np.mean(traces.noise**2) * (1 + 1 / len(before)))),
-        edges=(-half_a_frame, (high[-1] - origin) * traces.hertz + half_a_frame),
+        changes=(series.turned_back(series.values[rows], reference[rows]) - early.mean) / seen.scale,
+        has_angle=series.has_angle,
+        noise=float(np.sqrt(np.mean(series.noise**2) * (1 + 1 / len(before)))),
+        edges=(-half_a_frame, (high[-1] - origin) * series.hertz + half_a_frame),
     )
     fault = _best_fit(glimpse, has_plateau=any(seen.is_flat(rows, FEWEST_STEADY) for rows in plateaus))
     if fault is None:
         return None
     frame = early.mean + fault.change * seen.scale
-    during = Sample(frame[None], np.array([fault.weight]), np.array(shot.frames))
-    onset, duration = origin + fault.start / traces.hertz, (fault.stop - fault.start) / traces.hertz
-    return Stage(early, during, _after(traces, shot, reference), fault.size_error, float(onset), duration)
+    during = SteadyFrames(frame[None], np.array([fault.weight]), np.array(shot.frames))
+    onset, duration = origin + fault.start / series.hertz, (fault.stop - fault.start) / series.hertz
+    return Stage(early, during, _after(series, shot, reference), fault.size_error, float(onset), duration)
 
 
 def _best_fit(glimpse: Glimpse, has_plateau: bool) -> WholeFault | None:
@@ -165,11 +167,11 @@ def _best_fit(glimpse: Glimpse, has_plateau: bool) -> WholeFault | None:
     return fault if fault.misfit < _WORST_FIT else None
 
 
-def _times(traces: Traces, shot: Shot, plateaus: list[np.ndarray]) -> list[tuple[float, float]]:
+def _times(series: PhasorSeries, shot: Shot, plateaus: list[np.ndarray]) -> list[tuple[float, float]]:
     """Each stage begins at the first frame that shows half of it, and the last ends after the last such."""
-    seconds, heights = traces.seconds[shot.frames.start : shot.frames.stop], shot.heights
+    seconds, heights = series.seconds[shot.frames.start : shot.frames.stop], shot.heights
     first, last = (heights[rows - shot.frames.start].mean() for rows in (plateaus[0], plateaus[-1]))
     onset = seconds[np.argmax(heights >= first / 2)]
-    stop = seconds[len(heights) - 1 - np.argmax(heights[::-1] >= last / 2)] + traces.period
-    changes = [traces.seconds[(a[-1] + b[0] + 1) // 2] for a, b in pairwise(plateaus)]
+    stop = seconds[len(heights) - 1 - np.argmax(heights[::-1] >= last / 2)] + series.period
+    changes = [series.seconds[(a[-1] + b[0] + 1) // 2] for a, b in pairwise(plateaus)]
     return list(pairwise(map(float, [onset, *changes, stop])))

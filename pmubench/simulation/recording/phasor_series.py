@@ -20,7 +20,7 @@ _LONGEST_GAP = 10  # frames of one sensor, across which a change still counts as
 
 
 @dataclass(frozen=True, eq=False)
-class Traces:
+class PhasorSeries:
     seconds: np.ndarray  # (frames,) ascending
     values: np.ndarray  # (frames, channels) complex volts or amperes; NaN where there is none
     is_current: np.ndarray  # (channels,) the others are voltages
@@ -103,7 +103,7 @@ class Traces:
         """(frames, channels) with the phasors of each frame turned back by its angle."""
         return np.where(self.has_angle, values * np.exp(-1j * angles)[:, None], values)
 
-    def without_glitches(self) -> "Traces":
+    def without_glitches(self) -> "PhasorSeries":
         """With a gap for each jump of one frame in currents alone or voltages alone. A fault moves both."""
         sizes = abs(_held(self.values))
         jump = np.minimum(abs(sizes[1:-1] - sizes[:-2]), abs(sizes[1:-1] - sizes[2:]))

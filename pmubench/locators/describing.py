@@ -1,0 +1,131 @@
+"""From a locator's probabilities for one fault to what a crew needs to know of it."""
+
+import numpy as np
+
+from pmubench.feeder import Feeder
+from pmubench.locators.combining import StageAnswer, combined, leading
+from pmubench.locators.interface import Predictions, Verdict
+from pmubench.locators.located import Located, MappedStretch, RankedLine
+from pmubench.locators.model import Model
+from pmubench.locators.patrol import stretches
+from pmubench.locators.spots import Surveyor, finite
+from pmubench.locators.states import state_name
+from pmubench.simulation import Conditions
+
+_SHOWN_PROBABILITY = 0.995  # lines are ranked until they hold this much
+_MOST_SHOWN = 25  # beyond the shortlist
+_WELL_BEYOND = 1.5  # times the end of the training range
+_LEAST_OHMS = 0.1  # below this, one resistance is as good as another
+
+
+def no_fault(model: Model, onset: float | None, dark: list[str], notes: list[str]) -> Located:
+    return Located(
+        verdict="no fault",
+        onset_seconds=onset,
+        missing_pmus=dark,
+        notes=notes,
+        feeder=model.feeder.name,
+        locator=model.name,
+        conditions=model.conditions.name,
+    )
+
+
+def described(stages: list[StageAnswer], surveyor: Surveyor, names_state: bool) -> Located:
+    """One fault, from the answers for its stages. The surveyor is of the leading stage's feeder."""
+    from pmubench.feeder.topology import upstream_protection
+
+    lead, answer, recorded = leading(stages), combined(stages), [stage.recorded for stage in stages]
+    model, feeder = lead.model, lead.model.feeder
+    lines = _ranked_lines(feeder, answer, surveyor)
+    shortlist, likeliest = lines[: answer.shortlist_length[0]], feeder.line_models[lines[0].line]
+    r_fault, r_ground = (
+        None if ohms is None else finite(ohms[0]) for ohms in (answer.r_fault, answer.r_ground)
+    )
+    suspects = list(answer.suspects.values())
+    notes = [
+        *(note for each in recorded for note in each.notes),
+        *(suspect.reason for suspect in suspects),
+        *_beyond_training(model.conditions, lead.fault_type, r_fault, r_ground),
+    ]
+    return Located(
+        verdict="located" if lead.verdict == Verdict.LOCATED else "does not fit the model",
+        line=likeliest.name,
+        fault_type=lead.fault_type,
+        r_fault=r_fault,
+        r_ground=r_ground,
+        shortlist=[ranked.line for ranked in shortlist],
+        shortlist_probability=min(sum(ranked.probability for ranked in shortlist), 1),
+        lines=lines,
+        spot=None if answer.positions is None else surveyor.spot(likeliest, answer.position[0]),
+        stretches=_mapped_stretches(feeder, answer, surveyor),
+        protection=upstream_protection(feeder, likeliest),
+        onset_seconds=recorded[0].stage.onset,
+        time=recorded[0].clock,
+        duration_seconds=sum(each.stage.duration for each in recorded),
+        fault_amperes=max((each.amperes for each in recorded if each.amperes), default=None),
+        shots=max(sum(each.stage.opens_shot for each in recorded), 1),
+        fault_types=list(dict.fromkeys(stage.fault_type for stage in stages)),
+        missing_pmus=list(lead.recorded.dark),
+        suspects=[sensor for suspect in suspects for sensor in suspect.sensors],
+        notes=list(dict.fromkeys(notes)),
+        feeder=feeder.name,
+        state=state_name(feeder) if names_state else None,
+        state_probability=lead.state_probability if names_state else None,
+        locator=model.name,
+        conditions=model.conditions.name,
+    )
+
+
+def _ranked_lines(feeder: Feeder, answer: Predictions, surveyor: Surveyor) -> list[RankedLine]:
+    so_far = answer.line_probabilities[0, answer.ranked[0]].cumsum()
+    likely = 1 + int((so_far < _SHOWN_PROBABILITY).sum())
+    ranked = []
+    for label in answer.ranked[0, : max(answer.shortlist_length[0], min(likely, _MOST_SHOWN))]:
+        line = feeder.line_models[feeder.lines[label]]
+        position = np.nan if answer.positions is None else float(answer.positions[0, label])
+        ranked.append(
+            RankedLine(
+                line=line.name,
+                bus1=line.bus1,
+                bus2=line.bus2,
+                probability=answer.line_probabilities[0, label],
+                position=finite(position),
+                metres=None if line.metres is None else finite(position * line.metres),
+                metres_from_substation=surveyor.spot(line, position).metres_from_substation,
+            )
+        )
+    return ranked
+
+
+def _mapped_stretches(feeder: Feeder, answer: Predictions, surveyor: Surveyor) -> list[MappedStretch]:
+    mapped = []
+    for stretch in stretches(feeder, answer):
+        line = feeder.line_models[stretch.line]
+        ends = surveyor.spot(line, stretch.start), surveyor.spot(line, stretch.end)
+        mapped.append(MappedStretch(**dict(stretch), bus1=line.bus1, bus2=line.bus2, ends=ends))
+    return mapped
+
+
+def _beyond_training(
+    conditions: Conditions, fault_type: str, r_fault: float | None, r_ground: float | None
+) -> list[str]:
+    """Whether drawn from a list or from a range, the training's resistances lie between their extremes."""
+    fault, ground = (
+        np.array(conditions.r_fault),
+        np.array([min(conditions.r_ground), max(conditions.r_ground)]),
+    )
+    in_series = fault_type in ("AG", "BG", "CG") and r_ground is None
+    for key, ohms, (low, high) in (
+        ("r_fault", r_fault, fault + ground * in_series),
+        ("r_ground", r_ground, ground),
+    ):
+        if (
+            ohms is not None
+            and not low / _WELL_BEYOND - _LEAST_OHMS <= ohms <= high * _WELL_BEYOND + _LEAST_OHMS
+        ):
+            return [
+                f"This resistance is well {'above' if ohms > high else 'below'} the {low:g} to {high:g} ohm of "
+                "the training faults, so the line is less sure than its probability says. Train with a wider "
+                f"{'r_ground' if in_series else key} range."
+            ]
+    return []
