@@ -236,11 +236,23 @@ def test_controls_that_hunt_at_some_points_cost_no_fault(extended):
     assert len(draw_events(feeder, FIELD.changed(faults=2000), 0, "test").unsolved) == 0
 
 
-def test_a_fuse_does_not_blow_at_a_heavy_point(extended):
-    feeder = extended("new fuse.tight monitoredobj=line.lateral ratedcurrent=4")
-    events = draw_events(feeder, FIELD.changed(faults=2000, load_level=(1, 4)), 0, "test")
+@pytest.mark.parametrize(
+    "device", ["fuse.tight ratedcurrent=40", "recloser.tight phasetrip=90 groundtrip=900"]
+)
+def test_protection_does_not_trip_at_a_heavy_point(extended, device):
+    feeder = extended(f"new {device} monitoredobj=line.code")
+    events = draw_events(feeder, FIELD.changed(faults=200, load_level=(1, 4)), 0, "test")
     assert len(events.unsolved) == 0
     assert np.abs(events.voltages("g")[:, 0, 2]).min() > 5000
+
+
+@pytest.mark.parametrize("device", ["fuse", "recloser", "relay"])
+def test_an_open_tie_stays_open_whatever_protects_it(extended, device):
+    feeder = extended(
+        f"new line.tie bus1=f bus2=e linecode=open\nnew {device}.tie monitoredobj=line.tie\nopen line.tie 1"
+    )
+    [(_, seen)] = observed(feeder, lambda line: line.IsOpen(1, 0), ["line.tie"], points=2)
+    assert seen.all()
 
 
 def test_a_few_collapsed_points_are_counted_and_many_are_refused(extended):

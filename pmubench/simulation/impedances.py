@@ -8,6 +8,7 @@ import numpy as np
 from scipy.sparse.csgraph import connected_components
 
 from pmubench.feeder import Feeder
+from pmubench.simulation.conditions import Conditions
 from pmubench.simulation.lines import LineArrays
 
 if TYPE_CHECKING:
@@ -30,26 +31,36 @@ def write_numbers(dss: "Engine", element: str, numbers: Numbers, multiple: float
 
 
 class LineSetter:
-    """Gives each line by its matrices, since the engine ignores a new length for one given by geometry."""
+    """Varies the faultable lines, from the snapshot that the engine holds when given."""
 
-    def __init__(self, dss: "Engine", feeder: Feeder, model: LineArrays) -> None:
-        self._dss, self._model = dss, model
-        self._indices = []
-        # Where each line's own matrix lies in its padded one, when both are flattened.
-        self._entries = [(order[:, None] * model.nodes.shape[2] + order).ravel() for order in model.order]
-        for line in feeder.line_models.values():
+    def __init__(self, dss: "Engine", feeder: Feeder, conditions: Conditions) -> None:
+        self._dss, self._conditions, self._model = dss, conditions, LineArrays.of(feeder)
+        self._reshaped = bool(conditions.earth_return_error or conditions.conductor_error)
+        self._lengths: list[tuple[int, float]] = []  # with each line's index in the engine
+        for line in feeder.line_models.values() if conditions.lines_vary else ():
             dss.Lines.Name(line.name)
-            self._indices.append(dss.Lines.Idx())
-            _give_matrices(dss, f"line.{line.name}", line.impedance, line.shunt)
+            # The engine ignores a new length for a line that is given by its geometry or spacing.
+            if self._reshaped or dss.Lines.Geometry() or dss.Lines.Spacing():
+                _give_matrices(dss, f"line.{line.name}", line.impedance, line.shunt)
+            self._lengths.append((dss.Lines.Idx(), dss.Lines.Length()))
+        # Where each line's own matrix lies in its padded one, when both are flattened.
+        size = self._model.nodes.shape[2]
+        self._entries = [(order[:, None] * size + order).ravel() for order in self._model.order]
 
-    def set(self, earth_return: float, conductor: float, stretch: np.ndarray) -> LineArrays:
-        lines, varied = self._dss.Lines, self._model.varied(earth_return, conductor, stretch)
-        for index, length in zip(self._indices, stretch.tolist(), strict=True):
+    def set(self, rng: np.random.Generator) -> LineArrays:
+        """Returns the lines as they now are."""
+        conditions, lines = self._conditions, self._dss.Lines
+        if not conditions.lines_vary:
+            return self._model
+        stretch = 1 + conditions.impedance_error * rng.uniform(-1, 1, len(self._lengths))
+        errors = rng.uniform(-1, 1, 2) * (conditions.earth_return_error, conditions.conductor_error)
+        varied = self._model.varied(errors[0], errors[1], stretch)
+        for (index, length), multiple in zip(self._lengths, stretch.tolist(), strict=True):
             lines.Idx(index)
-            lines.Length(length)
-        if earth_return or conductor:
+            lines.Length(length * multiple)
+        if self._reshaped:
             unstretched = (varied.impedance / stretch[:, None, None]).reshape(len(stretch), -1)
-            for index, entries, ohms in zip(self._indices, self._entries, unstretched, strict=True):
+            for (index, _), entries, ohms in zip(self._lengths, self._entries, unstretched, strict=True):
                 lines.Idx(index)
                 lines.RMatrix(ohms.real[entries])
                 lines.XMatrix(ohms.imag[entries])
@@ -68,7 +79,7 @@ def upstream_impedances(dss: "Engine", feeder: Feeder) -> dict[str, Numbers]:
     """For the source and each element from there to the substation, the numbers that scale its impedance."""
     dss.Vsources.First()
     found = {dss.CktElement.Name(): read_numbers(dss, "puz1", "puz0", "puz2")}  # these overrule the others
-    for name in list(_elements_between(dss, feeder)):
+    for name in dict.fromkeys(_elements_between(dss, feeder)):
         dss.Circuit.SetActiveElement(name)
         kind = name.partition(".")[0].lower()
         if kind in ("transformer", "autotrans"):

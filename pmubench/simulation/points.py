@@ -1,4 +1,4 @@
-"""Operating points: the loads, DER outputs and line impedances in force before a fault."""
+"""Operating points: the loads, DER outputs, capacitors and impedances in force before a fault."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -63,13 +63,10 @@ class PointSetter:
 
     def __init__(self, dss: "Engine", feeder: Feeder, draw: Draw) -> None:
         self._dss, self._feeder, self._draw, self._conditions = dss, feeder, draw, draw.conditions
-        self._model = LineArrays.of(feeder)
         # A fuse that blew at one point would stay open at the next, and a dispatcher would undo the draw.
-        dispatchers = (
-            ("storagecontroller", "gendispatcher") if self._conditions.der_output == "random" else ()
-        )
-        for kind in ("fuse", "relay", "recloser", *dispatchers):
-            dss.Text.Command(f"batchedit {kind}..* enabled=no")
+        _disable(dss, "fuse", "relay", "recloser")
+        if self._conditions.der_output == "random":
+            _disable(dss, "storagecontroller", "gendispatcher")
         self._loads = {f"load.{load.Name()}": (load.Idx(), load.kW(), load.kvar()) for load in dss.Loads}
         self._generators = {
             f"generator.{unit.Name()}": (unit.kW(), unit.kvar(), read_numbers(dss, "maxkvar", "minkvar"))
@@ -84,33 +81,22 @@ class PointSetter:
             for bank in dss.Capacitors
             if not is_in_series(dss)
         }
-        self._upstream = (
-            upstream_impedances(dss, feeder) if self._conditions.source_impedance != (1, 1) else {}
-        )
-        self._lines = LineSetter(dss, feeder, self._model) if self._conditions.lines_vary else None
+        varied_source = self._conditions.source_impedance != (1, 1)
+        self._upstream = upstream_impedances(dss, feeder) if varied_source else {}
+        self._lines = LineSetter(dss, feeder, self._conditions)
 
     def set(self, point: OperatingPoint) -> LineArrays:
         """Returns the lines as they now are. The circuit is left to be solved."""
         conditions, rng = self._conditions, self._stream(point)
         self._set_loads(point, rng)
         self._set_ders(point, rng)
-        if conditions.der_output == "random":
+        if self._batteries and conditions.der_output == "random":
             self._set_storage(self._stream(point, "storage"))
         if conditions.capacitors_off:
             self._set_capacitors(self._stream(point, "capacitors"))
         if self._upstream:
-            multiple = log_uniform(
-                conditions.source_impedance, self._stream(point, "source").random(1)
-            ).item()
-            for name, numbers in self._upstream.items():
-                write_numbers(self._dss, name, numbers, multiple)
-        if self._lines is None:
-            return self._model
-        stretch = 1 + conditions.impedance_error * rng.uniform(-1, 1, len(self._feeder.lines))
-        earth_return, conductor = rng.uniform(-1, 1, 2)
-        return self._lines.set(
-            earth_return * conditions.earth_return_error, conductor * conditions.conductor_error, stretch
-        )
+            self._set_source(self._stream(point, "source"))
+        return self._lines.set(rng)
 
     def _stream(self, point: OperatingPoint, *purpose: str) -> np.random.Generator:
         return stream(self._draw.seed, self._draw.part, "point", point.number, *purpose)
@@ -162,8 +148,22 @@ class PointSetter:
             # The engine takes note of a new resistance only when it is given the kV again.
             write_numbers(self._dss, name, rated | {"r": rated["r"] + off * _OFF_OHMS})
 
+    def _set_source(self, rng: np.random.Generator) -> None:
+        multiple = log_uniform(self._conditions.source_impedance, rng.random(1)).item()
+        for name, numbers in self._upstream.items():
+            write_numbers(self._dss, name, numbers, multiple)
+
     def _edit(self, element: str, properties: Mapping[str, object]) -> None:
         """Only the property interface makes the engine work out a DER's model again."""
         self._dss.Circuit.SetActiveElement(element)
         for name, value in properties.items():
             self._dss.Properties.Value(name, str(value))
+
+
+def _disable(dss: "Engine", *kinds: str) -> None:
+    """Not by an edit, after which a fuse or recloser would close a line that the file opened."""
+    for kind in kinds:
+        dss.Circuit.SetActiveClass(kind)
+        for name in dss.ActiveClass.AllNames() if dss.ActiveClass.Count() else ():
+            dss.Circuit.SetActiveElement(f"{kind}.{name}")
+            dss.CktElement.Enabled(False)
