@@ -1,5 +1,7 @@
 """`pmubench inspect`."""
 
+from pathlib import Path
+
 import pytest
 
 TOY = """\
@@ -39,3 +41,33 @@ def test_a_base_case_that_diverges_is_described_and_then_refused(command, tmp_pa
     (tmp_path / "toy.dss").write_text(TOY + "load.town.kw=900000 vminpu=0.001 vlowpu=0.0001")
     finished = command("inspect", "toy.dss", *json)
     assert (finished.status, "main" in finished.out, "does not converge" in finished.err) == (2, True, True)
+
+
+def test_switches_are_listed_in_the_state_that_was_asked_for(command):
+    moved = ["inspect", "ieee123", "--open", "sw5", "--close", "SW7"]
+    facts = command(*moved, "--json").json
+    assert (facts["switches"]["sw5"], facts["switches"]["sw7"], facts["loops"]) == ("open", "closed", 0)
+    assert "Open switches    2: sw5, sw8" in command(*moved).out
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("new recloser.r line.main", "recloser r (no rating given) trips"),
+        ("set defaultbasefrequency=50", "is at 60 Hz"),
+        ("line.main.length=9000", "collapsed"),
+    ],
+)
+def test_a_dead_base_case_is_described_and_never_said_to_converge(command, tmp_path, text, cause):
+    (tmp_path / "toy.dss").write_text(TOY + text)
+    finished = command("inspect", "toy.dss")
+    assert (finished.status, "converges" in finished.out) == (2, False)
+    assert "main" in finished.out
+    assert cause in finished.err
+
+
+def test_a_recording_is_inspected_as_one(command):
+    recording = Path(__file__).parent / "samples" / "recording.csv"
+    assert command("inspect", recording, "--json").json["channels"]
+    assert "need a feeder" in command("inspect", recording, "--open", "sw1").err
+    assert "is not a recording" in command("inspect", "ieee34", "--write-map", "map.toml").err

@@ -3,7 +3,7 @@
     faults = write_faults("Master.dss", ["848", "890"], folder, count=200, seed=1, cycles=3)
     answers = locate_all(pb.train(pb.load_feeder("Master.dss"), ["848", "890"]), faults)
 
-pmubench's reader supplies names and lengths only: the substation, what leaves it, and the faultable lines.
+pmubench's reader supplies only the substation, what leaves it, and the faultable lines' phases and lengths.
 """
 
 from dataclasses import dataclass
@@ -95,7 +95,7 @@ def write_faults(
     for number in range(count):
         rng, timing, instruments = np.random.default_rng([seed, number]).spawn(3)
         line, position = str(rng.choice(feeder.lines, p=lengths / lengths.sum())), rng.uniform(1e-3, 1 - 1e-3)
-        fault = (_fault_type(rng, real.nodes[line]), _drawn(rng, r_fault), _drawn(rng, r_ground))
+        fault = (_fault_type(rng, feeder.line(line).conductors), _drawn(rng, r_fault), _drawn(rng, r_ground))
         before, during = _phasors(rng, real, feeder, buses, line, position, fault)
         duration = _drawn(timing, cycles)
         channels = _frames(instruments, before, during, duration, feeder.substation if trips else None)
@@ -146,9 +146,8 @@ def _drawn(rng, value):
     return log_uniform(rng, *np.broadcast_to(value, 2))
 
 
-def _fault_type(rng, nodes):
-    phases = {"ABC"[node - 1] for node in nodes if 1 <= node <= 3}
-    possible = {name: share for name, share in TYPE_SHARES.items() if set(name) <= {*phases, "G"}}
+def _fault_type(rng, conductors):
+    possible = {name: share for name, share in TYPE_SHARES.items() if set(name) <= {*conductors, "G"}}
     return str(rng.choice(list(possible), p=np.array(list(possible.values())) / sum(possible.values())))
 
 
@@ -166,7 +165,7 @@ def _phasors(rng, real, feeder, buses, line, position, fault):
         try:
             real.solve()
             before = read()
-            real.fault(line, *fault)
+            real.fault(feeder.line(line).conductors, *fault)
         except NoSolutionError:
             continue
         return before, read()

@@ -46,13 +46,12 @@ class PerturbedFeeder:
         self.script = f'clear\nset defaultbasefrequency=60\nredirect "{master}"\n{commands}\ncalcvoltagebases'
         self.rebuild()
         self.hertz = self.dss.Solution.Frequency()
-        self.nodes, self.nominal = {}, {}  # by line: the first bus's node numbers; its ohms and siemens
+        self.nominal = {}  # each line's series ohms and shunt siemens
         for line in lines:
             self.dss.Circuit.SetActiveElement(f"line.{line}")
             count = self.element.NumConductors()
             primitive = _complex(self.element.YPrim()).reshape(2 * count, 2 * count)
             own, across = primitive[:count, :count], primitive[:count, count:]
-            self.nodes[line] = self.element.NodeOrder()[:count]
             self.nominal[line] = np.linalg.inv(-across), 2 * (own + across)
         self.present = dict(self.nominal)
 
@@ -117,11 +116,12 @@ class PerturbedFeeder:
     def cut(self, line, position):
         """Put the bus `joint` on the line. The section from there to its second bus is `line.beyond`."""
         self.dss.Circuit.SetActiveElement(f"line.{line}")
-        far_bus, count = self.element.BusNames()[1], len(self.nodes[line])
+        far_bus, count = self.element.BusNames()[1], self.element.NumConductors()
         joint = "joint." + ".".join(str(n + 1) for n in range(count))
         self.run(
             f'edit "line.{line}" bus2={joint} {self._section(line, position)}\n'
-            f'new line.beyond phases={count} bus1={joint} bus2="{far_bus}" {self._section(line, 1 - position)}\n'
+            f'new line.beyond phases={count} bus1={joint} bus2="{far_bus}"\n'
+            f"~ {self._section(line, 1 - position)}\n"
             "calcvoltagebases"
         )
 
@@ -134,11 +134,14 @@ class PerturbedFeeder:
         if not self.dss.Solution.Converged():
             raise NoSolutionError
 
-    def fault(self, line, fault_type, r_fault, r_ground):
-        """Solve a fault at the joint: `r_fault` from each phase to a star point, and `r_ground` from that."""
+    def fault(self, conductors, fault_type, r_fault, r_ground):
+        """Solve a fault at the joint: `r_fault` from each phase to a star point, and `r_ground` from that.
+
+        `conductors` has a letter for each of the cut line's, such as "BAC".
+        """
         inverters = self._inverters_as_current_sources()
         for phase in fault_type.removesuffix("G"):
-            node = self.nodes[line].index("ABC".index(phase) + 1) + 1
+            node = conductors.index(phase) + 1
             self.run(f"new fault.{phase} phases=1 bus1=joint.{node} bus2=star.1 r={r_fault}")
         if fault_type.endswith("G"):
             self.run(f"new fault.ground phases=1 bus1=star.1 r={r_ground}")

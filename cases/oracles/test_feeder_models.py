@@ -1,12 +1,14 @@
 """Feeders as pmubench reads them, against plain OpenDSS reading the same files."""
 
 from contextlib import suppress
+from itertools import product
 
 import numpy as np
 import pytest
 from opendssdirect import DSSException
 
 import pmubench as pb
+from cases.oracles.perturbed_feeder import PerturbedFeeder
 from pmubench.feeder import master_file
 from pmubench.feeder.opendss.engine import blank
 from pmubench.feeder.opendss.syntax import position, vocabulary
@@ -63,6 +65,46 @@ def test_a_public_feeder_loads_as_in_plain_opendss_and_is_left_unchanged(public_
     assert listing() == before
     assert (feeder.substation, len(feeder.buses), len(feeder.lines)) == PUBLIC[master]
     assert worst_per_unit(feeder, plain_voltages(public_feeders / master)) < 1e-6
+
+
+UNUSUAL = """\
+new circuit.toy basekv=12.47 bus1=head r1=0.2 x1=0.8 r0=0.3 x0=1.5
+new line.main bus1=head bus2=fork r1=0.2 x1=0.4 r0=0.6 x0=1.2 length=2 units=km
+{}
+new line.last bus1={} bus2=end r1=0.2 x1=0.4 r0=0.6 x0=1.2 length=3 units=km
+new load.town bus1=end kv={} kw=600
+"""
+CANS = "\n".join(
+    f"new reactor.in{n} phases=1 bus1=fork.{n} bus2=can{n}.1 r=1e-4 x=1e-4\n"
+    f"new transformer.can{n} phases=1 buses=[can{n}.1.0 can{n}.2.1] kvs=[7.2 0.36] kvas=[900 900] xhl=1\n"
+    f"new reactor.out{n} phases=1 bus1=can{n}.2 bus2=out.{n} r=1e-4 x=1e-4"
+    for n in (1, 2, 3)
+)
+
+
+@pytest.mark.parametrize(
+    "parts",
+    [
+        (CANS, "out", 12.47),
+        ("new autotrans.a buses=[fork out] kvs=[12.47 4.16] kvas=[5000 5000] xhx=3", "out", 4.16),
+        ("new line.both phases=6 bus1=fork.1.2.3.1.2.3 bus2=pole length=1 units=km", "pole.4.5.6", 12.47),
+    ],
+    ids=["regulator of cans", "AutoTrans", "second circuit"],
+)
+def test_faults_beyond_an_unusual_element_agree_with_plain_opendss(tmp_path, parts):
+    master = tmp_path / "toy.dss"
+    master.write_text(UNUSUAL.format(*parts))
+    feeder = pb.load_feeder(master)
+    plain = PerturbedFeeder(master, feeder.lines)
+    for line, fault_type in product(feeder.lines, ["AG", "BC", "ABCG"]):
+        events = pb.simulate(feeder, [pb.Fault(line, fault_type, position=0.3, r_fault=0.5, r_ground=2)])
+        plain.rebuild()
+        plain.cut(line, 0.3)
+        plain.solve()
+        plain.fault(feeder.line(line).conductors, fault_type, 0.5, 2)
+        amperes, volts = plain.currents("head", ["line.main"]), plain.voltages("end")
+        assert events.substation_currents()[0, 1] == pytest.approx(list(amperes.values()), rel=1e-4)
+        assert events.voltages("end")[0, 1] == pytest.approx(list(volts.values()), rel=1e-4)
 
 
 def test_the_vocabulary_is_the_engines():

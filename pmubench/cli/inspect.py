@@ -1,9 +1,14 @@
 """`pmubench inspect`."""
 
 from collections import Counter, defaultdict
-from typing import TYPE_CHECKING, Any
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Argument, Option
 
 from pmubench.cli import shared
+from pmubench.cli.inspect_recording import WriteMap, inspect_recording, is_recording
 from pmubench.errors import InputError, listed
 
 if TYPE_CHECKING:
@@ -13,15 +18,35 @@ _USUAL_PER_UNIT = (0.8, 1.2)
 
 
 def inspect(
-    feeder: shared.FeederName,
+    feeder: Annotated[
+        str,
+        Argument(metavar="FEEDER|RECORDING", help="ieee34, ieee123, an OpenDSS master file, or a recording."),
+    ],
     substation: shared.Substation = None,
     secondaries: shared.Secondaries = False,
+    open: shared.Open = None,
+    close: shared.Close = None,
+    channels: Annotated[Path | None, Option(metavar="MAP", help="For a recording: its channel map.")] = None,
+    write_map: WriteMap = None,
     json: shared.Json = False,
 ) -> None:
-    """Show how a feeder was understood, what was left out, and what a run will need."""
+    """Show how a feeder or a recording was understood, and what was left out."""
+    if is_recording(feeder):
+        if substation or secondaries or open or close:
+            raise InputError(
+                f"{feeder} is a recording. --substation, --secondaries, --open and --close need a feeder."
+            )
+        inspect_recording(feeder, channels, write_map, json)
+        return
+    if channels or write_map:
+        raise InputError(
+            f"{feeder} is not a recording. --channels and --write-map need one, such as a .cfg or .csv file."
+        )
     from pmubench.feeder.loading import examine_feeder
 
-    found, problem = examine_feeder(feeder, substation, secondaries=secondaries)
+    found, problem = examine_feeder(
+        feeder, substation, secondaries=secondaries, open=open or (), close=close or ()
+    )
     facts = _facts(found, problem)
     if json:
         shared.print_json(facts)
@@ -32,13 +57,11 @@ def inspect(
 
 
 def _facts(feeder: "Feeder", problem: str | None) -> dict[str, Any]:
-    import networkx as nx
-
     from pmubench.cli.inspect_estimate import estimate
-    from pmubench.feeder.topology import bus_graph
+    from pmubench.feeder.topology import loop_count
 
-    network, graph = feeder.network, bus_graph(feeder)
-    kilovolts = (network.base_volts[network.phase_nodes(bus).max()] * 3**0.5 / 1000 for bus in graph)
+    network = feeder.network
+    kilovolts = (network.bus_volts[bus] * 3**0.5 / 1000 for bus in feeder.buses)
     levels = Counter(round(float(kv), 2 if kv > 1 else 3) for kv in kilovolts)
     lengths = [line.metres for line in feeder.line_models.values()]
     return {
@@ -47,7 +70,7 @@ def _facts(feeder: "Feeder", problem: str | None) -> dict[str, Any]:
         "frequency": feeder.frequency,
         "voltage_levels": [{"kv": kv, "buses": levels[kv]} for kv in sorted(levels, reverse=True)],
         "nodes": len(network.nodes),
-        "loops": graph.number_of_edges() - len(graph) + nx.number_connected_components(graph),
+        "loops": loop_count(feeder),
         "buses": feeder.buses,
         "candidates": feeder.candidates,
         "lines": feeder.lines,
@@ -55,9 +78,14 @@ def _facts(feeder: "Feeder", problem: str | None) -> dict[str, Any]:
         "lines_without_length": lengths.count(None),
         "profiles": Counter(element.partition(".")[0] for element in feeder.profiles),
         "buses_with_coordinates": len(feeder.coordinates),
+        "switches": {name: "closed" if closed else "open" for name, closed in feeder.switches.items()},
+        "opened": feeder.opened,
+        "closed": feeder.closed,
+        "protection": [asdict(device) for device in feeder.protection],
         "left_out": feeder.left_out,
         "notes": feeder.notes,
         "converged": problem is None,
+        "problem": problem,
         "base_case": None if problem else _base_case(feeder),
         "estimate": estimate(feeder),
     }
@@ -88,14 +116,17 @@ def _sentences(facts: dict[str, Any]) -> list[str]:
         f"{unknown:,} with no length unit": unknown,
     }
     length = ", and ".join(text for text, amount in lengths.items() if amount)
-    shape = f"meshed ({facts['loops']:,} loops)" if facts["loops"] else "radial"
+    shape = f"meshed ({facts['loops']:,} loop{'s' * (facts['loops'] > 1)})" if facts["loops"] else "radial"
     rows = {
         "Feeder": f"{facts['name']}: {shape}, {facts['frequency']:g} Hz, {facts['nodes']:,} nodes",
         "Substation": f"{facts['substation']} (--substation names another)",
         "Live buses": f"{len(facts['buses']):,} at {levels}",
         "Coordinates": f"for {facts['buses_with_coordinates']:,} buses",
         "Faultable lines": f"{len(facts['lines']):,} ({length}): {listed(facts['lines'])}",
-        "PMU candidates": f"{len(facts['candidates']):,}: {listed(facts['candidates'])}",
+        "PMU candidates": _counted(facts["candidates"]),
+        "Open switches": _switches(facts, "open"),
+        "Closed switches": _switches(facts, "closed"),
+        "Protection": _counted([f"{device['kind']} {device['name']}" for device in facts["protection"]]),
         "Hourly shapes": ", ".join(f"{kind} ({count:,})" for kind, count in facts["profiles"].items())
         or "none",
         "Base case": _base_case_sentence(facts["base_case"]),
@@ -116,9 +147,17 @@ def _sentences(facts: dict[str, Any]) -> list[str]:
     ]
 
 
+def _switches(facts: dict[str, Any], state: str) -> str:
+    return _counted([name for name, found in facts["switches"].items() if found == state])
+
+
+def _counted(names: list[str]) -> str:
+    return f"{len(names):,}: {listed(names)}" if names else "none"
+
+
 def _base_case_sentence(case: dict[str, Any] | None) -> str:
     if case is None:
-        return "does not converge"
+        return "cannot be studied; the error below says why"
     usual = _USUAL_PER_UNIT[0] < case["lowest_pu"] and case["highest_pu"] < _USUAL_PER_UNIT[1]
     return (
         f"converges: {case['kw']:z,.0f} kW and {case['kvar']:z,.0f} kvar; "

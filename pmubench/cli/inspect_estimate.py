@@ -6,6 +6,7 @@ from pmubench.feeder import Feeder
 from pmubench.placement import Declined
 from pmubench.placement.limits import check_size
 from pmubench.simulation import fault_count, load_conditions
+from pmubench.simulation.conditions import DEFAULT_CONDITIONS
 from pmubench.study.placing import placement_problem
 from pmubench.study.simulating import MOST_SHARED_BYTES
 from pmubench.workers import cores
@@ -31,7 +32,7 @@ class Estimate:
 
 
 def estimate(feeder: Feeder) -> Estimate:
-    conditions = load_conditions("field")
+    conditions = load_conditions(DEFAULT_CONDITIONS)
     problem = placement_problem(feeder, conditions, 0)
     faults, nodes, lines = fault_count(feeder, conditions), len(feeder.network.nodes), len(feeder.lines)
 
