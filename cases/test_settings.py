@@ -1,12 +1,13 @@
 """Settings files as people type and save them."""
 
 from typing import Literal
+from zipfile import ZipFile
 
 import pytest
 from pydantic import BaseModel, Field
 
 from pmubench.errors import InputError
-from pmubench.settings import read_settings
+from pmubench.settings import read_settings, read_text
 
 
 class Span(BaseModel):
@@ -44,6 +45,26 @@ def read(tmp_path, text, encoding="utf-8"):
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
 def test_the_encoding_does_not_matter(tmp_path, encoding):
     assert read(tmp_path, CLEAN, encoding) == EXPECTED
+
+
+@pytest.mark.parametrize(
+    ("text", "encoding"),
+    [
+        *((text, "utf-8") for text in ("VA\u222030°", "n°1,n°2", "ÅÄÖ", "! \x9b\u202e x é", "北站", "")),
+        *((text, "cp1252") for text in ("Été 7\n", "ÉÉÉ,È\n", "5 € ±2°")),
+        *(("Müller 7", encoding) for encoding in ("utf-16-le", "utf-32", "latin-1")),
+    ],
+)
+def test_a_short_text_full_of_symbols_reads_as_written(tmp_path, text, encoding):
+    (tmp_path / "a.txt").write_bytes(text.encode(encoding))
+    assert read_text(tmp_path / "a.txt") == text
+
+
+def test_a_workbook_is_not_text(tmp_path):
+    with ZipFile(tmp_path / "a.xlsx", "w") as workbook:
+        workbook.writestr("sheet.xml", "<a/>")
+    with pytest.raises(InputError, match="not a text file"):
+        read_text(tmp_path / "a.xlsx")
 
 
 @pytest.mark.parametrize(

@@ -15,9 +15,9 @@ Model = TypeVar("Model")
 Schema = dict[str, Any]
 
 _MOST_SETTINGS_BYTES = 2**22
-# A few accents in a file of ASCII are too little to tell single-byte code pages apart, so only one competes.
-_ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_16_le", "utf_32", "cp1252", "latin_1"]
-_MOST_MESS = 3  # the library's own limit is made for prose, and scripts are full of symbols
+# The first that decodes a file wins; UTF-16 and UTF-32 need their byte-order mark. No sample is scored
+# (`chunk_size=0`), because the library's scores are made for prose and take symbols in UTF-8 for mojibake.
+_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252", "latin_1"]
 
 
 def read_text(path: str | PathLike[str], most_bytes: int = 2**28) -> str:
@@ -28,13 +28,13 @@ def read_text(path: str | PathLike[str], most_bytes: int = 2**28) -> str:
             raise InputError(f"{path} is not a file." if file.exists() else f"There is no file {path}.")
         if file.stat().st_size > most_bytes:
             raise InputError(f"{path} is larger than the limit of {most_bytes // 2**20} MB.")
-        text = from_path(file, cp_isolation=_ENCODINGS, threshold=_MOST_MESS, steps=1).best()
+        text = str(from_path(file, cp_isolation=_ENCODINGS, steps=1, chunk_size=0).best())
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from None
-    if text is None:
+    if "\0" * 4 in text.rstrip("\0"):
         raise InputError(f"{path} is not a text file. Save it as plain text, in UTF-8 if you can choose.")
     # Published feeders do hold a stray NUL here and there.
-    return str(text).replace("\0", "").replace("\r\n", "\n").replace("\r", "\n")
+    return text.replace("\0", "").replace("\r\n", "\n").replace("\r", "\n")
 
 
 def read_settings(path: str | PathLike[str], model: type[Model]) -> Model:

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import h5py
 import numpy as np
+import pandas as pd
 import pytest
 
 import pmubench as pb
@@ -279,6 +280,26 @@ def test_each_command_operates_the_switches_that_it_is_given(command, star_file)
         command("run", *switched, *random, "--locator", NEAREST, "--no-stress").json["feeders"].values()
     )
     assert {line["name"] for line in drawn["lines"]} == left
+
+
+def test_train_adds_switching_states_and_names_the_sensors_that_each_loses(command, star_file):
+    options = *PMUS, *FIELD, "--faults", 200, "--locator", NEAREST, "--out", "model.h5"
+    printed = command("train", star_file, *options, "--state", "open c2", "--state", "open spur").out
+    assert printed.splitlines()[-2:] == ["  open c2 (without the sensors c2)", "  open spur"]
+    states = pb.read_model("model.h5", NEAREST).other_states
+    assert [state.feeder.opened for state in states] == [("c2",), ("spur",)]
+
+
+@pytest.mark.parametrize(("cycles", "rate"), [(3, 60), (12, 60), (6, 120)])
+def test_a_recorded_fault_lasts_its_cycles_and_clears(command, star_file, cycles, rate):
+    fault = "--line", "a1", "--type", "AG", "--cycles", cycles, "--rate", rate, "--out", "fault.csv"
+    assert command("simulate", star_file, *PMUS, *FIELD, *fault, "--json").json["cycles"] == cycles
+    table = pd.read_csv("fault.csv")
+    amperes = table["sub.ia magnitude (A)"] * np.exp(1j * np.radians(table["sub.ia angle (deg)"]))
+    change = abs(amperes - amperes[0])
+    assert np.diff(table["time (s)"]) == pytest.approx(1 / rate)
+    assert change.sum() / change.max() == pytest.approx(cycles * rate / 60, abs=0.1)
+    assert change.iloc[-1] < 0.01 * change.max()
 
 
 def test_cycles_sets_the_duration_of_every_fault_of_a_set(command, star_file):

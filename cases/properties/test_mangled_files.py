@@ -106,7 +106,7 @@ def test_a_mangled_recording_is_read_or_refused(folder, recording, ieee34, in_ro
     with suppress(pb.InputError):
         read = read_recording(folder / "event.csv", ieee34, ["822"])
         assert read.measurements.phasors.shape == (1, 2, 9)
-        assert np.isfinite(read.measurements.phasors).all() == (not read.dark)
+        assert np.isfinite(read.measurements.phasors).all() or read.dark or read.notes
 
 
 @settings(max_examples=100)

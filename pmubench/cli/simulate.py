@@ -66,12 +66,10 @@ def simulate(
     kind = check_output(file, SIMULATED_RECORDING) if fault else check_output(file, *_MOST_PHASORS)
     drawn = _timed(shared.drawn_conditions(conditions, faults), cycles, rate)
     with shared.working(jobs):
-        loaded = load_feeder(feeder, substation, secondaries=secondaries, open=open or (), close=close or ())
+        loaded = load_feeder(feeder, substation, secondaries=secondaries, open=open, close=close)
         sensors = shared.named_sensors(loaded, buses, more_buses) or list(loaded.candidates)
         if fault:
-            counts = _write_recording(
-                file, loaded, sensors, drawn, seed or 0, fault, rate or drawn.frame_rate
-            )
+            counts = _write_recording(file, loaded, sensors, drawn, seed or 0, fault, rate)
         else:
             counts = _write_set(file, kind, loaded, sensors, drawn, seed or 0)
     if json:
@@ -79,6 +77,8 @@ def simulate(
         return
     what = "a recording of one fault" if fault else f"{counts['faults']:,} faults"
     print(f"Wrote {what} on {loaded.name}, under {drawn.name} conditions, to {file}")
+    if counts.get("cycles"):
+        print(f"It lasts {counts['cycles']:.1f} cycles.")
     if counts["unsolved"]:
         print(f"{counts['unsolved']:,} more did not converge, and were left out.")
 
@@ -113,14 +113,19 @@ def _write_recording(
     conditions: "Conditions",
     seed: int,
     fault: dict[str, Any],
-    rate: float,
-) -> dict[str, int]:
+    rate: int | None,
+) -> dict[str, Any]:
     from pmubench import simulation
     from pmubench.simulation.recording import write_recording
 
     events = replace(simulation.simulate(feeder, [simulation.Fault(**fault)], buses), seed=seed)
-    write_recording(file, events.measure(buses, conditions), feeder, rate=rate)
-    return {"faults": 1, "unsolved": 0}
+    reports = events.reports(buses, conditions)
+    write_recording(file, reports, feeder, rate=rate)
+    return {
+        "faults": 1,
+        "unsolved": 0,
+        "cycles": None if reports.cycles is None else float(reports.cycles[0]),
+    }
 
 
 def _write_set(

@@ -12,6 +12,7 @@ from pmubench.name_lists import as_typed
 if TYPE_CHECKING:
     from pmubench.evaluation.records import Evaluation
     from pmubench.feeder import Feeder
+    from pmubench.locators.model import Model
     from pmubench.simulation import Events
 
 
@@ -30,6 +31,10 @@ def train(
     secondaries: shared.Secondaries = False,
     open: shared.Open = None,
     close: shared.Close = None,
+    states: Annotated[
+        list[str] | None,
+        Option("--state", metavar="TEXT", help='Also cover this state: "open sw3 close sw7". Repeatable.'),
+    ] = None,
     out: Annotated[Path, Option(metavar="FILE", help="The model file.")] = shared.DEFAULT_OUT / "model.h5",
     jobs: shared.Jobs = None,
     json: shared.Json = False,
@@ -44,7 +49,8 @@ def train(
     from pmubench.storage import check_output
     from pmubench.study.algorithms import Algorithm
     from pmubench.study.evaluating import evaluate_model
-    from pmubench.study.training import events_for, train_on
+    from pmubench.study.other_states import switched_feeders
+    from pmubench.study.training import events_for, train_on, with_states
 
     file = shared.output_file(out, "model.h5")
     check_output(file, MODEL)
@@ -54,27 +60,26 @@ def train(
         algorithm = Algorithm.of(LOCATORS, locator or DEFAULT_LOCATOR)
         require_storable(algorithm.name, build_locator(algorithm.load(LOCATORS), **algorithm.options))
         if source.lower().endswith(".h5") or is_hdf5(source):
-            if seed is not None or any((conditions, faults, substation, secondaries, open, close)):
+            if seed is not None or any((conditions, faults, substation, secondaries, open, close, states)):
                 raise InputError(
                     "An events file has its own conditions, seed, faults, substation and switches. "
-                    "Give those options to `pmubench simulate`."
+                    "Give those options to `pmubench simulate`, or train on the feeder itself."
                 )
-            parts = _read_parts(Path(source), buses, more_buses)
+            parts, switched = _read_parts(Path(source), buses, more_buses), []
         else:
-            feeder = load_feeder(
-                source, substation, secondaries=secondaries, open=open or (), close=close or ()
-            )
-            sensors = _installed(feeder, buses, more_buses)
+            feeder = load_feeder(source, substation, secondaries=secondaries, open=open, close=close)
+            sensors, switched = _installed(feeder, buses, more_buses), switched_feeders(feeder, states or ())
             parts = events_for(
                 algorithm, feeder, sensors, shared.drawn_conditions(conditions, faults), seed or 0
             )
-        model = train_on(algorithm, parts["train"], parts["validation"])
+        model = with_states(train_on(algorithm, parts["train"], parts["validation"]), algorithm, switched)
         write_model(file, model)
         tested = evaluate_model(model, algorithm, parts)
     if json:
         shared.print_json({"model": file, **dict(tested)})
     else:
         _show(tested, file)
+        _show_states(model)
 
 
 def _installed(feeder: "Feeder", buses: list[str] | None, more_buses: list[str] | None) -> tuple[str, ...]:
@@ -115,3 +120,13 @@ def _show(tested: "Evaluation", file: Path) -> None:
         )
     if unsolved := sum(tested.unsolved.values()):
         print(f"{unsolved:,} faults did not converge, and were left out.")
+
+
+def _show_states(model: "Model") -> None:
+    from pmubench.locators.states import state_name
+
+    if model.other_states:
+        print(f"Those figures are for the first state, {state_name(model.feeder)}. The model also covers:")
+    for state in model.other_states:
+        lost = [sensor for sensor in model.buses if sensor not in state.buses]
+        print(f"  {state_name(state.feeder)}" + (f" (without the sensors {as_typed(lost)})" if lost else ""))
