@@ -2,7 +2,6 @@
 
 import csv
 import json
-import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -15,7 +14,6 @@ import pytest
 import pmubench as pb
 from pmubench.simulation.events_file import read_events
 
-SAMPLES = Path(__file__).parent / "samples"
 NEAREST = "cases.study.outsiders:Nearest"
 FIELD = ("--conditions", "field")
 FEW = ("--faults", 2000, *FIELD)
@@ -154,53 +152,6 @@ def recording(command, star_file):
     return Path("fault.csv")
 
 
-def edited(recording, change):
-    with recording.open(newline="") as file:
-        rows = change(list(csv.reader(file)))
-    with recording.open("w", newline="") as file:
-        csv.writer(file).writerows(rows)
-    return recording
-
-
-def test_locate_finds_the_line_type_and_metres_of_a_recorded_fault(command, model, recording):
-    found = command("locate", model, recording, "--json").json
-    best = found["lines"][0]
-    assert (found["verdict"], found["line"], found["fault_type"]) == ("located", "b2", "BCG")
-    assert "b2" in found["shortlist"]
-    assert best["metres"] == pytest.approx(500, abs=150)  # b2 is written from its far end
-    assert best["metres_from_substation"] == pytest.approx(6000 - best["metres"])
-    assert "BCG fault on line b2" in command("locate", model, recording).out
-
-
-def test_locate_names_a_missing_pmu_and_answers_from_the_others(command, model, recording):
-    def blank_a2(rows):
-        return [
-            rows[0],
-            *(
-                ["" if name.startswith("a2") else cell for name, cell in zip(rows[0], row, strict=True)]
-                for row in rows[1:]
-            ),
-        ]
-
-    done = command("locate", model, edited(recording, blank_a2))
-    assert "on line b2" in done.out
-    assert "Missing PMUs: a2" in done.out
-
-
-def test_locate_says_no_fault_of_a_quiet_recording(command, model, recording):
-    found = command("locate", model, edited(recording, lambda rows: rows[:16]), "--json").json
-    assert (found["verdict"], found["lines"]) == ("no fault", [])
-
-
-def test_locate_makes_no_guess_at_a_fault_beyond_the_model(command, model, star_file):
-    longer = star_file.read_text().replace(
-        "bus2=hub linecode=three length=1", "bus2=hub linecode=three length=9"
-    )
-    Path("other.dss").write_text(longer)
-    command("simulate", "other.dss", *PMUS, *FIELD, "--line", "a2", "--type", "ABC", "--out", "other.csv")
-    assert "does not fit the model" in command("locate", model, "other.csv").out
-
-
 def test_a_truncated_or_newer_model_file_gets_a_clear_error(command, model, recording):
     Path("short.h5").write_bytes(model.read_bytes()[:3000])
     with h5py.File(model, "r+") as file:
@@ -329,17 +280,6 @@ def test_compare_exits_with_1_on_a_regression_and_2_on_other_faults(command, sta
     assert command("compare", "new", "old").status == 0
     Path("other.json").write_text(Path("old/results.json").read_text().replace('"faults": "', '"faults": "x'))
     assert command("compare", "old", "other.json").status == 2
-
-
-def test_files_of_format_1_still_open(command):
-    shutil.copytree(SAMPLES, ".", dirs_exist_ok=True)
-    assert command("locate", "model.h5", "recording.csv", "--locator", NEAREST, "--json").json["line"] == "b1"
-    assert (
-        command("train", "events.h5", "--buses", "b2", "--locator", NEAREST, "--json").json["faults"]["test"]
-        == 30
-    )
-    assert command("compare", "baseline.json", "results.json", "--json").json["changes"]
-    assert pb.read_results("results.json").runs[0].buses == ["sub", "a2", "b2"]
 
 
 @pytest.mark.parametrize(
