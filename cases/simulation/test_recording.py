@@ -1,7 +1,6 @@
 """Recordings as PMUs stream them and people save them."""
 
 import re
-from datetime import datetime, timedelta
 
 import numpy as np
 import pytest
@@ -345,93 +344,6 @@ def test_a_fault_that_grows_gives_a_record_of_each_stage(read, truth, ieee34, be
     )
 
 
-def rectangular(name, values):
-    unit = "kA" if ".i" in name else "kV"
-    return {f"{name}_re [{unit}]": values.real / 1000, f"{name}_im [{unit}]": values.imag / 1000}
-
-
-def vendor(name, values):
-    bus, channel = name.upper().split(".")
-    unit = "A" if channel[0] == "I" else "V"
-    return {f"PMU {bus}:{channel}A (rad)": np.angle(values), f"PMU {bus}:{channel}M ({unit})": abs(values)}
-
-
-def bus_last(name, values):
-    bus, channel = name.split(".")
-    unit = "A" if channel[0] == "i" else "V"
-    return {
-        f"{channel}_mag_{bus}_{unit}": abs(values),
-        f"{channel}_ang_{bus}_deg": np.angle(values, deg=True) % 360,
-    }
-
-
-@pytest.mark.parametrize("columns", [rectangular, vendor, bus_last])
-def test_other_forms_and_units_give_the_same_record(read, truth, columns):
-    assert error(read(as_text(truth, *stream(truth, step()), columns)), truth) < 1e-4
-
-
-MIDNIGHT = datetime(2025, 1, 31, 23, 59, 59, 800000)
-
-
-@pytest.mark.parametrize(
-    ("heading", "stamp"),
-    [
-        ("Timestamp", "%Y-%m-%dT%H:%M:%S.%f+01:00"),
-        ("Time (UTC)", "%d/%m/%Y %H:%M:%S.%f"),
-        ("when", "%m/%d/%y %I:%M:%S.%f %p"),
-        ("Zeit", '"%d. %b %Y, %H:%M:%S,%f"'),
-        ("Date,Time", "%d.%m.%Y,%H:%M:%S.%f"),
-        ("time", "%Y%m%dT%H%M%S.%fZ"),
-        ("time", "%M:%S.%f"),
-        ("time (ms)", lambda t: f"{t * 1000:.0f}"),
-        ("epoch", lambda t: f"{1.7e15 + t * 1e6:.0f}"),
-        ("time", lambda t: f"{45_000 + t / 86_400:.9f}"),
-    ],
-)
-def test_any_spelling_of_the_time_gives_the_same_onset(read, truth, heading, stamp):
-    spelled = stamp if callable(stamp) else lambda t: (MIDNIGHT + timedelta(seconds=t)).strftime(stamp)
-    recording = read(as_text(truth, *stream(truth, step(), hertz=0.2), stamp=spelled, heading=heading))
-    assert (recording.onset, error(recording, truth) < 1e-5) == (pytest.approx(1 / 3, abs=1e-3), True)
-
-
-def body(change):
-    """Apply `change` below the header."""
-    return lambda text: text.partition("\n")[0] + "\n" + change(text.partition("\n")[2])
-
-
-def units_below(text):
-    header, _, rows = text.partition("\n")
-    return "\n".join([re.sub(r" \(\w+\)", "", header), ",".join(re.findall(r"\((\w+)\)", header)), rows])
-
-
-SAVED_AS = {
-    "tabs": lambda text: text.replace(",", "\t"),
-    "decimal commas": lambda text: body(lambda rows: rows.replace(".", ","))(text.replace(",", ";")),
-    "quoted decimal commas": body(lambda rows: re.sub(r"(-?\d+)\.(\d+)", r'"\1,\2"', rows)),
-    "thousands": body(lambda rows: re.sub(r"(\d+)(\d{3}\.\d+)", r'"\1,\2"', rows)),
-    "upper case": str.upper,
-    "line ends and blank rows": lambda text: text.replace("\n", "\r\n,,,\r\n\r\n"),
-    "title and footer": lambda text: f"Event 17, east feeder\nExported 2025-03-01 10:00:00\n\n{text}End,,\n",
-    "units in a second row": units_below,
-    "a total": lambda text: text + "Total" + ",1" * 26,
-    "full-width brackets": lambda text: text.replace("(", "\uff08").replace(")", "\uff09"),
-    "newest first": body(lambda rows: "\n".join(rows.split("\n")[::-1])),
-    "pasted twice": lambda text: text * 2,
-    "cut off": lambda text: text[:-60],
-    "extra columns": lambda text: re.sub(r"(?m)(?<=\d)$", ",60.01,OK", text).replace(
-        "\n", ",f (Hz),status\n", 1
-    ),
-}
-
-
-@pytest.mark.parametrize("form", SAVED_AS)
-def test_the_way_it_was_saved_does_not_matter(read, truth, form):
-    clean = as_text(truth, *stream(truth, step(), hertz=0.1, noise=0.001))
-    saved = read(SAVED_AS[form](clean), encoding="utf-16" if form == "tabs" else "utf-8-sig")
-    whole = clean[: clean.rindex("\n", 0, -1) + 1] if form == "cut off" else clean
-    assert saved.measurements.phasors == pytest.approx(read(whole).measurements.phasors, rel=1e-9)
-
-
 @pytest.mark.parametrize(
     ("pattern", "new", "message"),
     [
@@ -440,17 +352,10 @@ def test_the_way_it_was_saved_does_not_matter(read, truth, form):
         (r"\(V\)", "(kV)", "look like V under a heading of kV"),
         (r"\(deg\)", "(rad)", "angles' unit"),
         (r" \(V\)", "", "'800.va magnitude' has no unit"),
-        (r"\(A\)", "(V)", "a unit that does not fit"),
         (r"(8\d\d)\.([vi])", r"n\1.\2", "n800, n822.*another feeder's"),
         (r"848\.", "8480.", "no columns for the sensors at 848.*8480"),
         (r"(848|890)\.", lambda m: {"848": "890.", "890": "848."}[m[1]], "848.va is .* where the model"),
-        (r"time \(s\)", "x", "no time column"),
-        (r"(?m)^0\.\d+", "0", "same time as another"),
-        (r"(?m)^0\.050000000", "ca 1", "Line 5 has 'ca 1' under 'time"),
-        (r"(?m)^(0\.050000000),[^,]*", r"\1,high", "Line 5 has 'high' under '800.va magnitude"),
-        (r"(?m)^0\.050000000", "0,05", "Line 5 has 28 cells"),
         (r"(?m)^0\.[0-2].*\n", "", "only 2 steady frames before"),
-        (r"\.[vi]", "", "No header row"),
     ],
 )
 def test_a_bad_recording_gets_a_message_that_names_the_cause(read, truth, pattern, new, message):

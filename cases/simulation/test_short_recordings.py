@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import pmubench as pb
-from cases.simulation.devices import as_text, frames_of, noisy
+from cases.simulation.devices import as_text, frames_of, noisy, polar, waveforms, write_comtrade
 from pmubench.simulation import IDEAL
 from pmubench.simulation.recording import read_recording
 
@@ -87,3 +87,69 @@ def test_frames_that_step_at_once_are_taken_as_they_are(ieee34, truths, tmp_path
     record = read_recording(tmp_path / "event.csv", ieee34, BUSES).measurements
     assert (record.frame_counts.tolist(), record.size_error.tolist()) == ([[20, 2]], [0])
     assert abs(record.during[0]) == pytest.approx(abs(frames[20:22]), abs=1e-5)
+
+
+def relay_file(path, truth, cycles, channels, healthy=4.3, spoil=lambda waves, time: waves):
+    """A relay's waveforms of a fault that its breaker clears, at 32 samples a cycle and 60.04 Hz."""
+    before, during = truth.phasors[0]
+    after = before * np.where(np.arange(len(before)) < 3, 1, 0)
+    time = np.arange(int((healthy + cycles + 4) * 32)) / 32
+    waves = spoil(waveforms([before, during, after], [healthy, healthy + cycles], time, 0.04), time)
+    waves += 0.001 * abs(before) * np.random.default_rng(0).standard_normal(waves.shape)
+    write_comtrade(path, np.array(truth.channels)[channels], waves[:, channels], 1920)
+    return path
+
+
+def change_error(recording, truth):
+    """The worst channel's, as a share of its size."""
+    got, known = (np.diff(each.phasors[0], axis=0) for each in (recording.measurements, truth))
+    return np.nanmax(abs(got - known) / np.maximum(abs(truth.phasors[0]).max(axis=0), 1))
+
+
+@pytest.mark.parametrize(("healthy", "cycles"), [(4.3, 2), (2.2, 3), (10.6, 6)])
+@pytest.mark.parametrize("record", [0, 1])
+def test_waveforms_give_the_change_from_their_steady_frames(
+    ieee34, truths, tmp_path, record, healthy, cycles
+):
+    truth = truths[[record]]
+    path = relay_file(tmp_path / "relay.cfg", truth, cycles, truth.layout.present, healthy)
+    recording = read_recording(path, ieee34, BUSES)
+    assert (len(recording.stages), recording.notes) == (1, ())
+    assert change_error(recording, truth) < 0.004
+    assert 1 <= recording.measurements.frame_counts[0, 1] <= cycles
+    assert 60 * recording.stages[0].stage.duration == pytest.approx(cycles, abs=0.6)
+
+
+def test_the_cycles_in_which_a_ct_saturates_are_passed_over(ieee34, truths, tmp_path):
+    def saturated(waves, time):
+        collapsed = (time > 4.3) & (time < 7) & (waves[:, 3] > 0) & (np.gradient(waves[:, 3]) < 0)
+        waves[collapsed, 3] = 0
+        return waves
+
+    path = relay_file(tmp_path / "relay.cfg", truths[[1]], 8, slice(6), spoil=saturated)
+    recording = read_recording(path, ieee34, BUSES)
+    assert np.isfinite(recording.measurements.phasors[0, :, :6]).all()
+    assert change_error(recording, truths[[1]]) < 0.004
+
+
+@pytest.mark.parametrize(("cycles", "dark"), [(8, ()), (2, BUSES[1:])])
+def test_pmus_join_a_relay_where_a_whole_frame_of_theirs_lies_in_the_fault(
+    ieee34, truths, tmp_path, cycles, dark
+):
+    truth = truths[[0]]
+    relay = relay_file(tmp_path / "relay.cfg", truth, cycles, slice(6), healthy=6.5)
+    before, during = truth.phasors[0]
+    start = 60 + 6.5  # the PMUs' file begins a second earlier
+    seconds, frames = frames_of([before, during, 1e-4 * before], [start, start + cycles], 120, hertz=0.04)
+    text = as_text(
+        truth,
+        seconds,
+        noisy(frames * np.exp(-2j * np.pi * 0.04)),
+        lambda name, values: {} if name.startswith("800") else polar(name, values),
+        stamp=lambda t: f"2025-03-01 14:04:{59 + t:09.6f}" if t < 1 else f"2025-03-01 14:05:{t - 1:09.6f}",
+        heading="time",
+    )
+    (tmp_path / "pmus.csv").write_text(text)
+    recording = read_recording([relay, tmp_path / "pmus.csv"], ieee34, BUSES)
+    assert (len(recording.stages), recording.dark) == (1, dark)
+    assert change_error(recording, truth) < 0.004

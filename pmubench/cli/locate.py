@@ -7,10 +7,11 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 from pmubench.cli import shared
-from pmubench.errors import InputError
+from pmubench.errors import InputError, listed
 
 if TYPE_CHECKING:
     from pmubench.locators.located import LocatedEvent
+    from pmubench.recorders import ChannelMap
 
 
 def locate(
@@ -49,7 +50,7 @@ def locate(
         locating = Locating(
             read_model(model, locator), channels=channels, open=open or (), close=close or (), crs=crs
         )
-        events = _events(recordings, one=plot is not None)
+        events = _events(recordings, locating.channel_map, one=plot is not None)
         located = locating.events(events)
     single = len(located) == 1 and not any(path.is_dir() for path in recordings)
     if (single or plot) and located[0].error:
@@ -82,13 +83,12 @@ def _check_outputs(out: Path | None, crs: str | None, plot: Path | None) -> None
         check_output(plot, EVENT_PICTURE)
 
 
-def _events(recordings: list[Path], one: bool) -> list[tuple[Path, ...]]:
-    from pmubench.errors import listed
+def _events(recordings: list[Path], channel_map: "ChannelMap | None", one: bool) -> list[tuple[Path, ...]]:
     from pmubench.locators.located_files import FAULT_TABLE
     from pmubench.recorders import group_events
 
     # An earlier run may have left its table among the recordings.
-    events = [files for files in group_events(recordings) if not FAULT_TABLE.describes(files[0])]
+    events = [files for files in group_events(recordings, channel_map) if not FAULT_TABLE.describes(files[0])]
     if not events:
         names = listed([str(path) for path in recordings])
         raise InputError(f"There is no recording in {names}. Give CSV or COMTRADE files, or their folder.")

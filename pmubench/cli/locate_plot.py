@@ -18,7 +18,7 @@ from pmubench.locators.states import state_name
 from pmubench.report.bus_positions import Point, has_geography, positions, sensor_positions
 from pmubench.simulation.recording import Recording
 from pmubench.storage import atomic
-from pmubench.study.results import Drawing, DrawnLine
+from pmubench.study.runner import drawing_of
 
 _CREATOR = "pmubench locate"
 EVENT_PICTURE = FileKind("picture of an event", (".png", ".svg", ".pdf"), starting_with(f"(?s).*{_CREATOR}"))
@@ -60,9 +60,10 @@ def _draw_traces(amperes: Axes, volts: Axes, recording: Recording) -> None:
         shown = (seconds > first - _MARGIN_SECONDS) & (seconds < last + _MARGIN_SECONDS)
     for index, name in enumerate(recording.series_names):
         axes, unit = (amperes, 1) if series.is_current[index] else (volts, series.usual[index] / 100)
-        sizes, phase = abs(series.values[shown, index]) / unit, name[-1]
+        rows = shown & np.isfinite(series.values[:, index])
+        sizes, phase = abs(series.values[rows, index]) / unit, name[-1]
         axes.plot(
-            seconds[shown],
+            seconds[rows],
             sizes,
             ".-",
             color=_PHASE_COLOURS[phase],
@@ -87,19 +88,7 @@ def _draw_traces(amperes: Axes, volts: Axes, recording: Recording) -> None:
 
 
 def _draw_feeder(whole: Axes, close_up: Axes, model: Model, faults: list[Located]) -> None:
-    feeder = model.feeder
-    lines = [
-        DrawnLine(name=line.name, bus1=line.bus1, bus2=line.bus2, phases="", metres=line.metres)
-        for line in feeder.line_models.values()
-    ]
-    drawing = Drawing(
-        digest=feeder.digest,
-        substation=feeder.substation,
-        buses=list(feeder.buses),
-        coordinates=dict(feeder.coordinates),
-        lines=lines,
-        links=list(feeder.links),
-    )
+    feeder, drawing = model.feeder, drawing_of(model.feeder)
     at = positions(drawing, model.buses)
     pairs = [*((line.bus1, line.bus2) for line in drawing.lines), *drawing.links]
     segments = [(at[near], at[far]) for near, far in pairs if near in at and far in at]
@@ -147,12 +136,22 @@ def _zoom(axes: Axes, fault: Located, stretches: np.ndarray, at: dict[str, Point
     axes.plot(*np.transpose(list(named.values())), ".", color="#555555")
     _name(axes, named)
     for number, ends in enumerate(stretches, 1):
+        offset = 32 * np.cos(2.4 * number), 32 * np.sin(2.4 * number)  # the golden angle keeps them apart
         ring = {"boxstyle": "circle", "facecolor": "white", "edgecolor": _FAULT_COLOURS[0]}
-        axes.annotate(str(number), ends.mean(axis=0), (-12, -18), textcoords="offset points", bbox=ring)
+        axes.annotate(
+            str(number),
+            ends.mean(axis=0),
+            offset,
+            textcoords="offset points",
+            bbox=ring,
+            ha="center",
+            va="center",
+            arrowprops={"arrowstyle": "-", "lw": 0.6},
+        )
 
 
 def _name(axes: Axes, points: dict[str, Point]) -> None:
-    for name, point in list(points.items())[:_MOST_NAMED]:
+    for point, name in list({point: name for name, point in points.items()}.items())[:_MOST_NAMED]:
         axes.annotate(printable(name), point, (4, 4), textcoords="offset points", size=8)
 
 

@@ -74,9 +74,7 @@ def _print_fault(fault: Located) -> None:
     headers = [header for header in rows[0] if any(row[header] != "-" for row in rows)]
     shared.print_table([[printable(row[header]) for header in headers] for row in rows], headers)
     if len(fault.stretches) > len(rows):
-        print(
-            f"{len(fault.stretches) - len(rows):,} less likely stretches follow; --json and --out list them all."
-        )
+        print(f"{len(fault.stretches) - len(rows):,} less likely stretches follow. --json lists them all.")
     _say(f"\nShortlist: {', '.join(fault.shortlist)}")
     print(
         f"The fault is on one of these lines with probability {_percent(fault.shortlist_probability or 0)}, "
@@ -119,8 +117,8 @@ def _in_words(fault_type: str) -> str:
 def _resistance(fault: Located) -> str | None:
     if fault.r_fault is None:
         return None
-    return f"{fault.r_fault:.3g} ohm" + (
-        "" if fault.r_ground is None else f", and {fault.r_ground:.3g} ohm to ground"
+    return f"about {fault.r_fault:.2f} ohm" + (
+        "" if fault.r_ground is None else f", and {fault.r_ground:.2f} ohm to ground"
     )
 
 

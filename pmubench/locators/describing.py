@@ -123,9 +123,9 @@ def _beyond_training(
             ohms is not None
             and not low / _WELL_BEYOND - _LEAST_OHMS <= ohms <= high * _WELL_BEYOND + _LEAST_OHMS
         ):
+            side, key = "above" if ohms > high else "below", "r_ground" if in_series else key
             return [
-                f"This resistance is well {'above' if ohms > high else 'below'} the {low:g} to {high:g} ohm of "
-                "the training faults, so the line is less sure than its probability says. Train with a wider "
-                f"{'r_ground' if in_series else key} range."
+                f"This resistance is well {side} the {low:g} to {high:g} ohm of the training faults, so the "
+                f"line is less sure than its probability says. Train with a wider {key} range."
             ]
     return []

@@ -73,7 +73,7 @@ class Locating:
         )
         self.states, self._names_state = chosen_states(model, *named), bool(model.other_states)
         self._surveyors = {state: Surveyor(state.feeder, crs) for state in self.states}
-        self._channel_map = None if channels is None else read_channel_map(channels)
+        self.channel_map = None if channels is None else read_channel_map(channels)
 
     def events(self, events: Sequence[Paths]) -> list[LocatedEvent]:
         """Each event is a file, or the files of several devices. A bad one does not stop the others."""
@@ -90,7 +90,7 @@ class Locating:
         return located
 
     def recording(self, paths: Paths, state: Model) -> Recording:
-        return read_recording(paths, state.feeder, state.buses, self._channel_map)
+        return read_recording(paths, state.feeder, state.buses, self.channel_map)
 
     def _readings(self, paths: Paths) -> dict[Model, _Reading] | str:
         """By switching state, without those that refuse the recording. If all do, the first one's reason."""

@@ -18,7 +18,7 @@ _AREA_MARGIN = 5.0  # degrees beyond the area for which a coordinate system is m
 
 
 class Surveyor:
-    """Gives the `Spot` of any point of one feeder. `crs` names the system of its coordinates: "EPSG:32617"."""
+    """Gives the `Spot` of any point of a feeder. `crs` is the system of its coordinates: "EPSG:32617"."""
 
     def __init__(self, feeder: Feeder, crs: str | None = None) -> None:
         self._feeder = feeder
@@ -66,8 +66,8 @@ def _transformer(feeder: Feeder, crs: str) -> "Transformer":
         transformer = Transformer.from_crs(system, "EPSG:4326", always_xy=True)
     except ProjError:
         raise InputError(
-            f"Unknown coordinate system {crs!r}. Give a code such as EPSG:32617, or EPSG:4326 if the feeder's "
-            "x and y are longitude and latitude."
+            f"Unknown coordinate system {crs!r}. Give a code such as EPSG:32617, or EPSG:4326 if the "
+            "feeder's x and y are longitude and latitude."
         ) from None
     known = feeder.coordinates
     lines = [line for line in feeder.line_models.values() if line.bus1 in known and line.bus2 in known]

@@ -145,11 +145,11 @@ def _in_directions(level: np.ndarray, during: np.ndarray, expected: Expected) ->
             return None
         backwards = np.ones(3, bool)
     turned = _MOST_FAULT_DEGREES < degrees < 180 - _FAULT_DEGREES or (loaded.all() and _is_swapped(load))
+    names = listed(expected.names(_substation_currents(expected, backwards)))
     return Contradiction(
         _substation_currents(expected, np.full(3, turned)),
-        f"Power seems to flow backwards in {listed(expected.names(_substation_currents(expected, backwards)))}. "
-        "Check the polarity of the CTs and the order of their phases against the voltages, and that the "
-        "fault was not upstream of the substation.",
+        f"Power seems to flow backwards in {names}. Check the polarity of the CTs and the order of their "
+        "phases against the voltages, and that the fault was not upstream of the substation.",
     )
 
 

@@ -7,11 +7,10 @@ import numpy as np
 
 from pmubench.errors import InputError, listed
 from pmubench.feeder import Feeder
-from pmubench.recorders import EXAMPLE, Channel, Frames, bus_named
+from pmubench.recorders import EXAMPLE, USE_A_MAP, Channel, Frames, bus_named
 from pmubench.sensors import SUBSTATION_CURRENTS, SUBSTATION_VOLTAGES, Layout, Quantity
 
 _STUCK_FRAMES = 8  # with one magnitude, to the end of the recording
-_MAP_HINT = f"Head them as {EXAMPLE}, or name them with --channels; `pmubench inspect FILE` lists them."
 
 
 @dataclass(frozen=True, eq=False)
@@ -106,7 +105,8 @@ def _require_own_feeder(expected: Expected, found: dict[int, int], unused: list[
     if unseen and (strangers or not seen):
         hint = f" It has {listed(strangers)}, which {feeder.name} lacks: is it another feeder's?"
         raise InputError(
-            f"It has no columns for the sensors at {listed(unseen)}.{hint * bool(strangers)} {_MAP_HINT}"
+            f"It has no columns for the sensors at {listed(unseen)}.{hint * bool(strangers)} "
+            f"Head them as {EXAMPLE}. {USE_A_MAP}"
         )
 
 

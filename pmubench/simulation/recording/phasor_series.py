@@ -28,6 +28,7 @@ class PhasorSeries:
     hertz: float
     from_waveforms: bool = False  # then a frame that an edge of the fault crosses is no share of the fault
     overlap: int = 1  # this many frames in a row hold as much as one independent frame
+    coarseness: float = 1  # widens what counts as steady
 
     def __len__(self) -> int:
         return len(self.seconds)
@@ -44,10 +45,17 @@ class PhasorSeries:
         return np.maximum(opening, np.where(self.is_current, _LEAST_AMPERES, 1e-9))
 
     @cached_property
+    def is_slow(self) -> np.ndarray:
+        """(channels,) a PMU's among the denser frames of waveforms. The others tell when things change."""
+        if not self.from_waveforms:
+            return np.zeros(len(self.is_current), bool)
+        return slow_channels(self.seconds, self.values, self.hertz * self.overlap)
+
+    @cached_property
     def anchors(self) -> np.ndarray:
         """(channels,) those that tell the common angle: the voltages, or failing them the currents."""
-        voltages = self.has_angle & ~self.is_current & np.isfinite(self.values).any(axis=0)
-        return voltages if voltages.any() else self.has_angle
+        phasors = self.has_angle & ~self.is_slow
+        return phasors & ~self.is_current if (phasors & ~self.is_current).any() else phasors
 
     @cached_property
     def common_angle(self) -> np.ndarray:
@@ -65,7 +73,8 @@ class PhasorSeries:
 
         A fault moves the common angle too. So these frames show when things change, but not by how much.
         """
-        return _held(self.turned_back(self.values, self.common_angle))
+        still = _held(self.turned_back(self.values, self.common_angle))
+        return np.where(self.is_slow, self.usual, still) if self.is_slow.any() else still
 
     @cached_property
     def amperes(self) -> np.ndarray:
@@ -86,7 +95,7 @@ class PhasorSeries:
     def moved(self) -> np.ndarray:
         """(frames - 1, channels) whether the next frame differs by more than noise."""
         noise = self.noise if self.overlap == 1 else self._noise_across(1)
-        return self._steps(1) > np.maximum(_MOVE * noise, self.least_step)
+        return self._steps(1) > np.maximum(_MOVE * noise, self.coarseness * self.least_step)
 
     @cached_property
     def steady_states(self) -> list[range]:
@@ -94,7 +103,7 @@ class PhasorSeries:
         moving, missing = self.moved.any(axis=1), np.isnan(self.values)
         for step, channel in zip(*np.nonzero(self.moved & missing[:-1]), strict=True):
             # It moved at some time in the gap that ends here.
-            earlier = missing[max(step - _LONGEST_GAP, 0) : step + 1, channel][::-1]
+            earlier = missing[max(step - _LONGEST_GAP * self.overlap, 0) : step + 1, channel][::-1]
             moving[step - earlier.argmin() : step] = True
         edges = [0, *(np.flatnonzero(moving) + 1).tolist(), len(self)]
         return [range(a, b) for a, b in pairwise(edges) if b - a >= FEWEST_STEADY]
@@ -124,7 +133,7 @@ class PhasorSeries:
         """From the smaller steps between frames `lag` apart. A gap or a dead channel tells nothing."""
         lag, every = min(lag, len(self) - 1), 1 + len(self) // _MOST_NOISE_FRAMES
         earlier, later = (abs(self.values[rows]) for rows in (slice(0, -lag, every), slice(lag, None, every)))
-        telling = np.minimum(earlier, later) > self.usual / 2
+        telling = (np.minimum(earlier, later) > self.usual / 2) & ~self.is_slow
         steps = np.sort(np.where(telling, self._steps(lag, every), np.inf), axis=0)
         counts = telling.sum(axis=0)
         if not counts.any():
@@ -132,6 +141,12 @@ class PhasorSeries:
         own = steps[(_QUIET_SHARE * counts).astype(int), np.arange(len(counts))] / _QUIET_STEP
         # A few frames may make one channel look quieter than it is.
         return np.maximum(np.where(counts > 0, own, 0), np.median(own[counts > 0]))
+
+
+def slow_channels(seconds: np.ndarray, values: np.ndarray, rate: float) -> np.ndarray:
+    """(channels,) whether each has its values at well under `rate` a second."""
+    gaps = (np.diff(seconds[present]) for present in np.isfinite(values).T)
+    return np.array([len(gap) > 0 and np.median(gap) > 1.5 / rate for gap in gaps], bool)
 
 
 def _held(values: np.ndarray) -> np.ndarray:

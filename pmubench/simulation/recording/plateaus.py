@@ -52,7 +52,9 @@ class ShotFrames:
         allowed = _STEADY_STEP * min(series.period * series.hertz, 1) * self._sizes[1:]
         breaks = np.flatnonzero(steps > np.maximum(allowed, 3 * self._noise)) + 1
         pieces = np.split(np.arange(len(self._changes)), breaks)
-        return [piece for piece in pieces if len(piece) >= max(2, series.overlap // 2)]
+        # Phasors of waveforms may pause on their way into a fault, but never for a cycle.
+        fewest = np.clip(max(map(len, pieces)), series.overlap // 2, series.overlap)
+        return [piece for piece in pieces if len(piece) >= max(2, fewest)]
 
     def _centre(self, rows: np.ndarray) -> np.ndarray:
         return np.median(self._changes[rows].real, axis=0) + 1j * np.median(self._changes[rows].imag, axis=0)

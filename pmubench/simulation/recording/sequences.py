@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from pmubench.recorders import Frames
-from pmubench.simulation.recording.phasor_series import FEWEST_STEADY, PhasorSeries
+from pmubench.simulation.recording.phasor_series import FEWEST_STEADY, PhasorSeries, slow_channels
 from pmubench.simulation.recording.plateaus import SAME_STAGE
-from pmubench.simulation.recording.shots import RECLOSE_SECONDS, RIVAL_SHARE, find_shots
+from pmubench.simulation.recording.shots import RECLOSE_SECONDS, RIVAL_SHARE, find_shots, with_steady_start
 from pmubench.simulation.recording.stages import Stage, SteadyFrames, stages_of
 
 _SAME_STATE = 0.01  # of the change: shots that differ by less, besides noise, are samples of one state
@@ -47,12 +47,26 @@ def find_faults(frames: Frames) -> list[SeenFault]:
 def series_of(
     frames: Frames, values: np.ndarray, is_current: np.ndarray, has_angle: np.ndarray, hertz: float
 ) -> PhasorSeries:
-    """These `values`, (frames, channels), at the times of `frames`. Frames that hold none are left out."""
-    rows, from_waveforms = np.isfinite(values).any(axis=1), frames.window_seconds is not None
+    """These `values`, (frames, channels), at the times of `frames`.
+
+    Frames that hold none are left out, and so are a PMU's beyond the waveforms that they are joined with.
+    """
+    from_waveforms, present = frames.window_seconds is not None, np.isfinite(values)
+    if from_waveforms:
+        slow = slow_channels(frames.seconds, values, hertz * frames.overlap)
+        from_waveforms = not slow.all()
+        present &= ~(slow & from_waveforms)
+    rows, overlap = present.any(axis=1), frames.overlap if from_waveforms else 1
     series = PhasorSeries(
-        frames.seconds[rows], values[rows], is_current, has_angle, hertz, from_waveforms, frames.overlap
+        frames.seconds[rows],
+        values[rows].astype(complex),
+        is_current,
+        has_angle,
+        hertz,
+        from_waveforms,
+        overlap,
     )
-    return series.without_glitches() if len(series) >= FEWEST_STEADY else series
+    return with_steady_start(series.without_glitches()) if len(series) >= FEWEST_STEADY else series
 
 
 def find_stages(series: PhasorSeries) -> list[Stage]:

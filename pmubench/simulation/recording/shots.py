@@ -1,7 +1,7 @@
 """Finds the shots in a recording: the spans of time in which fault current flows without a break."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -17,6 +17,7 @@ _CLEAR = 60  # times the noise: both edges of such a rise move a frame, even thr
 _LEAST_PULSE = 0.1  # of the load: a rise that ends again is a fault from this size on
 _BOXES = (2, 4, 8, 16)  # frames over which a faint change is averaged
 _SIGNIFICANT = 22  # times the variance of noise, which passes it once in 10**9 tries
+_COARSER = 10  # times the usual limit on a steady step, where the state before a large fault still settles
 _DEAD = 0.05  # of its usual size
 _LARGEST_SHIFT = 0.1  # of a channel's size; capped, so that a trip does not outweigh its fault
 
@@ -38,6 +39,17 @@ def find_shots(series: PhasorSeries) -> list[Shot]:
     if not shots:
         _require_steady_start(series)
     return shots or list(_faint_shots(series))
+
+
+def with_steady_start(series: PhasorSeries) -> PhasorSeries:
+    """The same frames, judged more leniently if none are steady just before the current first doubles."""
+    amperes = series.amperes.max(axis=1, initial=0)
+    doubled = np.flatnonzero(amperes[1:] > 2 * np.minimum.accumulate(amperes)[:-1] + 1)
+    if not len(doubled):
+        return series
+    soon = doubled[0] - 2 * series.overlap - _LEVEL_FRAMES // 2
+    steady = any(state.start < doubled[0] and state.stop > soon for state in series.steady_states)
+    return series if steady else replace(series, coarseness=_COARSER)
 
 
 def _clear_shots(series: PhasorSeries) -> Iterator[Shot]:

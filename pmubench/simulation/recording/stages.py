@@ -15,6 +15,7 @@ _BEFORE_SECONDS, _BEFORE_FRAMES = 1.0, 15  # whichever is more
 _LEAD_IN = 6  # frames by which a long window may show a fault early
 _MARGIN = 4  # steady frames either side of a short fault that join its fit
 _SHORT_FRAMES, _SHORT_CYCLES = 12, 4  # whichever is more
+_LONGER_CYCLES = 0.4  # by which a P-class window reaches further than ours
 _WORST_FIT = 0.05  # of the change; a fault that leaves more is no single steady one
 _CUT_SHORT_ERROR = 0.1  # of the size of a fault that shows in no steady frame and does not fit a window
 
@@ -83,7 +84,8 @@ def _last_second(series: PhasorSeries, state: range) -> np.ndarray:
 def _before(series: PhasorSeries, shot: Shot) -> np.ndarray:
     """The rows before the shot, without those that already show a trace of it."""
     rows = _last_second(series, shot.before)
-    doubtful = min(_LEAD_IN * series.overlap, len(rows) // 2, len(rows) - FEWEST_STEADY)
+    lead_in = series.overlap // 2 if series.from_waveforms else _LEAD_IN
+    doubtful = min(lead_in, len(rows) // 2, len(rows) - FEWEST_STEADY)
     if doubtful <= 0:
         return rows
     level = series.still[rows[:-doubtful]].mean(axis=0)
@@ -104,6 +106,10 @@ def _after(series: PhasorSeries, shot: Shot, reference: np.ndarray) -> SteadyFra
 def _steady_frames(series: PhasorSeries, rows: np.ndarray, reference: np.ndarray) -> SteadyFrames:
     """Frames that overlap are averaged into about as many as are independent, but at least a few."""
     frames = series.turned_back(series.values[rows], reference[rows])
+    if series.is_slow.any():  # a PMU's window is longer than that of our own phasors
+        stamps = series.seconds[rows]
+        near_edge = np.minimum(stamps - stamps[0], stamps[-1] - stamps) * series.hertz < _LONGER_CYCLES
+        frames[np.ix_(near_edge, series.is_slow)] = np.nan
     present = np.isfinite(frames)
     with np.errstate(invalid="ignore"):
         frames = np.where(present, frames, np.nansum(frames, axis=0) / present.sum(axis=0))
@@ -112,7 +118,8 @@ def _steady_frames(series: PhasorSeries, rows: np.ndarray, reference: np.ndarray
         parts = np.array_split(frames, min(max(int(worth), FEWEST_STEADY), len(rows)))
         frames = np.array([part.mean(axis=0) for part in parts])
     # A frame with a gap is worth less.
-    filled = present[:, present.any(axis=0)].mean() if present.any() else 1
+    counted = present.any(axis=0) & ~series.is_slow
+    filled = present[:, counted].mean() if counted.any() else 1
     return SteadyFrames(frames, np.full(len(frames), min(filled * worth / len(frames), 1)), rows)
 
 
