@@ -76,7 +76,8 @@ def test_with_nothing_perturbed_the_reference_is_the_feeder_itself(ieee34):
 def test_the_window_passes_a_steady_phasor_and_blurs_a_step():
     frames = p_class_frames(synthesised([[1j], [3j]], starts=[0, 4], cycles=8))[0]
     assert frames[[0, 1, 2, 4, 5]] == pytest.approx([1j, 1j, 1j, 3j, 3j])
-    assert abs(frames[3] - 2j) < 0.1
+    # Half the step, and the image at twice the frequency, which half a window does not cancel.
+    assert frames[3] == pytest.approx(2j - 1 / (2 * np.pi), abs=0.005)
 
 
 @pytest.mark.parametrize(("name", "count"), SAMPLES)
