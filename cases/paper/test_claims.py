@@ -141,7 +141,7 @@ def test_a_measured_row_fills_table_v_and_its_figure(monkeypatch, ieee123):
 
 
 @pytest.mark.parametrize(
-    ("arguments", "message"), [(["--claim", "table9"], "--list"), (["--seed", 0, "--seed", 1], "one seed")]
+    ("arguments", "message"), [(["--claim", "table9"], "--list"), (["--seed", 0, "--seed", 1], "--seed")]
 )
 def test_bad_arguments_are_refused_before_any_work(command, arguments, message):
     finished = command("reproduce", *arguments)

@@ -24,6 +24,7 @@ def test_it_prints_only_json_and_writes_the_results_and_the_report(tmp_path, cap
     for search in ("pso", "grid"):
         assert printed[search].keys() >= {"accuracy", "features", "C", "gamma", "seconds"}
     (outcome,) = read_results(tmp_path / "results.json").reflectometry
+    assert printed["duel"]["p_value"] == outcome.paired_test.p_value
     assert outcome.pso.accuracy == printed["pso"]["accuracy"]
     report = (tmp_path / "report.md").read_text(encoding="utf-8")
     for part in ("Table 3", "97.15%", "Table 2", "Convergence", "Echoes", "Confusion", "against noise"):

@@ -34,6 +34,7 @@ MISTAKES = {
     "zero length": (PAPER.replace("km = 6", "km = 0"), "'lateral2' has the length km = 0"),
     "length in metres": (PAPER.replace("km = 6", "km = 6000"), "'lateral2'.*in km"),
     "infinite length": (PAPER.replace("km = 6", "km = inf"), "km = inf"),
+    "decimal comma": (PAPER.replace("km = 6", "km = 6,0"), "km = 6,0"),
     "unknown key": (PAPER.replace("km = 6", "km = 6\ncolour = 1"), "colour"),
     "unknown top key": ("voltage = 11\n" + PAPER, "voltage"),
     "island": (PAPER + line("stray", "tea", "x"), "No path.*stray"),
@@ -62,7 +63,7 @@ def test_the_bundled_file_shows_the_defaults():
 
 def test_case_direction_order_and_encoding_do_not_change_a_feeder(load):
     clean = load(line("a", "substation", "tee", 2) + line("b", "tee", "end", 3))
-    typed = line("B", "End", "TEE ", "3,0") + line("a", "Tee", "Substation", 2)
+    typed = line("B", "End", "TEE ", "3.0") + line("a", "Tee", "Substation", 2)
     assert load(typed.replace("\n", "\r\n"), "utf-16").sections == clean.sections
 
 

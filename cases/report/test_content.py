@@ -129,6 +129,7 @@ def test_utility_leads_even_with_fewer_methods_and_lower_accuracy():
 def test_every_key_of_the_conditions_shows_in_their_description(key):
     others = {"window": "M", "frame_rate": 30, "der_output": "hourly", "taps": "held", "faults": 500}
     others |= {"noise": 0.002, "gain_error": 0.01, "angle_error_degrees": 1, "r_ground": (1, 2)}
+    others |= {"inverter_limit": 2}
     changed = UTILITY.changed(**{key: others.get(key, getattr(FIELD, key))})
     assert described(changed) != described(UTILITY)
 
@@ -184,6 +185,12 @@ def test_a_tie_is_not_called_a_win():
     assert "It ties with b" in first_paragraph(results)
     assert "beats" not in first_paragraph(results)
     assert column(named(document(results), "ranking")[0], "Rank") == ["1 (tie)", "1 (tie)", "3"]
+
+
+def test_a_tie_with_an_erratic_method_says_how_far_behind_it_is():
+    erratic = [made_up.run(TOY, "erratic", share, seed=seed) for seed, share in enumerate((0.95, 0.75))]
+    steady = [made_up.run(TOY, "steady", 0.95, seed=seed) for seed in (0, 1)]
+    assert "apart, although erratic is 10.00 points behind." in first_paragraph(study(*steady, *erratic))
 
 
 def test_the_answer_names_a_tied_method_that_needs_fewer_pmus():

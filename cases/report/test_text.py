@@ -19,7 +19,7 @@ from pmubench.evaluation.records import Failure
 from pmubench.report import write_report
 from pmubench.report.document import Document, Table
 from pmubench.report.markdown import markdown
-from pmubench.report.plain_text import plain
+from pmubench.report.plain_text import plain_text
 from pmubench.report.tables import as_csv, as_latex, latex_text
 
 NAMES = ["<b>", "a_b%", "$x$", "=1+1", r"$\no{$", "a|*b*", "_x&amp;", "[a](b)"]
@@ -130,12 +130,12 @@ def test_latex_typesets_every_table_within_the_page(folder, tmp_path):
     ],
 )
 def test_an_absolute_path_is_cut_to_its_last_part(text, shown):
-    assert plain(text) == shown
+    assert plain_text(text) == shown
 
 
 def test_other_slashes_stay():
     text = "36 / 11,904 km/s build/out ../a/b ./c </b> https://example.org/a/b and/or (a)/(b)"
-    assert plain(text) == text
+    assert plain_text(text) == text
 
 
 def test_no_file_holds_a_folder_or_a_control_character_of_the_results(tmp_path):
@@ -164,7 +164,7 @@ def test_a_name_cannot_lead_a_file_out_of_the_folder(folder):
     assert all(re.fullmatch(r"[a-z0-9-]+\.(svg|csv|tex)", path.name) for path in folder.glob("*/*"))
 
 
-@given(st.text("a1 \\`*_{}[]<>()#+-.!|~$&=:;@/", min_size=1).map(plain).map(str.strip).filter(bool))
+@given(st.text("a1 \\`*_{}[]<>()#+-.!|~$&=:;@/", min_size=1).map(plain_text).map(str.strip).filter(bool))
 @example("1. a")
 @example("- a")
 @example("---")

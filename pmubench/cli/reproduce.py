@@ -6,7 +6,6 @@ from typing import Annotated
 from typer import Option
 
 from pmubench.cli import shared
-from pmubench.errors import InputError
 
 
 def reproduce(
@@ -22,7 +21,7 @@ def reproduce(
         ),
     ] = None,
     listing: Annotated[bool, Option("--list", help="List the chosen claims, and measure nothing.")] = False,
-    seeds: Annotated[list[int] | None, Option("--seed", metavar="N", help="Fixes every result.")] = None,
+    seed: shared.OneSeed = None,
     out: shared.Out = shared.DEFAULT_OUT,
     jobs: shared.Jobs = None,
     json: shared.Json = False,
@@ -30,8 +29,6 @@ def reproduce(
     """Measure both papers' claims, and write their tables and figures beside ours. It resumes if stopped."""
     from pmubench.papers import reproducing
 
-    if seeds and len(set(seeds)) > 1:
-        raise InputError("reproduce takes one seed. Run it once for each, with its own --out.")
     ids = reproducing.chosen_ids(quick, claims or ())
     if listing:
         chosen = [claim for claim in reproducing.CLAIMS if claim.id in ids]
@@ -43,7 +40,7 @@ def reproduce(
         return
     shared.check_folder(out)
     with shared.working(jobs):
-        results = reproducing.reproduce(quick=quick, claims=claims or (), seed=seeds[0] if seeds else 0)
+        results = reproducing.reproduce(quick=quick, claims=claims or (), seed=seed or 0)
         shared.publish(results, out)
     found = results.reproduction
     assert found is not None

@@ -6,11 +6,12 @@ from pmubench.report.best_placement import add_map, line_name
 from pmubench.report.described_conditions import described
 from pmubench.report.document import Document
 from pmubench.report.ranked_runs import RankedRuns, leading
-from pmubench.report.wording import counted, fixed, interval, percent, points, series
+from pmubench.report.wording import and_list, counted, fixed, interval, percent, points
 from pmubench.simulation import Conditions
 
 _LONGEST_LIST_IN_BOLD = 80  # characters
 _WORST_LINES = 3
+_WIDE_TIE = 0.02  # a tie across a larger gap comes from too few seeds or faults, and not from likeness
 _REDUCED = "This is a reduced run, with fewer faults or epochs than the FSNR paper has."
 
 
@@ -25,12 +26,12 @@ def add_answer(
         add_map(document, ranked)
     used = (name for it in rankings for name in (it.ranking.conditions, it.ranking.trained_under))
     for name in dict.fromkeys(used):
-        if name in conditions:
+        if name and name in conditions:
             document.paragraph(described(conditions[name]), f"Under {name} conditions:")
     if rankings:
         document.paragraph("All accuracies come from simulated faults, none from field recordings.")
     over_budget = (method for ranked in rankings if ranked.ranking.over_budget for method in ranked.runs)
-    if methods := series(dict.fromkeys(over_budget)):
+    if methods := and_list(dict.fromkeys(over_budget)):
         document.paragraph(f"{methods}. Such a placement is shown apart, below the ranking.", "Over budget:")
     comparisons = leading(rankings, lambda ranking: ranking.setting)
     if len(comparisons) > len(answers):
@@ -39,7 +40,7 @@ def add_answer(
 
 def _add_best_placement(document: Document, ranked: RankedRuns) -> None:
     buses = ranked.best.buses
-    lead, listed = f"{ranked.ranking.feeder}: {counted(len(buses), ranked.sensor_noun)}", series(buses)
+    lead, listed = f"{ranked.ranking.feeder}: {counted(len(buses), ranked.sensor_noun)}", and_list(buses)
     if len(listed) <= _LONGEST_LIST_IN_BOLD:
         lead, where = f"{lead}, at {listed}.", ""
     else:
@@ -92,19 +93,25 @@ def _against_the_others(ranked: RankedRuns) -> str:
     unequal, sensors = any(other.pmus != first.pmus for other in others), f"{ranked.sensor_noun}s"
     caveat = f" The methods do not all use the same number of {sensors}." if unequal else ""
     if first.ties:
-        leanest = min((other for other in others if other.method in first.ties), key=lambda other: other.pmus)
+        tied = [other for other in others if other.method in first.ties]
+        leanest, last = min(tied, key=lambda other: other.pmus), tied[-1]
+        gap = (
+            f", although {last.method} is {points(last.behind)} points behind"
+            if last.behind > _WIDE_TIE
+            else ""
+        )
         if leanest.pmus < first.pmus:
             whose = "" if leanest.stability in (None, 1) else f" at seed {ranked.best.seed}"
             caveat = (
                 f" {leanest.method} needs only {leanest.pmus:.3g} {sensors} for its "
-                f"{percent(leanest.accuracy)}: {series(leanest.buses)}{whose}."
+                f"{percent(leanest.accuracy)}: {and_list(leanest.buses)}{whose}."
             )
-        return f"It ties with {series(first.ties, 5)}: a paired test cannot tell them apart.{caveat}"
+        return f"It ties with {and_list(first.ties, 5)}: a paired test cannot tell them apart{gap}.{caveat}"
     low, high = others[0].behind_interval
     whom = f"the next method, {others[0].method}," if len(others) > 1 else others[0].method
     return (
         f"It beats {whom} by {points(others[0].behind)} points "
-        f"(paired 95% interval {points(low)} to {points(high)}).{caveat}"
+        f"(paired 95% interval {points(low)} to {points(high)}, widened for picking the best).{caveat}"
     )
 
 
@@ -145,7 +152,7 @@ def _add_summary(document: Document, comparisons: Sequence[RankedRuns]) -> None:
                 "Conditions": ranking.conditions,
                 "Trained under": ranking.trained_under,
                 "Locator": ranking.locator,
-                "Seeds": series(ranking.seeds),
+                "Seeds": and_list(ranking.seeds),
                 "Method": first.method,
                 "Sensors": f"{first.pmus:.3g}",
                 "Right line": percent(first.accuracy),

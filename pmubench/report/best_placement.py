@@ -17,7 +17,7 @@ from pmubench.report.charts import (
 from pmubench.report.document import Document
 from pmubench.report.ranked_runs import RankedRuns
 from pmubench.report.stress_section import add_noise_curves, add_stress_tables
-from pmubench.report.wording import counted, fixed, interval, percent, series
+from pmubench.report.wording import and_list, counted, fixed, interval, percent
 from pmubench.simulation.faults import FAULT_TYPES
 from pmubench.study.results import Drawing, DrawnLine
 
@@ -31,7 +31,7 @@ _ACCURACIES = {"validation_location": "faulted line", "validation_fault_type": "
 def add_details(document: Document, ranked: RankedRuns, with_map: bool) -> None:
     run, stem, origin = ranked.best, ranked.file_stem, ranked.origin(ranked.best)
     document.heading(f"In detail: {ranked.title}")
-    document.paragraph(f"{run.method} put {ranked.sensor_noun}s at {series(run.buses, 60)}. {_faults(run)}")
+    document.paragraph(f"{run.method} put {ranked.sensor_noun}s at {and_list(run.buses, 60)}. {_faults(run)}")
     document.paragraph(run.placement.note)
     if with_map:
         add_map(document, ranked)
@@ -74,7 +74,7 @@ def _rate_columns(rate: Rate) -> dict[str, str]:
 
 
 def _faults(run: Run) -> str:
-    solved = series(
+    solved = and_list(
         f"{count:,} {'training' if part == 'train' else part}" for part, count in run.faults.items()
     )
     unsolved = sum(run.unsolved.values()) + run.placement.unsolved
@@ -112,12 +112,12 @@ def _add_groups(document: Document, ranked: RankedRuns, drawing: Drawing) -> Non
         good, met = (sum(counts[label[name]] for name in group if name in label) for counts in (right, total))
         row = {
             "Group": f"G{number}",
-            "Lines": series(group),
+            "Lines": and_list(group),
             "Test faults": f"{met:,}",
             "Right line": percent(good / met if met else None),
         }
         rows.append(row)
-        abridged.append(row | {"Lines": series(group, _MOST_LINES_OF_A_GROUP)})
+        abridged.append(row | {"Lines": and_list(group, _MOST_LINES_OF_A_GROUP)})
     title = f"Lines that these {ranked.sensor_noun}s cannot tell apart"
     document.table(
         f"{ranked.file_stem} groups", title, rows, ranked.origin(run), abridged[:MOST_NUMBERED_GROUPS]
@@ -155,7 +155,7 @@ def _add_count_curves(document: Document, ranked: RankedRuns) -> None:
             f"{ranked.file_stem} pmu count",
             f"{label} against the number of PMUs",
             Curves(curves, "PMUs, the substation's included", label, y_is_share=is_share),
-            f"{ranked.origin(ranked.best)} This guided {series(curve.name for curve in curves)}; "
+            f"{ranked.origin(ranked.best)} This guided {and_list(curve.name for curve in curves)}; "
             "it is not measured on test faults.",
         )
 
@@ -238,6 +238,6 @@ def _add_steps(document: Document, ranked: RankedRuns) -> None:
                 "Swapped in": ", ".join(swaps),
             }
         )
-    settings = series(f"{key} = {value}" for key, value in placed.settings.items())
+    settings = and_list(f"{key} = {value}" for key, value in placed.settings.items())
     note = ranked.origin(run) + (f" With {settings}." if settings else "")
     document.table(f"{ranked.file_stem} steps", f"The steps of {run.method}", rows, note)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from pmubench.report.wording import series
+from pmubench.report.wording import and_list
 from pmubench.simulation import Conditions
 
 _KINDS_OF_FAULT = ("one phase to ground", "two phases", "two to ground", "three")
@@ -31,8 +31,10 @@ def _feeder(given: Conditions) -> Iterator[str]:
     spread = f", each load within a further {_share(given.load_spread)}" if given.load_spread else ""
     yield f"load level {_span(given.load_level)}{spread}"
     if given.load_models:
-        yield f"loads of constant {series(given.load_models, last='or')}"
+        yield f"loads of constant {and_list(given.load_models, last='or')}"
     yield f"{given.der_output} DER output"
+    if given.inverters == "limited":
+        yield f"inverters limited to {given.inverter_limit:g} times their rated current"
     if given.capacitors_off:
         yield f"capacitors off {_share(given.capacitors_off)} of the time"
     if given.source_impedance != (1, 1):
@@ -56,7 +58,7 @@ def _faults(given: Conditions) -> Iterator[str]:
     if given.resistances == "log-uniform":
         ground = f"{_span(given.r_ground)} to ground, log-uniform"
     else:
-        ground = f"{series((f'{ohms:g}' for ohms in given.r_ground), last='or')} to ground"
+        ground = f"{and_list((f'{ohms:g}' for ohms in given.r_ground), last='or')} to ground"
     yield f"fault resistance {_span(given.r_fault)} ohms, and {ground}"
     if given.cycles:
         window = f"a window of class {given.window} at {given.frame_rate:g} frames a second"

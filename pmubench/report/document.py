@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from pmubench.report.charts import Chart
-from pmubench.report.plain_text import plain
+from pmubench.report.plain_text import plain_text
 from pmubench.report.wording import counted
 
 Datum = str | int | float | None
@@ -96,18 +96,18 @@ class Document:
         self._names: set[str] = set()
 
     def heading(self, text: str, level: int = 2) -> None:
-        self.blocks.append(Heading(plain(text), level, self._unique(f"section {text}")))
+        self.blocks.append(Heading(plain_text(text), level, self._unique(f"section {text}")))
 
     def paragraph(self, text: str, lead: str = "") -> None:
         if text or lead:
-            self.blocks.append(Paragraph(plain(text), plain(lead)))
+            self.blocks.append(Paragraph(plain_text(text), plain_text(lead)))
 
     def bullets(self, items: Iterable[str]) -> None:
-        if distinct := tuple(dict.fromkeys(map(plain, items))):
+        if distinct := tuple(dict.fromkeys(map(plain_text, items))):
             self.blocks.append(Bullets(distinct))
 
     def command(self, text: str) -> None:
-        self.blocks.append(Command(plain(text)))
+        self.blocks.append(Command(plain_text(text)))
 
     def table(
         self,
@@ -126,7 +126,9 @@ class Document:
             return
         header = [heading for heading in whole[0] if any(row[heading] not in (None, "") for row in whole)]
         body = _texts(header, whole)
-        table = shown = Table(self._unique(name), plain(title), tuple(map(plain, header)), body, plain(note))
+        table = shown = Table(
+            self._unique(name), plain_text(title), tuple(map(plain_text, header)), body, plain_text(note)
+        )
         short = body if abridged is None else _texts(header, abridged)
         if short != body:
             says_so = f"Abridged here; the CSV and LaTeX files have all {counted(len(body), 'row')} in full."
@@ -135,11 +137,11 @@ class Document:
         self.blocks.append(shown)
 
     def figure(self, name: str, title: str, chart: Chart, note: str = "") -> None:
-        self.blocks.append(Figure(self._unique(name), plain(title), chart, plain(note)))
+        self.blocks.append(Figure(self._unique(name), plain_text(title), chart, plain_text(note)))
 
     def sheet(self, name: str, rows: Iterable[Row]) -> None:
         listed: list[Row] = [
-            {key: plain(it) if isinstance(it, str) else it for key, it in row.items()} for row in rows
+            {key: plain_text(it) if isinstance(it, str) else it for key, it in row.items()} for row in rows
         ]
         if listed:
             self.sheets[self._unique(name)] = listed
@@ -149,12 +151,12 @@ class Document:
         start = len(self.blocks)
         yield
         if len(self.blocks) > start:
-            self.blocks.insert(start, Fold(plain(summary)))
+            self.blocks.insert(start, Fold(plain_text(summary)))
             self.blocks.append(Unfold())
 
     def _unique(self, wanted: str) -> str:
         """A name that is safe in a path, a link and LaTeX, whatever the user called their feeder."""
-        stem = name = "-".join(re.findall(r"[a-z0-9]+", plain(wanted).lower()))[:100] or "untitled"
+        stem = name = "-".join(re.findall(r"[a-z0-9]+", plain_text(wanted).lower()))[:100] or "untitled"
         copies = 1
         while name in self._names:
             copies += 1
@@ -165,5 +167,6 @@ class Document:
 
 def _texts(header: Sequence[str], rows: Iterable[Row]) -> tuple[tuple[str, ...], ...]:
     return tuple(
-        tuple("" if row[heading] is None else plain(str(row[heading])) for heading in header) for row in rows
+        tuple("" if row[heading] is None else plain_text(str(row[heading])) for heading in header)
+        for row in rows
     )

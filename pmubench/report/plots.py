@@ -14,7 +14,7 @@ from matplotlib.path import Path
 from matplotlib.ticker import FuncFormatter, MaxNLocator, NullLocator
 
 from pmubench.report.charts import Curves, Intervals, Matrix
-from pmubench.report.plain_text import plain
+from pmubench.report.plain_text import plain_text
 
 # Okabe and Ito's colours. Markers and dashes repeat the distinction, for print.
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000")
@@ -117,7 +117,7 @@ def legend(
 
 def shortened(name: str, most: int = 20) -> str:
     """A name in a figure. It is cut in the middle, since long names tend to differ at their ends."""
-    name = plain(name)
+    name = plain_text(name)
     return name if len(name) <= most else f"{name[: most // 2]}…{name[-(most // 2 - 1) :]}"
 
 

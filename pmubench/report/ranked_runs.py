@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from pmubench.evaluation.records import Ranking, Run
 from pmubench.papers.fsnr.cnn_claims import WHOSE_CNN
 from pmubench.report.bus_positions import kind_and_place
-from pmubench.report.plain_text import plain
+from pmubench.report.plain_text import plain_text
 from pmubench.report.sources import conditions_in
-from pmubench.report.wording import series
+from pmubench.report.wording import and_list
 from pmubench.simulation import UTILITY, Conditions
 from pmubench.study.results import Drawing, Results
 
@@ -30,7 +30,7 @@ class RankedRuns:
     @property
     def file_stem(self) -> str:
         """What its files' names start with."""
-        return " ".join(plain(name)[:30] for name in self.ranking.setting)
+        return " ".join(plain_text(name)[:30] for name in self.ranking.setting)
 
     @property
     def at_first_seed(self) -> list[Run]:
@@ -68,7 +68,7 @@ class RankedRuns:
         """Where the figures of one run, or of all seeds together, come from. Every caption has this."""
         kind = "Measured in a reduced run" if self.reduced else "Measured"
         seeds = [run.seed] if run else self.ranking.seeds
-        return f"{kind}: {self.title}, seed{'s' if len(seeds) > 1 else ''} {series(seeds)}."
+        return f"{kind}: {self.title}, seed{'s' if len(seeds) > 1 else ''} {and_list(seeds)}."
 
 
 def with_runs(results: Results) -> list[RankedRuns]:

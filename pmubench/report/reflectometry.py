@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from pmubench.papers.pso_svm.table_2 import FEATURES, TEN_FAULT_TYPES
 from pmubench.papers.pso_svm.table_3 import TABLE_3
 from pmubench.report.charts import Curves, Series, dense_confusion_matrix
-from pmubench.report.document import Datum, Document
+from pmubench.report.document import Datum, Document, Row
 from pmubench.report.wording import fixed, interval, percent
-from pmubench.study.reflectometry_results import McNemarTest, Reflectometry, TunedSvm
+from pmubench.study.reflectometry_results import McNemarTest, Reflectometry, SampleRow, TunedSvm
 
 _TABLE_3_HEADER = (
     "Origin",
@@ -65,13 +65,14 @@ def add_reflectometry(document: Document, outcomes: Sequence[Reflectometry]) -> 
         document.table(
             f"tdr {first.feeder} sample",
             "A sample of the features, like the paper's Table 2",
-            [
-                {"Type": row.fault_type, "km": f"{row.km:.3g}", "Ohms": f"{row.ohms:.3g}"}
-                | {feature: f"{value:.3g}" for feature, value in zip(FEATURES, row.values, strict=True)}
-                for row in first.sample
-            ],
+            map(_sample_row, first.sample),
             f"{origin} Voltages are in volts and currents in milliamperes; the correlations are ratios.",
         )
+
+
+def _sample_row(fault: SampleRow) -> Row:
+    numbers = {"km": fault.km, "Ohms": fault.ohms, **dict(zip(FEATURES, fault.values, strict=True))}
+    return {"Type": fault.fault_type, **{heading: f"{number:.3g}" for heading, number in numbers.items()}}
 
 
 def _studies(outcomes: Sequence[Reflectometry]) -> list[list[Reflectometry]]:

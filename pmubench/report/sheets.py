@@ -19,7 +19,7 @@ def _names(run: Run) -> dict[str, Datum]:
 
 
 def _run_row(run: Run) -> Row:
-    row = _names(run) | {
+    row: dict[str, Datum] = _names(run) | {
         "pmus": len(run.buses),
         "over_budget": int(run.placement.over_budget),
         "buses": " ".join(run.buses),

@@ -12,6 +12,7 @@ from pmubench.errors import InputError
 from pmubench.evaluation.ranking import rank
 from pmubench.evaluation.records import Run
 from pmubench.report.timings import Timings, from_pytest_benchmark
+from pmubench.settings import objections
 from pmubench.simulation import Conditions
 from pmubench.study.results import Results, read_results
 
@@ -71,9 +72,7 @@ def conditions_in(results: Results) -> dict[str, Conditions]:
     try:
         return {name: Conditions.model_validate(figures) for name, figures in results.conditions.items()}
     except ValidationError as error:
-        first = error.errors()[0]
-        where = ".".join(map(str, ["conditions", *first["loc"]]))
-        raise InputError(f"A results file is damaged at {where}: {first['msg']}. Make it again.") from error
+        raise InputError(f"A results file has damaged conditions. {objections(error)}") from error
 
 
 def _added(whole: Results, part: Results) -> Results:

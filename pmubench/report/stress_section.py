@@ -56,11 +56,7 @@ def add_stress_tables(document: Document, ranked: RankedRuns) -> None:
             document.table(
                 f"{ranked.file_stem} stress by method",
                 "Faults put on the right line under stress",
-                [
-                    {"Method": run.method}
-                    | {head: percent(_worst(run, kind)) for kind, head in _KINDS.items()}
-                    for run in stressed
-                ],
+                map(_worst_of_each_kind, stressed),
                 ranked.origin(run),
             )
 
@@ -79,6 +75,10 @@ def _row(stress: Stress, usual: float | None) -> Row:
         "Not answered": percent(stress.unanswered / line.total) if line else None,
         "Note": f"{stress.note}{unsolved}".strip(),
     }
+
+
+def _worst_of_each_kind(run: Run) -> Row:
+    return {"Method": run.method, **{heading: percent(_worst(run, kind)) for kind, heading in _KINDS.items()}}
 
 
 def _worst(run: Run, kind: str) -> float | None:

@@ -7,7 +7,7 @@ from typing import Any, Literal
 from pydantic import BaseModel, ConfigDict, Field
 
 from pmubench.report.document import Document, Row
-from pmubench.report.wording import counted, hardware, series
+from pmubench.report.wording import and_list, counted, hardware
 from pmubench.study.results import Provenance
 
 BaselineKind = Literal["outside", "ours", "floor"]
@@ -101,7 +101,7 @@ def timings_summary(files: Iterable[Timings]) -> str:
     summary = counted(len(timings), "timing")
     if judged:
         summary += f"; {len(judged) - len(missed)} of the {len(judged)} with a target met it"
-    summary += f". Missed: {series(missed, 5)}." if missed else "."
+    summary += f". Missed: {and_list(missed, 5)}." if missed else "."
     outside = _beside_outside_code(timings)
     if not outside:
         return f"{summary} None is marked as a comparison with someone else's code."

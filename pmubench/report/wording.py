@@ -27,7 +27,7 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}" + ("" if count == 1 else "s")
 
 
-def series(names: Iterable[object], most: int | None = None, last: str = "and") -> str:
+def and_list(names: Iterable[object], most: int | None = None, last: str = "and") -> str:
     """Such as "a, b and c", or with `most` 2, "a, b and 1 more". No data file may get the second form."""
     *others, final = [str(name) for name in names] or [""]
     if most and len(others) >= most:

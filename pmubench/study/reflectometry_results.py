@@ -35,7 +35,7 @@ class SampleRow(Record):
     values: tuple[float, ...]  # in Table 2's order: volts, milliamperes, then ratios
 
 
-class Trace(Record):
+class EchoTrace(Record):
     """Equation 8 against distance for one fault, as a share of the incident wave."""
 
     fault_type: str
@@ -75,9 +75,9 @@ class Reflectometry(Record):
     test_faults: int
     pso: TunedSvm
     grid: TunedSvm
-    paired_test: McNemarTest = Field(alias="duel")  # the key in files
+    paired_test: McNemarTest = Field(validation_alias="duel", serialization_alias="duel")  # its key in files
     convergence: tuple[float, ...]  # the swarm's least cross-validated error rate, from iteration 0 on
     sample: tuple[SampleRow, ...]
-    trace: Trace
+    trace: EchoTrace
     noise: tuple[NoisePoint, ...]
     distance: DistanceErrors

@@ -19,11 +19,11 @@ from pmubench.papers.pso_svm.waveforms import TreeFaults
 from pmubench.seeds import stream
 from pmubench.study.reflectometry_results import (
     DistanceErrors,
+    EchoTrace,
     McNemarTest,
     NoisePoint,
     Reflectometry,
     SampleRow,
-    Trace,
     TunedSvm,
 )
 from pmubench.svm.estimator import C_RANGE, GAMMA_RANGE, PSOSVC
@@ -146,11 +146,11 @@ def _sample(tree: Tree, seed: int) -> tuple[SampleRow, ...]:
     )
 
 
-def _trace(tree: Tree, ranging: Ranging, seed: int) -> Trace:
+def _trace(tree: Tree, ranging: Ranging, seed: int) -> EchoTrace:
     fault = sample_faults(tree)[:1]
     read_km, rows = ranging.trace(fault, seed)
     km, healthy, change = rows.round(4).tolist()
-    return Trace(
+    return EchoTrace(
         fault_type=str(fault.kind[0]),
         line=tree.sections[fault.section[0]].name,
         fault_km=fault.km(tree)[0],
