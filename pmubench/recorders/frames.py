@@ -43,5 +43,5 @@ class Frames:
         """The clock at a time in `seconds`, in ISO 8601 to the millisecond, as far as the file tells it."""
         if self.start is None:
             return None
-        moment = self.start + timedelta(seconds=second)
+        moment = self.start + timedelta(seconds=second + 0.0005)  # isoformat rounds down
         return (moment if self.dated else moment.timetz()).isoformat(timespec="milliseconds")

@@ -15,7 +15,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from pmubench.errors import InputError
-from pmubench.recorders.distortion import carries_signal, clipped_samples, saturated
+from pmubench.recorders.distortion import carries_signal, clipped_samples, notched, runs_of, saturated
 
 FRAMES_A_CYCLE = 8
 WINDOW_CYCLES = 1.25
@@ -59,12 +59,12 @@ class _Filter:
 
 
 @cache
-def _filter(points: int) -> _Filter:
+def _filter(points: int, harmonic: int = 1) -> _Filter:
     """For a number of points a cycle that 4 divides."""
     quarter = points // 4
     mean = np.convolve(np.ones(points) / points, np.ones(quarter + 1) / (quarter + 1))
     cycles = (np.arange(len(mean)) - (len(mean) - 1) / 2) / points
-    fourier = 2**0.5 * mean * np.exp(-2j * np.pi * cycles)
+    fourier = 2**0.5 * mean * np.exp(-2j * np.pi * harmonic * cycles)
     change = np.repeat([-1, 0, 1], [quarter, points - quarter, quarter]) / quarter
     offsets = np.exp(-np.outer(np.linspace(1e-4, _FASTEST_DECAY, 200), cycles))
     changes = offsets @ change
@@ -77,7 +77,8 @@ def estimate_phasors(
     """`hertz` is the nominal frequency. Frames fall on multiples of their period, so devices share them."""
     times = _frame_times(seconds, hertz)
     rate = 1 / np.quantile(np.diff(seconds), 0.02)  # the highest, but for jitter
-    window = _filter(min(max(4 * ceil(rate / hertz / 4 - 0.01), 16), _MOST_POINTS))
+    points = min(max(4 * ceil(rate / hertz / 4 - 0.01), 16), _MOST_POINTS)
+    window = _filter(points)
     voltages = [signal for signal, current in zip(signals, is_current, strict=True) if not current]
     frequency = _frequency(seconds, voltages or signals, times, hertz, window)
     reach = window.cycles[-1] / frequency
@@ -86,21 +87,26 @@ def estimate_phasors(
     if not len(times):
         raise InputError(f"Its waveforms last under {WINDOW_CYCLES} cycles, which one phasor needs.")
 
-    phasors = np.empty((len(times), len(signals)), np.complex64)
-    left_out = np.zeros(phasors.shape, bool)
     currents = [index for index in np.flatnonzero(is_current) if carries_signal(signals[index])]
+    phasors = np.empty((len(times), len(signals)), np.complex64)
+    second_harmonics, notches = (np.empty((len(times), len(currents)), kind) for kind in (np.float32, bool))
     for block, windows in _windows(seconds, signals, times, frequency, window):
-        phasors[block] = window.phasors(windows).T * np.exp(-2j * np.pi * hertz * times[block, None])
-        if currents:
-            seen, first = phasors[block, currents].T, phasors[0, currents]
-            left_out[block, currents] = saturated(windows[currents], window.cycles, seen, first).T
-    # The two ends of a fault look like saturation too, but only while one window passes over them.
-    distorted = np.array([_longest_run(column) > WINDOW_CYCLES * FRAMES_A_CYCLE + 1 for column in left_out.T])
+        found = window.phasors(windows)
+        phasors[block] = (found * np.exp(-2j * np.pi * hertz * times[block])).T
+        second_harmonics[block] = abs(_filter(points, 2).phasors(windows[currents])).T
+        notches[block] = notched(windows[currents], window.cycles, abs(found[currents])).T
+    left_out = np.zeros(phasors.shape, bool)
+    if currents:
+        left_out[:, currents] = saturated(abs(phasors[:, currents]), second_harmonics, notches)
+
+    distorted = np.zeros(len(signals), bool)
     for index, signal in enumerate(signals):
         clipped = _touching(seconds[clipped_samples(signal)], times, reach)
         missing = _touching(seconds[np.isnan(signal)], times, reach)
         phasors[left_out[:, index] | clipped | missing, index] = np.nan
-        distorted[index] |= clipped.any()
+        # The two ends of a fault look like saturation too, but only while one window passes over them.
+        first, stop = runs_of(left_out[:, index] & ~missing)
+        distorted[index] = clipped.any() or (stop - first > (WINDOW_CYCLES + 0.25) * FRAMES_A_CYCLE).any()
     return Estimates(times, phasors, distorted)
 
 
@@ -193,8 +199,3 @@ def _bridged(seconds: np.ndarray, signal: np.ndarray) -> np.ndarray:
 def _touching(moments: np.ndarray, times: np.ndarray, reach: np.ndarray) -> np.ndarray:
     """(frames,) whether any of the ascending moments is in a frame's window, or just beside it."""
     return np.searchsorted(moments, times + 1.2 * reach) > np.searchsorted(moments, times - 1.2 * reach)
-
-
-def _longest_run(flags: np.ndarray) -> int:
-    edges = np.flatnonzero(np.diff(flags, prepend=False, append=False))
-    return int(np.max(edges[1::2] - edges[::2], initial=0))

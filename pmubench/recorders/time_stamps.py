@@ -50,14 +50,14 @@ class Times:
 
 def read_times(columns: Sequence[tuple[str, np.ndarray]], lines: np.ndarray, day_first: bool | None) -> Times:
     """From the columns that may hold the time, by name. Each holds numbers, or text."""
-    clocks = [(name, cells) for name, cells in columns if any(CLOCK.search(str(cell)) for cell in cells[:3])]
+    clocks = [(name, cells) for name, cells in columns if _has_clock(cells)]
     if clocks:
         name, cells = clocks[0]
-        dates = [
-            other for heading, other in columns if re.search("(?i)dat[eu]", heading) and other is not cells
-        ]
-        if dates and dates[0].dtype == object and not any(CLOCK.search(str(cell)) for cell in dates[0][:3]):
-            cells = np.array([f"{date} {time}" for date, time in zip(dates[0], cells, strict=True)], object)
+        for heading, dates in columns:
+            if re.search("(?i)dat[eu]", heading) and not _has_clock(dates):
+                pairs = zip(dates, cells, strict=True)
+                cells = np.array([f"{str(date).removesuffix('.0')} {time}" for date, time in pairs], object)
+                break
         return _checked(_from_text(cells, day_first), name, cells, lines)
     fractions = [column for column in columns if re.search("(?i)frac", column[0])]
     counts = [column for column in columns if not re.search("(?i)frac", column[0])]
@@ -84,8 +84,14 @@ def on_frame_grid(seconds: np.ndarray) -> np.ndarray:
         return np.zeros(len(seconds))
     period = np.median(gaps[gaps < 1.6 * np.quantile(gaps, 0.25, method="lower")])
     period = gaps[abs(gaps - period) < 0.5 * period].mean()
-    snapped = np.rint(gaps / period) * period
-    return np.append(0, np.cumsum(np.where(abs(gaps - snapped) < 0.3 * period, snapped, gaps).clip(1e-9)))
+    counts = np.rint(gaps / period)
+    regular = (abs(gaps / period - counts) < 0.3) & (counts > 0)
+    period = gaps[regular].sum() / counts[regular].sum()
+    return np.append(0, np.cumsum(np.where(regular, counts * period, gaps)))
+
+
+def _has_clock(cells: np.ndarray) -> bool:
+    return any(CLOCK.search(str(cell)) for cell in cells[:3])
 
 
 def _checked(times: Times, name: str, cells: np.ndarray, lines: np.ndarray) -> Times:
