@@ -66,7 +66,7 @@ def simulate(
     kind = check_output(file, SIMULATED_RECORDING) if fault else check_output(file, *_MOST_PHASORS)
     drawn = _timed(shared.drawn_conditions(conditions, faults), cycles, rate)
     with shared.working(jobs):
-        loaded = load_feeder(feeder, substation, secondaries=secondaries, open=open, close=close)
+        loaded = load_feeder(feeder, substation, secondaries=secondaries, open=open or (), close=close or ())
         sensors = shared.named_sensors(loaded, buses, more_buses) or list(loaded.candidates)
         if fault:
             counts = _write_recording(file, loaded, sensors, drawn, seed or 0, fault, rate)

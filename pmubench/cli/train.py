@@ -67,7 +67,9 @@ def train(
                 )
             parts, switched = _read_parts(Path(source), buses, more_buses), []
         else:
-            feeder = load_feeder(source, substation, secondaries=secondaries, open=open, close=close)
+            feeder = load_feeder(
+                source, substation, secondaries=secondaries, open=open or (), close=close or ()
+            )
             sensors, switched = _installed(feeder, buses, more_buses), switched_feeders(feeder, states or ())
             parts = events_for(
                 algorithm, feeder, sensors, shared.drawn_conditions(conditions, faults), seed or 0
