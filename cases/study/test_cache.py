@@ -120,7 +120,7 @@ def test_a_cached_rerun_loads_no_heavy_library(star_file):
     code = f"pb.run_study(pb.Study(feeders={str(star_file)!r}, **{settings}))"
     command = [sys.executable, "-c", f"import sys, pmubench as pb; {code}; print(*sys.modules)"]
     loaded = subprocess.check_output(command, text=True).split()
-    assert not {"numba", "sklearn", "torch", "opendssdirect"} & set(loaded)
+    assert not {"numba", "sklearn", "torch", "opendssdirect", "scipy.stats", "pandas"} & set(loaded)
 
 
 @pytest.mark.parametrize("damage", [lambda text: text[:9], lambda text: text.replace("0.25", "0.75")])

@@ -29,8 +29,9 @@ def write_npz(path: Path, parts: Sequence[Events]) -> None:
         "before": phasors[:, 0],
         "during": phasors[:, 1],
     }
+    arrays |= _labels(parts, frame_counts)
     with atomic(path, ARRAY_DATA_SET) as draft, draft.open("wb") as file:
-        np.savez(file, **arrays | _labels(parts, frame_counts))
+        np.savez(file, **arrays)
 
 
 def write_csv(path: Path, parts: Sequence[Events]) -> None:

@@ -45,11 +45,11 @@ def assemble(
     runs: Sequence[Run], feeders: Iterable[Feeder], conditions: Iterable[Conditions], **rest: Any
 ) -> Results:
     """`rest` are further fields of `Results`."""
+    # Cached, because the libraries behind its statistics take longer to load than a whole rerun.
+    rankings = cached("runs", ["rankings", runs], list[Ranking], lambda: rank(runs))
     return Results(
         provenance=provenance(),
-        rankings=cached(
-            "runs", ["rankings", runs], list[Ranking], lambda: rank(runs)
-        ),  # scipy.stats loads slowly
+        rankings=rankings,
         runs=list(runs),
         conditions={given.name: given.model_dump(mode="json") for given in conditions},
         feeders={feeder.name: drawing_of(feeder) for feeder in dict.fromkeys(feeders)},

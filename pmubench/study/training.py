@@ -35,9 +35,8 @@ def train(
     """
     algorithm, sensors = Algorithm.of(LOCATORS, locator, **options), Layout.installed(feeder, buses).names
     others = switched_feeders(feeder, states)
-    return with_states(
-        _trained(algorithm, feeder, sensors, load_conditions(conditions), seed), algorithm, others
-    )
+    model = _trained(algorithm, feeder, sensors, load_conditions(conditions), seed)
+    return with_states(model, algorithm, others)
 
 
 def with_states(model: Model, locator: Algorithm, feeders: Sequence[Feeder]) -> Model:
@@ -76,10 +75,10 @@ def train_on(algorithm: Algorithm, training: Events, validation: Events) -> Mode
 
     def fit(scratch: Path | None) -> Model:
         locator = build_locator(algorithm.load(LOCATORS), **algorithm.options)
-        examples = [Examples(events.measure(buses), events.faults) for events in (training, validation)]
+        taught, held_out = (Examples(part.measure(buses), part.faults) for part in (training, validation))
         start = time.perf_counter()
         locator.fit(
-            Training(feeder, examples[0], examples[1], training.seed, scratch, conditions=training.conditions)
+            Training(feeder, taught, held_out, training.seed, scratch=scratch, conditions=training.conditions)
         )
         seconds = round(time.perf_counter() - start, 3)
         history = [
@@ -91,6 +90,6 @@ def train_on(algorithm: Algorithm, training: Events, validation: Events) -> Mode
 
     if not algorithm.cacheable:
         return fit(None)
-    key = [algorithm.label, contents_digest(training), contents_digest(validation)]
+    key = [algorithm.label, feeder.digest, contents_digest(training), contents_digest(validation)]
     model = cached_file("models", key, make=fit, write=write_model, read=read_model)
     return replace(model, feeder=feeder, conditions=training.conditions)
