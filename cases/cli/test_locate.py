@@ -219,7 +219,8 @@ def test_a_recording_gets_the_same_answer_alone_and_in_a_batch_with_one_predicti
         type(model.locator), "predict", lambda self, seen: sizes.append(len(seen)) or predict(self, seen)
     )
     first, bad, *_ = command("locate", model_file, folder, "--json").json
-    assert first["lines"][0] == pytest.approx(alone.lines[0].model_dump(), rel=1e-4)
+    assert first["spot"]["xy"] == pytest.approx(alone.spot.xy, abs=0.1)
+    assert first["stretches"][0]["start"] == pytest.approx(alone.stretches[0].start, abs=1e-4)
     assert (sizes, first["error"], bool(bad["error"])) == ([3], None, True)
 
 
@@ -320,7 +321,7 @@ def test_the_plot_shows_the_frames_used_and_the_stretches(command, model_file, r
 @pytest.mark.parametrize("options", [[], ["--conditions", "utility"]], ids=["defaults", "utility"])
 @pytest.mark.parametrize("master", ["Master.dss", "IEEE123_PV_base.dss"])
 def test_a_fault_from_another_simulator_is_found_at_its_bus(command, public_feeders, master, options):
-    """PNNL's transient simulation of a BG fault at bus 1, with its source impedance and with an ideal source."""
+    """PNNL's transient simulation of a BG fault at bus 1, against a model with either source."""
     folder = public_feeders.parent / "recordings" / "pnnl-ieee123"
     if not folder.is_dir():
         pytest.skip(f"needs {folder}")

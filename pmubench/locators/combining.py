@@ -9,7 +9,7 @@ from pmubench.locators.model import Model
 from pmubench.simulation import FAULT_TYPES, fault_prior
 from pmubench.simulation.recording import RECLOSE_SECONDS, RecordedStage
 
-_CONTRADICTS = 0.003  # an overlap under which two answers cannot be of one place
+_CONTRADICTS = 0.05  # an overlap under which two answers cannot be of one place
 _AGREES = 0.5  # and one from which they are, even if the frames do not suggest it
 _LEAST_SPREAD = 0.005  # of a line
 

@@ -15,6 +15,7 @@ _LEAST_STEP = 0.002  # of a channel's size; rounding in a file stays under it
 _LEAST_EXACT_STEP = 1e-8  # where no channel has any noise, as in a simulated file
 _QUIET_SHARE = 0.3  # of all steps are taken to be noise alone, however much else happens
 _QUIET_STEP = np.sqrt(-2 * np.log(1 - _QUIET_SHARE))  # how large the largest of those is, over the noise
+_FIRST_STEPS = 6
 _MOST_NOISE_FRAMES = 4000
 _LONGEST_GAP = 10  # frames of one sensor, across which a change still counts as one disturbance
 
@@ -84,7 +85,15 @@ class PhasorSeries:
     @cached_property
     def noise(self) -> np.ndarray:
         """(channels,) the rms error of a frame, as a share of the channel's size."""
-        return self._noise_across(self.overlap)
+        if self.overlap == 1:
+            return self.step_noise
+        # In a brief recording, most pairs of frames that are a window apart have an edge between them.
+        return np.minimum(self._noise_across(self.overlap), self.overlap / 2 * self.step_noise)
+
+    @cached_property
+    def step_noise(self) -> np.ndarray:
+        """As `noise`, but only the part that differs from one frame to the next."""
+        return self._noise_across(1)
 
     @cached_property
     def least_step(self) -> float:
@@ -94,8 +103,7 @@ class PhasorSeries:
     @cached_property
     def moved(self) -> np.ndarray:
         """(frames - 1, channels) whether the next frame differs by more than noise."""
-        noise = self.noise if self.overlap == 1 else self._noise_across(1)
-        return self._steps(1) > np.maximum(_MOVE * noise, self.coarseness * self.least_step)
+        return self._steps(1) > np.maximum(_MOVE * self.step_noise, self.coarseness * self.least_step)
 
     @cached_property
     def steady_states(self) -> list[range]:
@@ -134,19 +142,26 @@ class PhasorSeries:
         lag, every = min(lag, len(self) - 1), 1 + len(self) // _MOST_NOISE_FRAMES
         earlier, later = (abs(self.values[rows]) for rows in (slice(0, -lag, every), slice(lag, None, every)))
         telling = (np.minimum(earlier, later) > self.usual / 2) & ~self.is_slow
-        steps = np.sort(np.where(telling, self._steps(lag, every), np.inf), axis=0)
-        counts = telling.sum(axis=0)
-        if not counts.any():
-            return np.zeros(len(counts))
-        own = steps[(_QUIET_SHARE * counts).astype(int), np.arange(len(counts))] / _QUIET_STEP
-        # A few frames may make one channel look quieter than it is.
-        return np.maximum(np.where(counts > 0, own, 0), np.median(own[counts > 0]))
+        steps = np.where(telling, self._steps(lag, every), np.inf)
+        # A brief recording may be mostly edges, but it opens before the fault.
+        noise, opening = _noise_of(steps), _noise_of(steps[:_FIRST_STEPS])
+        return np.where(opening > 0, np.minimum(noise, 3 * opening), noise)
 
 
 def slow_channels(seconds: np.ndarray, values: np.ndarray, rate: float) -> np.ndarray:
     """(channels,) whether each has its values at well under `rate` a second."""
     gaps = (np.diff(seconds[present]) for present in np.isfinite(values).T)
     return np.array([len(gap) > 0 and np.median(gap) > 1.5 / rate for gap in gaps], bool)
+
+
+def _noise_of(steps: np.ndarray) -> np.ndarray:
+    """(channels,) from (frames, channels) steps, with infinity for those that tell nothing."""
+    counts = np.isfinite(steps).sum(axis=0)
+    if not counts.any():
+        return np.zeros(len(counts))
+    own = np.sort(steps, axis=0)[(_QUIET_SHARE * counts).astype(int), np.arange(len(counts))] / _QUIET_STEP
+    # A few frames may make one channel look quieter than it is.
+    return np.maximum(np.where(counts > 0, own, 0), np.median(own[counts > 0]))
 
 
 def _held(values: np.ndarray) -> np.ndarray:

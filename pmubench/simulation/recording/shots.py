@@ -10,6 +10,7 @@ from pmubench.simulation.recording.phasor_series import FEWEST_STEADY, PhasorSer
 
 RECLOSE_SECONDS = 60.0  # the longest that a recloser waits between two shots
 RIVAL_SHARE = 0.25  # a change this large beside another counts with it
+LEAST_STAGE = 0.1  # of a shot's height
 
 _LONGEST_SECONDS = 10.0  # a rise that lasts longer is taken as a new state of the feeder
 _LEVEL_FRAMES = 15  # that give a steady state's level
@@ -91,8 +92,9 @@ def _rise_from(series: PhasorSeries, index: int, load: np.ndarray) -> tuple[Shot
         state = states[number]
         height = heights(state[:_LEVEL_FRAMES]).mean()
         latest = heights(range(reached, state.start + 1)).max()
-        lasted = number > index + 1 and len(states[number - 1]) >= _LEVEL_FRAMES * series.overlap
-        if lasted and peak < RIVAL_SHARE * latest:  # a step in load, and only then a fault
+        lasted = len(states[number - 1]) >= _LEVEL_FRAMES * series.overlap
+        # A step in load, and only then a fault
+        if number > index + 1 and peak < (RIVAL_SHARE if lasted else LEAST_STAGE) * latest:
             return until(reached), number - 1
         peak, reached = max(peak, latest), state.stop
         if height < RIVAL_SHARE * peak or peak <= 0:
