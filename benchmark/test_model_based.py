@@ -33,7 +33,7 @@ def test_training(versus, trained):
         baseline=lambda: CNN(epochs=1, device="cpu").fit(sample),
         baseline_name="the CNN's fast recipe",
         baseline_scale=epochs * faults / SAMPLE,
-        target=10,
+        baseline_kind="ours",
         note=f"The CNN is scaled from one epoch on {SAMPLE:,} faults to {epochs} on {faults:,}.",
     )
     check = training.validation
@@ -50,7 +50,7 @@ def test_locating(versus, trained):
         ours=lambda: ours.predict(records[:]),
         baseline=lambda: cnn.predict(records[:]),
         baseline_name="the CNN",
-        target=10,
+        baseline_kind="ours",
     )
     assert (found.line == faults.line).mean() > 0.9
 

@@ -8,7 +8,8 @@ import pytest
 import pmubench as pb
 from pmubench.locators.interface import Examples, Training, Verdict
 from pmubench.locators.model_based import ModelBased
-from pmubench.simulation import FAULT_TYPES, FIELD, draw_events
+from pmubench.sensors import Measurements
+from pmubench.simulation import FAULT_TYPES, FIELD, draw_events, fault_prior
 from pmubench.simulation.faults import FAULTED_PHASES
 from pmubench.workers import using_cores
 
@@ -25,7 +26,9 @@ def trained(events, buses=BUSES):
     examples = (
         Examples(events[part].measure(buses), events[part].faults) for part in ("train", "validation")
     )
-    return ModelBased().fit(Training(events["train"].feeder, *examples, seed=0))
+    return ModelBased().fit(
+        Training(events["train"].feeder, *examples, seed=0, conditions=events["train"].conditions)
+    )
 
 
 @pytest.fixture(scope="module")
@@ -68,10 +71,10 @@ def test_channel_errors_of_voltages_and_the_angle_reference_do_not_matter(locato
     assert np.mean(turned.line == predictions.line) > 0.99
 
 
-def test_a_quiet_record_is_no_fault(locator, records):
-    quiet = locator.predict(replace(records, before=records.before[:, :8], during=records.before[:, 8:]))
+def test_a_quiet_record_is_no_fault(locator, records, ieee34):
+    quiet = locator.predict(Measurements.of(records.layout, records.before[:, :8], records.before[:, 8:]))
     assert np.mean(quiet.verdicts == Verdict.NO_FAULT) > 0.999
-    assert quiet.line_probabilities[0] == pytest.approx(1 / 34)
+    assert quiet.line_probabilities[0] == pytest.approx(fault_prior(ieee34, FIELD).sum(axis=1), rel=1e-3)
 
 
 def test_real_faults_are_located(predictions):
@@ -114,7 +117,7 @@ def test_a_restored_locator_on_one_core_gives_the_same_answers(locator, records,
     with using_cores(1):
         again = ModelBased.restore(ieee34, locator.state()).predict(records)
     assert np.array_equal(again.line_probabilities, predictions.line_probabilities)
-    assert again.shortlist_floor == predictions.shortlist_floor
+    assert again.suspects == predictions.suspects
 
 
 def test_the_shortlist_of_a_doubtful_record_holds_half_of_its_probability():

@@ -45,18 +45,21 @@ def test_model_based_accuracy_on_the_papers_buses(feeder, conditions, seed):
 
 
 @pytest.mark.parametrize("feeder", ["ieee34", "ieee123"])
-def test_the_shortlist_holds_the_fault_as_often_as_it_says(feeder):
-    assert 0.93 <= located(feeder, "published-fsnr-svm").crew.shortlist_coverage <= 0.97
+def test_the_shortlist_keeps_its_promise_and_stays_short(feeder):
+    """Each fault's own list holds 95% or more, so over all faults it holds more than that."""
+    crew = located(feeder, "published-fsnr-svm").crew
+    assert crew.shortlist_coverage >= 0.95
+    assert crew.shortlist_length < 1.5
 
 
 @FULL
 @pytest.mark.parametrize("name", ["ieee34", "ieee123"])
 def test_a_lost_pmu_costs_at_most_5_points_more_than_never_having_it(name):
     feeder, buses = pb.load_feeder(name), located(name, "published-fsnr-svm").buses
-    rows = pb.evaluate(feeder, buses, stress=True).stress
+    rows = pb.evaluate(feeder, buses, conditions="field", stress=True).stress
     lost = {row.value: row.location.accuracy for row in rows if row.kind == "lost PMU"}
     for bus in buses[1:]:
-        retrained = pb.evaluate(feeder, [other for other in buses if other != bus])
+        retrained = pb.evaluate(feeder, [other for other in buses if other != bus], conditions="field")
         assert lost[bus] >= retrained.location.accuracy - 0.05, bus
 
 

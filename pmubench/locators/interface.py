@@ -11,7 +11,7 @@ import numpy as np
 
 from pmubench.feeder import Feeder
 from pmubench.sensors import Measurements
-from pmubench.simulation import FIELD, Conditions, Faults
+from pmubench.simulation import Conditions, Faults
 
 SHORTLIST_COVERAGE = 0.95
 
@@ -33,7 +33,7 @@ class Training:
     validation: Examples
     seed: int
     scratch: Path | None = None  # this training's own folder, which outlives an interruption
-    conditions: Conditions = FIELD  # under which the faults were drawn and measured
+    conditions: Conditions = field(kw_only=True)  # under which the faults were drawn and measured
 
 
 class Verdict(IntEnum):
@@ -44,7 +44,7 @@ class Verdict(IntEnum):
 
 @dataclass(frozen=True)
 class Suspect:
-    sensors: tuple[str, ...]  # one, or two whose columns look swapped
+    sensors: tuple[str, ...]  # one, two whose columns look swapped, or none if the fit is just poor
     reason: str  # a sentence for the operator
 
 
@@ -58,10 +58,10 @@ class Predictions:
     r_fault: np.ndarray | None = field(default=None, repr=False)  # (records,) ohms
     r_ground: np.ndarray | None = field(default=None, repr=False)  # (records,) ohms; NaN where not separable
     verdicts: np.ndarray | None = field(default=None, repr=False)  # (records,) Verdict; None: all LOCATED
-    shortlist_floor: float | None = None  # calibrated probability from which a line joins the shortlist
+    shortlist_floor: float | None = None  # a line this likely joins the shortlist; None: until they hold 95%
     # (records, lines) the standard deviation of each of the `positions`, as a share of its line
     position_spreads: np.ndarray | None = field(default=None, repr=False)
-    # By record, for those that have one: a sensor that the others contradict, and that the answer leaves out
+    # By record, for those that have one: what is doubted of its sensors, or of the fit
     suspects: Mapping[int, Suspect] = field(default_factory=dict, repr=False)
     # (records,) the log likelihood of each record, by which switching states are weighed against each other
     log_evidence: np.ndarray | None = field(default=None, repr=False)

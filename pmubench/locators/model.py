@@ -14,6 +14,7 @@ from pmubench.simulation import Conditions
 from pmubench.storage import reading, writing
 
 FORMAT = 2
+_PLAIN = ("buses", "seed", "name", "history", "seconds")
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,22 +51,27 @@ def write_model(path: str | Path, model: Model) -> None:
 def read_model(path: str | Path, locator: Any = None) -> Model:
     """A file never chooses code to import: if its locator is a "module:name", pass that as `locator`."""
     with reading(path, "model", FORMAT) as file:
-        name = _description(file)["name"]
-        if locator is None and name not in LOCATORS.names():
-            raise InputError(
-                f"{path} holds the outside locator {name}. To run its code, add --locator {name}."
-            )
-        kind, others = LOCATORS.load(locator or name), file.get("other_states", {})
-        groups = [file, *(others[str(index)] for index in range(len(others)))]
-        first, *rest = (_read_state(group, kind, file.attrs["format"]) for group in groups)
-        return replace(first, other_states=tuple(rest))
+        others, format = file.get("other_states", {}), file.attrs["format"]
+        stored = [
+            _read_state(group) for group in (file, *(others[str(index)] for index in range(len(others))))
+        ]
+    name = stored[0][0]["name"]
+    if locator is None and name not in LOCATORS.names():
+        raise InputError(f"{path} holds the outside locator {name}. To run its code, add --locator {name}.")
+    kind: Any = LOCATORS.load(locator or name)
+    models = []
+    for about, arrays in stored:
+        if format == 1 and hasattr(kind, "from_format_1"):
+            arrays = kind.from_format_1(about["feeder"], about["conditions"], arrays)
+        models.append(Model(**about, locator=kind.restore(about["feeder"], arrays)))
+    return replace(models[0], other_states=tuple(models[1:]))
 
 
 def _write_state(group: Any, model: Model) -> None:
     from pmubench.feeder.feeder_file import write_feeder
 
     state = require_storable(model.name, model.locator).state()
-    plain = {key: getattr(model, key) for key in ("buses", "seed", "name", "history", "seconds")}
+    plain = {key: getattr(model, key) for key in _PLAIN}
     description = plain | {"conditions": model.conditions.model_dump(), "state": list(state)}
     write_feeder(group.create_group("feeder"), model.feeder)
     _store(group, "description", np.frombuffer(json.dumps(description).encode(), np.uint8))
@@ -73,23 +79,17 @@ def _write_state(group: Any, model: Model) -> None:
         _store(group, f"state/{index}", np.asarray(array))
 
 
-def _read_state(group: Any, kind: Any, format: int) -> Model:
+def _read_state(group: Any) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+    """A model's fields but for its locator, and the locator's arrays."""
     from pmubench.feeder.feeder_file import read_feeder
 
-    feeder, about = read_feeder(group["feeder"]), _description(group)
-    conditions = Conditions.model_validate(about["conditions"])
-    state = {key: _load(group[f"state/{index}"]) for index, key in enumerate(about["state"])}
-    if format == 1 and hasattr(kind, "from_format_1"):
-        state = kind.from_format_1(feeder, conditions, state)
-    names = about["seed"], about["name"]
-    locator = kind.restore(feeder, state)
-    return Model(
-        feeder, tuple(about["buses"]), conditions, *names, locator, about["history"], about["seconds"]
-    )
-
-
-def _description(group: Any) -> dict[str, Any]:
-    return json.loads(group["description"][()].tobytes())
+    written = json.loads(group["description"][()].tobytes())
+    about = {key: written[key] for key in _PLAIN} | {
+        "buses": tuple(written["buses"]),
+        "feeder": read_feeder(group["feeder"]),
+        "conditions": Conditions.model_validate(written["conditions"]),
+    }
+    return about, {key: _load(group[f"state/{index}"]) for index, key in enumerate(written["state"])}
 
 
 def _store(file: Any, name: str, array: np.ndarray) -> None:

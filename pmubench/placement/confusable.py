@@ -1,10 +1,10 @@
 """How well PMUs tell a fault from the same fault on another line, by the linear network model.
 
-A sample is a fault drawn over all types, positions and resistances. A rival is any line that could carry
-it: drawing the current that makes the substation see the same, the rival traces a segment of possible
-readings from its bus1 to its bus2. Evidence for the rival is the Gaussian likelihood of the sample's
-readings, integrated along that segment. Each sensor adds its own terms to the exponent, so a set of PMUs
-is scored by summing stored terms.
+A sample is a fault drawn over all types, positions and resistances. Any other line that could carry it is
+an alternative: drawing the current that makes the substation see the same, it traces a segment of possible
+readings from its bus1 to its bus2. Its evidence is the Gaussian likelihood of the sample's readings,
+integrated along that segment, times its prior odds. Each sensor adds its own terms to the exponent, so a set
+of PMUs is scored by summing stored terms.
 """
 
 from collections.abc import Sequence
@@ -15,8 +15,8 @@ from scipy.special import erf
 
 from pmubench.feeder import GROUND, Feeder
 from pmubench.feeder.topology import nearest_lines
-from pmubench.sensors import FRAMES, SUBSTATION_CURRENTS, Layout
-from pmubench.simulation import Conditions, Faults
+from pmubench.sensors import FRAMES, SUBSTATION_CURRENTS, SUBSTATION_VOLTAGES, Layout
+from pmubench.simulation import Conditions, Faults, fault_prior
 from pmubench.simulation.faults import FAULTED_PHASES, GROUNDED
 from pmubench.simulation.linear import LinearModel
 from pmubench.workers import in_threads
@@ -24,7 +24,7 @@ from pmubench.workers import in_threads
 _NEAREST, _FAR = (
     24,
     20,
-)  # a sample keeps its nearest lines as confusable, and about this many for all the others
+)  # a sample keeps its nearest lines as alternatives, and about this many for all the others
 NEGLIGIBLE = 1e-3  # of the true line's evidence
 _LEAST_ERROR = 5e-5  # even exact PMUs meet a model that is this far off
 _PAIRS_A_BLOCK = 60_000
@@ -38,27 +38,50 @@ class _Errors:
     gain: float  # of a channel
     impedance: float  # of a stretch of about four lines, whose errors partly cancel
     load: float  # of the voltage drop that loads cause
+    change: float  # of each channel's change, which the pre-fault phasors do not cancel
+    current: float  # of a current in a fault, beyond `gain`
+    source: float  # of the source's impedance
+    common: float  # of the impedance of all lines together
 
     @classmethod
     def under(cls, conditions: Conditions) -> "_Errors":
-        gain = np.hypot(conditions.gain_error, np.radians(conditions.angle_error_degrees)) / np.sqrt(6)
-        spreads = conditions.noise / np.sqrt(FRAMES), gain, conditions.impedance_error / np.sqrt(3 * 4)
+        frames = FRAMES
+        if conditions.cycles:
+            frames = 2 / (1 / FRAMES + 1 / min(np.sqrt(np.prod(conditions.cycles)), FRAMES))
+        gain = _deviation(conditions.gain_error, conditions.angle_error_degrees)
+        spreads = conditions.noise / np.sqrt(frames), gain, conditions.impedance_error / np.sqrt(3 * 4)
         noise, gain, impedance = np.maximum(spreads, _LEAST_ERROR)
-        return cls(noise, gain, impedance, conditions.load_spread / 2)
+        return cls(
+            noise=noise,
+            gain=gain,
+            impedance=impedance,
+            load=conditions.load_spread / 2,
+            change=_deviation(conditions.change_error, conditions.change_error_degrees),
+            current=_deviation(conditions.fault_current_error, conditions.fault_current_error_degrees),
+            source=np.ptp(np.log(conditions.source_impedance)) / np.sqrt(12),
+            common=np.hypot(conditions.earth_return_error, conditions.conductor_error) / np.sqrt(3) / 3,
+        )
+
+
+def _deviation(share: float, degrees: float) -> float:
+    """Of each part of a phasor whose errors of magnitude and angle are uniform within these."""
+    return np.hypot(share, np.radians(degrees)) / np.sqrt(6)
 
 
 @dataclass(frozen=True, eq=False)
 class Confusable:
     """Pairs of a sample and a line, in the order of the samples. The sample's own line is among them.
 
-    The terms are the sums of products of four whitened vectors: the rival's readings at bus1 less the
+    The terms are the sums of products of four whitened vectors: the line's readings at bus1 less the
     sample's (d), their change to bus2 (s), and what a common error of magnitude (m) or angle (a) does.
     """
 
     sample: np.ndarray  # (pairs,)
     line: np.ndarray  # (pairs,)
     own: np.ndarray  # (pairs,) whether the line is the sample's
-    weight: np.ndarray  # (pairs,) how many lines the pair stands for
+    weight: (
+        np.ndarray
+    )  # (pairs,) the line's prior odds against the sample's, times how many lines it stands for
     base: np.ndarray  # (10, pairs, 1) dd, ds, ss, dm, da, sm, sa, mm, ma, aa of the substation and the priors
     terms: np.ndarray  # (10, pairs, buses) the same for a PMU at each bus
 
@@ -75,7 +98,7 @@ def _evidence(terms: np.ndarray) -> np.ndarray:
     da, sa, aa = da - dm * ma / mm, sa - sm * ma / mm, aa - ma**2 / mm
     dd, ds = dd - dm**2 / mm - da**2 / aa, ds - dm * sm / mm - da * sa / aa
     ss = np.maximum(ss - sm**2 / mm - sa**2 / aa, 1e-6)
-    # The exponent is halved, because the sample's own readings are as noisy as the rival's.
+    # The exponent is halved, because the sample's own readings are as noisy as the other's.
     width, vertex = np.sqrt(ss / 4), -ds / ss
     height = np.exp(-np.maximum(dd + ds * vertex, 0) / 4)
     return height * (erf(width * (1 - vertex)) + erf(width * vertex)) / width
@@ -95,7 +118,7 @@ def find_confusable(
     """
     if among is None:
         among = np.broadcast_to(np.arange(len(feeder.lines)), (len(feeder.lines),) * 2)
-    model = _Readings(feeder, _Errors.under(conditions), samples, buses, among)
+    model = _Readings(feeder, conditions, samples, buses, among)
     step = max(1, _PAIRS_A_BLOCK // among.shape[1])
     blocks = np.split(np.arange(len(samples)), range(step, len(samples), step))
     found = in_threads(lambda job: model.open_pairs(*job), zip(blocks, rng.spawn(len(blocks)), strict=True))
@@ -115,9 +138,10 @@ class _Readings:
     """Readings are changes in per unit of each channel's nominal voltage; their last axis is ABC."""
 
     def __init__(
-        self, feeder: Feeder, errors: _Errors, samples: Faults, buses: Sequence[str], among: np.ndarray
+        self, feeder: Feeder, conditions: Conditions, samples: Faults, buses: Sequence[str], among: np.ndarray
     ) -> None:
-        self._errors, self._samples, self._among = errors, samples, among
+        self._errors, self._samples, self._among = _Errors.under(conditions), samples, among
+        self._prior = fault_prior(feeder, conditions)
         self._nearest = nearest_lines(feeder, _NEAREST)
         model, layout = LinearModel(feeder), Layout.of(feeder, buses)
         order = np.concatenate([np.flatnonzero(layout.of_sensor(bus)) for bus in (feeder.substation, *buses)])
@@ -149,12 +173,15 @@ class _Readings:
         sample, line = block[row], among[row, column]
         own = line == samples.line[sample]
         base = self._base_terms(sample, line, np.flatnonzero(own), row)
-        evidence = _evidence(base)
+        kinds = samples.fault_type[sample]
+        odds = self._prior[line, kinds] / (self._prior[samples.line[sample], kinds] + 1e-300)
+        odds[own] = 1
+        evidence = _evidence(base) * odds
         kept = np.flatnonzero(evidence > NEGLIGIBLE * evidence[own][row])
         far = (self._nearest[samples.line[sample[kept]]] != line[kept, None]).all(axis=1)
         weight = np.where(far, np.bincount(row[kept], far)[row[kept]] / _FAR, 1).clip(min=1)
         drawn = rng.random(len(kept)) * weight < 1
-        return sample[kept[drawn]], line[kept[drawn]], weight[drawn], base[:, kept[drawn]]
+        return sample[kept[drawn]], line[kept[drawn]], (weight * odds[kept])[drawn], base[:, kept[drawn]]
 
     def pmu_terms(self, sample: np.ndarray, line: np.ndarray) -> np.ndarray:
         """(10, pairs, buses)"""
@@ -171,6 +198,7 @@ class _Readings:
         both = (self._before != 0) & (before != 0)
         # Loads between the PMU and the fault are known only roughly; PMU errors cap what that costs.
         unknown = np.minimum(errors.load * np.abs(self._before - before) * both, errors.gain)
+        unknown = np.hypot(unknown, errors.change)
         spread = (
             np.hypot(errors.noise * np.abs(self._before + true), unknown * np.abs(true)) + _LEAST_ERROR / 5
         )
@@ -183,9 +211,9 @@ class _Readings:
             change, along = change / spread[row], direction[row]
             return change - along * ((1 - kept[row]) * _product(change, along)[..., None])
 
-        rival = readings(sample, line)
+        other = readings(sample, line)
         common = (whiten(true * turn, slice(None))[row] for turn in (1, 1j))
-        return _terms(whiten(rival[:, 0] - true[row], row), whiten(rival[:, 1] - rival[:, 0], row), *common)
+        return _terms(whiten(other[:, 0] - true[row], row), whiten(other[:, 1] - other[:, 0], row), *common)
 
     def _base_terms(
         self, sample: np.ndarray, line: np.ndarray, own: np.ndarray, row: np.ndarray
@@ -208,14 +236,15 @@ class _Readings:
             return _between(at_ends, faults.position[own])[row]
 
         substation = np.einsum("fep,fepc->fec", amperes, self._substation[line])
-        rival = np.concatenate([substation, unexplained(at_fault)], axis=2)
-        seen = true(rival[own])
+        other = np.concatenate([substation, unexplained(at_fault)], axis=2)
+        seen = true(other[own])
         size = np.abs(seen[:, SUBSTATION_CURRENTS]).max(axis=1, keepdims=True)
         ohmic = np.abs(true(at_fault[own])).max(axis=1, keepdims=True)
-        spread = np.repeat(
-            np.hstack([errors.noise + 0 * size, 3 * errors.gain * size, errors.gain * ohmic + errors.noise]),
-            3,
-            axis=1,
+        sagged = np.abs(seen[:, SUBSTATION_VOLTAGES]).max(axis=1, keepdims=True)
+        of_current = np.hypot(errors.gain, errors.current)
+        of_volts = np.hypot(errors.noise, errors.source * sagged)
+        spread = np.hstack([of_volts, 3 * errors.gain * size, of_current * ohmic + errors.noise]).repeat(
+            3, axis=1
         )
         common = (
             np.hstack(
@@ -224,10 +253,10 @@ class _Readings:
             for turn in (1, 1j)
         )
         terms = _terms(
-            *(vector / spread for vector in (rival[:, 0] - seen, rival[:, 1] - rival[:, 0], *common))
+            *(vector / spread for vector in (other[:, 0] - seen, other[:, 1] - other[:, 0], *common))
         )
-        terms[7] += 1 / (errors.gain**2 + errors.impedance**2)
-        terms[9] += 1 / errors.gain**2
+        terms[7] += 1 / (errors.gain**2 + errors.current**2 + errors.impedance**2 + errors.common**2)
+        terms[9] += 1 / (errors.gain**2 + errors.current**2 + errors.common**2)
         return terms
 
     def _amperes(self, sample: np.ndarray, line: np.ndarray) -> np.ndarray:

@@ -15,9 +15,9 @@ from pmubench.placement.outcome import Placement, Step, Swap
 from pmubench.placement.problem import PlacementProblem
 from pmubench.placement.search import Buses, Score, fsnr
 from pmubench.seeds import stream
-from pmubench.sensors import Layout
-from pmubench.simulation import Conditions, possible_pairs
-from pmubench.simulation.datasets import random_faults
+from pmubench.sensors import Layout, Quantity, fault_paths
+from pmubench.simulation import Conditions, Faults, fault_prior, possible_pairs
+from pmubench.simulation.prior import random_faults
 from pmubench.workers import in_threads
 
 SAMPLES = 3000
@@ -31,7 +31,7 @@ _COLUMNS_A_BLOCK = 8
 
 
 class Separability(Score):
-    """The mean probability of the faulted line among its confusable: a cautious forecast of accuracy."""
+    """The mean probability of the faulted line among those that it could be taken for: a cautious forecast of accuracy."""
 
     name = "separability"
 
@@ -44,11 +44,11 @@ class Separability(Score):
 
     def values(self, kept: Buses, options: Sequence[str]) -> np.ndarray:
         confusable, summed = self._rivals, self._summed(kept)
-        # A further PMU cannot bring back a rival, so only the samples that still have one are scored.
+        # A further PMU cannot bring back a line that is ruled out, so only the samples still in doubt are scored.
         shares = confusable.shares(summed)[:, 0]
-        rival = ~confusable.own & (shares > NEGLIGIBLE * shares[confusable.own][confusable.sample])
-        contested = np.bincount(confusable.sample, rival) > 0
-        pairs = np.flatnonzero(rival | (confusable.own & contested[confusable.sample]))
+        other = ~confusable.own & (shares > NEGLIGIBLE * shares[confusable.own][confusable.sample])
+        in_doubt = np.bincount(confusable.sample, other) > 0
+        pairs = np.flatnonzero(other | (confusable.own & in_doubt[confusable.sample]))
         summed, columns = summed[:, pairs], np.array([self._columns[bus] for bus in options])
 
         def correct(block: np.ndarray) -> np.ndarray:
@@ -57,12 +57,12 @@ class Separability(Score):
             ].sum(axis=0)
 
         blocks = np.split(columns, range(_COLUMNS_A_BLOCK, len(columns), _COLUMNS_A_BLOCK))
-        return (np.concatenate(in_threads(correct, blocks)) + np.sum(~contested)) / len(contested)
+        return (np.concatenate(in_threads(correct, blocks)) + np.sum(~in_doubt)) / len(in_doubt)
 
     def best(self, kept: Buses, options: Sequence[str], above: float = -np.inf) -> tuple[str, float] | None:
         values = self.values(kept, options)
         index = int(np.argmax(values > values.max() - _ALIKE))
-        score = self((*kept, options[index]))  # with the confusable that `values` leaves out
+        score = self((*kept, options[index]))  # with the lines that `values` leaves out
         return (options[index], score) if score > above + _ALIKE else None
 
     def _summed(self, buses: Buses) -> np.ndarray:
@@ -78,9 +78,7 @@ def separability(problem: PlacementProblem, budget: int | None, rng: np.random.G
         problem, candidates=_shortlist(problem, coverage, max(MOST_CANDIDATES, 2 * (budget or 0)))
     )
     buses = (*problem.required[1:], *problem.candidates)
-    pairs = possible_pairs(feeder)
-    pairs = pairs[np.resize(rng.permutation(len(pairs)), SAMPLES if len(pairs) < SAMPLES else SAMPLES // 2)]
-    samples = random_faults(pairs, problem.conditions, rng)
+    samples = _samples(feeder, problem.conditions, rng)
     score = Separability(find_confusable(feeder, problem.conditions, samples, buses, rng), buses)
 
     placement = fsnr(problem, score, budget, refine=False)
@@ -100,6 +98,18 @@ def separability(problem: PlacementProblem, budget: int | None, rng: np.random.G
     return replace(placement, buses=step.buses, steps=(*placement.steps[:-1], step), swaps=tuple(swaps))
 
 
+def _samples(feeder: Feeder, conditions: Conditions, rng: np.random.Generator) -> Faults:
+    """Faults as the conditions have them, spread as evenly as their probabilities allow."""
+    pairs = possible_pairs(feeder)
+    count = SAMPLES if len(pairs) < SAMPLES else SAMPLES // 2
+    prior = fault_prior(feeder, conditions)[*pairs.T]
+    if np.allclose(prior, prior[0], rtol=1e-9, atol=0):
+        chosen = np.resize(rng.permutation(len(pairs)), count)
+    else:
+        chosen = np.searchsorted(prior.cumsum(), (np.arange(count) + 0.5) / count)
+    return random_faults(pairs[chosen], conditions, rng)
+
+
 def _shortlist(problem: PlacementProblem, coverage: Coverage, count: int) -> tuple[str, ...]:
     """All candidates or, on a large feeder, those at the ends of the longest branches."""
     if len(problem.candidates) <= count:
@@ -112,7 +122,7 @@ def _shortlist(problem: PlacementProblem, coverage: Coverage, count: int) -> tup
 
 
 def indistinguishable_lines(feeder: Feeder, buses: Sequence[str], conditions: Conditions) -> list[list[str]]:
-    """Groups of lines whose faults these PMUs confuse, the largest first.
+    """Groups of lines whose faults these sensors confuse, the largest first.
 
     Two lines are linked when at least 30% of the probability that their faults give to the two goes to
     the wrong one; 50% is a coin toss. A group is a chain of such links.
@@ -124,13 +134,19 @@ def indistinguishable_lines(feeder: Feeder, buses: Sequence[str], conditions: Co
         pairs[(counts.cumsum() - counts)[line] + rng.integers(counts[line])], conditions, rng
     )
     among = nearest_lines(feeder, _COMPARED_LINES)
-    confusable = find_confusable(feeder, conditions, samples, Layout.of(feeder, buses).names[1:], rng, among)
+    layout = Layout.of(feeder, buses)
+    pmus = [group.bus for group in layout.groups[1:] if group.quantity == Quantity.VOLTAGE]
+    confusable = find_confusable(feeder, conditions, samples, pmus, rng, among)
     shares = confusable.shares(confusable.base + confusable.terms.sum(axis=2, keepdims=True))[:, 0]
 
     right = np.bincount(line, shares[confusable.own])
     ends = np.sort([line[confusable.sample], confusable.line], axis=0)[:, ~confusable.own]
     links, link = np.unique(ends, axis=1, return_inverse=True)
     wrong = np.bincount(link, shares[~confusable.own], minlength=links.shape[1])
-    graph = nx.Graph(links[:, wrong >= _CONFUSED * (wrong + right[links].sum(axis=0))].T.tolist())
+    confused = wrong >= _CONFUSED * (wrong + right[links].sum(axis=0))
+    if any(group.line for group in layout.groups):  # a sensor on a line tells which side of it a fault is on
+        passes = fault_paths.passes(feeder, layout)
+        confused &= (passes[links[0]] == passes[links[1]]).all(axis=1)
+    graph = nx.Graph(links[:, confused].T.tolist())
     groups = sorted(map(sorted, nx.connected_components(graph)), key=lambda group: (-len(group), group))
     return [[feeder.lines[label] for label in group] for group in groups]

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pmubench.compiling import dot, entry, summing
+from pmubench.locators.model_based.beliefs import Prior
 from pmubench.locators.model_based.fitting import (
     COLUMNS,
     LINE,
@@ -15,7 +16,6 @@ from pmubench.locators.model_based.fitting import (
     fit_fault,
 )
 from pmubench.locators.model_based.integrating import integrate
-from pmubench.locators.model_based.prior import Prior
 from pmubench.simulation.faults import FAULT_TYPES, FAULTED_PHASES, GROUNDED
 
 # Each record is weighed at these multiples of its errors' variance. Calibration mixes the results.

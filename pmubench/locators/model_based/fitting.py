@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pmubench.compiling import dot, summing
-from pmubench.locators.model_based.prior import GROUND_OFFSET
+from pmubench.locators.model_based.beliefs import GROUND_OFFSET
 
 _MOST_STEPS = 12
 _SETTLED = 0.02  # a step that promises less than this fall of the misfit ends the fit

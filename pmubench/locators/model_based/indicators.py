@@ -4,8 +4,8 @@ import numpy as np
 
 from pmubench.feeder import Feeder
 from pmubench.sensors import SUBSTATION_CURRENTS, Layout, Measurements, Quantity
+from pmubench.sensors.fault_paths import passes
 from pmubench.sensors.instruments import INDICATOR_AMPERES
-from pmubench.simulation.linear import LinearModel
 
 _WRONG = 0.03  # no indicator is trusted further than this, so a wrong one cannot overrule clear phasors
 _BLUR = 0.25  # of the indicators' threshold: the load beyond each is not known
@@ -17,10 +17,7 @@ class Indicators:
     def __init__(self, feeder: Feeder, layout: Layout) -> None:
         self._channels = np.flatnonzero(layout.giving(Quantity.INDICATION) & layout.present)
         if len(self._channels):
-            responses = LinearModel(feeder).responses(layout)
-            midway = np.abs(responses[:, 0] + responses[:, 1] / 2).max(axis=1)  # (lines, channels)
-            fed = midway[:, SUBSTATION_CURRENTS].max(axis=1, keepdims=True)
-            self._passes = (midway[:, self._channels] > 0.5 * fed).astype(float)
+            self._passes = passes(feeder, layout)[:, self._channels // 3].astype(float)
 
     def log_likelihood(self, measurements: Measurements) -> np.ndarray | float:
         """(records, lines), against a fault whose current passes no indicator."""

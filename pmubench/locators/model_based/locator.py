@@ -11,12 +11,12 @@ from scipy.special import softmax
 from pmubench.errors import InputError, listed
 from pmubench.feeder import Feeder
 from pmubench.locators.interface import Predictions, Training, Verdict
+from pmubench.locators.model_based.beliefs import Prior
 from pmubench.locators.model_based.calibration import Calibration
 from pmubench.locators.model_based.fitting import R_FAULT, R_GROUND
 from pmubench.locators.model_based.indicators import Indicators
+from pmubench.locators.model_based.interpretations import Interpreter
 from pmubench.locators.model_based.nominal import NominalModel
-from pmubench.locators.model_based.prior import Prior
-from pmubench.locators.model_based.readings import Reader
 from pmubench.locators.model_based.residuals import TrainingFaults
 from pmubench.locators.model_based.signature import LiveChannels
 from pmubench.locators.model_based.weighing import Weigher
@@ -49,7 +49,7 @@ class ModelBased:
                 f"{listed(measurements.buses)}. Mark a missing PMU with NaN."
             )
         seen = self._channels.signatures(measurements)
-        read, suspects = self._reader.read(seen, measurements.size_error)
+        read, suspects = self._interpreter.interpret(seen, measurements.size_error)
         verdicts = np.where(
             read.unexplained <= self._calibration.tolerance, Verdict.LOCATED, Verdict.DOES_NOT_FIT
         )
@@ -114,8 +114,8 @@ class ModelBased:
         return TrainingFaults(change, context, residual, seen.noise, faults.fault_type, from_source)
 
     @cached_property
-    def _reader(self) -> Reader:
-        return Reader(self._channels, self._weigher, self._calibration)
+    def _interpreter(self) -> Interpreter:
+        return Interpreter(self._channels, self._weigher, self._calibration)
 
 
 def _beliefs(prior: Prior, calibration: Calibration) -> dict[str, np.ndarray]:

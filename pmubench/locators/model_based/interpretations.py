@@ -1,7 +1,7 @@
-"""A record can be read in several ways. Each is weighed, and the answer is their mixture.
+"""A record can be interpreted in several ways. Each is weighed, and the answer is their mixture.
 
-Besides the record as it stands, the readings are the record with one mistake of its sensors undone, and a
-fault too short for the sensors' window at a few other sizes.
+It may be as it stands, or hide one mistake of its sensors. A fault too short for the sensors' window may also be
+of a somewhat other size.
 """
 
 from dataclasses import dataclass, fields, replace
@@ -31,58 +31,60 @@ _POOR_FIT = (
 
 
 @dataclass(frozen=True, eq=False)
-class Readings:
-    """Every array starts with (readings,), or with (records,) once they are mixed."""
+class Interpretations:
+    """Every array starts with (interpretations,), or with (records,) once they are mixed."""
 
     record: np.ndarray
     log_weight: np.ndarray
-    probabilities: np.ndarray  # (readings, lines)
-    moments: np.ndarray  # (readings, 2, lines) each line's probability, times the mean of x and of x^2
-    types: np.ndarray  # (readings, types) probabilities
-    best: np.ndarray  # (readings, COLUMNS) the likeliest fit
+    probabilities: np.ndarray  # (interpretations, lines)
+    moments: np.ndarray  # (interpretations, 2, lines) each line's probability, times the mean of x and of x^2
+    types: np.ndarray  # (interpretations, types) probabilities
+    best: np.ndarray  # (interpretations, COLUMNS) the likeliest fit
     poor: np.ndarray  # whether the fit is poorer than those of the validation faults
     unexplained: np.ndarray
 
-    def __getitem__(self, rows: np.ndarray) -> "Readings":
-        return Readings(*(getattr(self, column.name)[rows] for column in fields(self)))
+    def __getitem__(self, rows: np.ndarray) -> "Interpretations":
+        return Interpretations(*(getattr(self, column.name)[rows] for column in fields(self)))
 
-    def put(self, record: int, readings: "Readings") -> np.ndarray:
-        """Replace one record's row by the mixture of its `readings`. Returns their probabilities."""
-        total = logsumexp(readings.log_weight)
-        shares = np.exp(readings.log_weight - total)
+    def put(self, record: int, interpretations: "Interpretations") -> np.ndarray:
+        """Replace one record's row by the mixture of its `interpretations`. Returns their probabilities."""
+        total = logsumexp(interpretations.log_weight)
+        shares = np.exp(interpretations.log_weight - total)
         self.log_weight[record] = total
         for name in ("probabilities", "moments", "types"):
-            getattr(self, name)[record] = np.tensordot(shares, getattr(readings, name), 1)
+            getattr(self, name)[record] = np.tensordot(shares, getattr(interpretations, name), 1)
         for name in ("best", "poor", "unexplained"):
-            getattr(self, name)[record] = getattr(readings, name)[shares.argmax()]
+            getattr(self, name)[record] = getattr(interpretations, name)[shares.argmax()]
         return shares
 
 
-class Reader:
+class Interpreter:
     def __init__(self, channels: LiveChannels, weigher: Weigher, calibration: Calibration) -> None:
         self._channels, self._weigher, self._calibration = channels, weigher, calibration
         self._prefault = Prefault(weigher.table, weigher.model, channels.is_current)
         self._mistakes = possible_mistakes(channels)
 
-    def read(self, seen: Signatures, size_error: np.ndarray) -> tuple[Readings, dict[int, Suspect]]:
-        """The mixed readings of each record, and what is suspected of some."""
+    def interpret(
+        self, seen: Signatures, size_error: np.ndarray
+    ) -> tuple[Interpretations, dict[int, Suspect]]:
+        """The mixed interpretations of each record, and what is suspected of some."""
         weighed = self._weigher.weigh(seen)
-        mixed = self._readings(seen, weighed, np.arange(len(seen)), self._prefault.log_density(seen))
+        mixed = self._interpretations(seen, weighed, np.arange(len(seen)), self._prefault.log_density(seen))
         self._mix_sizes(seen, size_error, mixed)
         suspects = self._mix_mistakes(seen, _surprise(seen, weighed), mixed)
         suspects |= self._leave_out_strays(seen, weighed.left, mixed)
         poor = np.flatnonzero(mixed.poor & np.isfinite(weighed.posterior.misfit)).tolist()
         return mixed, dict.fromkeys(poor, Suspect((), _POOR_FIT)) | suspects
 
-    def _readings(
+    def _interpretations(
         self, seen: Signatures, weighed: Weighed, records: np.ndarray, log_prior: np.ndarray
-    ) -> Readings:
+    ) -> Interpretations:
         posterior = weighed.posterior
-        probabilities = self._calibration.probabilities(weighed, self._weigher.prior.pairs.sum(axis=1))
+        probabilities = self._calibration.probabilities(weighed, self._weigher.prior.pairs.sum(axis=1) + 1e-9)
         evidence = posterior.lines[:, 1:2]
         anywhere = np.array([[1 / 2], [1 / 3]], np.float32)  # the moments of a line that was ruled out
         moments = np.where(evidence > 1e-30, posterior.moments / (evidence + np.float32(1e-35)), anywhere)
-        return Readings(
+        return Interpretations(
             record=records,
             log_weight=log_prior + np.log(evidence.sum(axis=(1, 2)) + 1e-30) - _surprise(seen, weighed),
             probabilities=probabilities,
@@ -93,15 +95,15 @@ class Reader:
             unexplained=weighed.unexplained,
         )
 
-    def _weighed_again(self, parts: list[tuple[Signatures, np.ndarray, np.ndarray]]) -> Readings:
+    def _weighed_again(self, parts: list[tuple[Signatures, np.ndarray, np.ndarray]]) -> Interpretations:
         """Each part is signatures, their records and their log priors."""
         changed, records, log_priors = zip(*parts, strict=True)
         seen = Signatures.joined(changed)
-        return self._readings(
+        return self._interpretations(
             seen, self._weigher.weigh(seen), np.concatenate(records), np.concatenate(log_priors)
         )
 
-    def _mix_sizes(self, seen: Signatures, size_error: np.ndarray, mixed: Readings) -> None:
+    def _mix_sizes(self, seen: Signatures, size_error: np.ndarray, mixed: Interpretations) -> None:
         rows = np.flatnonzero((size_error > _LEAST_SIZE_ERROR) & ~seen.quiet)
         if not len(rows):
             return
@@ -115,7 +117,9 @@ class Reader:
             mixed.put(record, _joined(mixed[np.array([record])], own))
         mixed.log_weight[rows] -= logsumexp([0, *(-(step**2) / 2 for step in _SIZE_STEPS)])
 
-    def _mix_mistakes(self, seen: Signatures, surprise: np.ndarray, mixed: Readings) -> dict[int, Suspect]:
+    def _mix_mistakes(
+        self, seen: Signatures, surprise: np.ndarray, mixed: Interpretations
+    ) -> dict[int, Suspect]:
         rows, log_priors = self._worth_trying(seen, surprise)
         tried = np.isfinite(log_priors)
         parts = [
@@ -141,8 +145,8 @@ class Reader:
         """
         usual = self._prefault.log_density(seen)
         likeliest = max(mistake.log_prior for mistake in self._mistakes)
-        room = surprise + self._prefault.typical - usual + likeliest
-        rows = np.flatnonzero((room > _HOPELESS) & ~seen.quiet & np.isfinite(seen.change).any(axis=1))
+        best_odds = surprise + self._prefault.typical - usual + likeliest
+        rows = np.flatnonzero((best_odds > _HOPELESS) & ~seen.quiet & np.isfinite(seen.change).any(axis=1))
         if not len(rows):
             return rows, np.empty((len(self._mistakes), 0))
         log_priors = np.array([self._log_prior(mistake, seen[rows]) for mistake in self._mistakes])
@@ -159,7 +163,9 @@ class Reader:
             possible, mistake.log_prior + mistake.log_volume + self._prefault.log_density(undone), -np.inf
         )
 
-    def _leave_out_strays(self, seen: Signatures, left: np.ndarray, mixed: Readings) -> dict[int, Suspect]:
+    def _leave_out_strays(
+        self, seen: Signatures, left: np.ndarray, mixed: Interpretations
+    ) -> dict[int, Suspect]:
         """Where one sensor holds most of a poor fit's residual, and the others agree without it."""
         suspects, squares = {}, np.square(left)
         for sensor in self._channels.layout.names[1:]:
@@ -180,11 +186,13 @@ class Reader:
 def _surprise(seen: Signatures, weighed: Weighed) -> np.ndarray:
     """(records,) how far the Student t's log density lies below that of an ordinary fit."""
     variance = np.nan_to_num(weighed.posterior.variance, posinf=1)
-    return (DEGREES + 2 * np.isfinite(seen.change).sum(axis=1)) / 2 * np.log(np.maximum(variance / _ORDINARY, 1))
+    return (
+        (DEGREES + 2 * np.isfinite(seen.change).sum(axis=1)) / 2 * np.log(np.maximum(variance / _ORDINARY, 1))
+    )
 
 
-def _joined(first: Readings, second: Readings) -> Readings:
-    return Readings(
+def _joined(first: Interpretations, second: Interpretations) -> Interpretations:
+    return Interpretations(
         *(
             np.concatenate([getattr(part, column.name) for part in (first, second)])
             for column in fields(first)
