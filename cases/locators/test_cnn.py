@@ -24,7 +24,12 @@ def training_on(feeder, buses, conditions, faults):
     parts = (
         draw_events(feeder, conditions.changed(faults=faults), 0, part) for part in ("train", "validation")
     )
-    return Training(feeder, *(Examples(part.measure(buses), part.faults) for part in parts), seed=0)
+    return Training(
+        feeder,
+        *(Examples(part.measure(buses), part.faults) for part in parts),
+        seed=0,
+        conditions=parts[0].conditions,
+    )
 
 
 def same_state(one, other):

@@ -5,7 +5,7 @@ from itertools import product
 import pytest
 
 import pmubench as pb
-from pmubench.evaluation.statistics import paired
+from pmubench.evaluation.statistics import mcnemar
 from pmubench.study.cells import run
 
 FULL = pytest.mark.full
@@ -29,9 +29,8 @@ def located(feeder, method, conditions="field", seed=0):
 
 
 def assert_beats(ours, other):
-    right = ([found.pairing.correct("line", found.location.total)] for found in (ours, other))
     assert ours.location.accuracy > other.location.accuracy
-    assert paired(*right).p_value < 0.05
+    assert mcnemar(ours.correct(), other.correct()) < 0.05
 
 
 @pytest.mark.parametrize("seed", [0, pytest.param(1, marks=FULL), pytest.param(2, marks=FULL)])

@@ -31,7 +31,7 @@ _COLUMNS_A_BLOCK = 8
 
 
 class Separability(Score):
-    """The mean probability of the faulted line among those that it could be taken for: a cautious forecast of accuracy."""
+    """The mean probability of the faulted line among its alternatives: a cautious forecast of accuracy."""
 
     name = "separability"
 
@@ -44,7 +44,7 @@ class Separability(Score):
 
     def values(self, kept: Buses, options: Sequence[str]) -> np.ndarray:
         confusable, summed = self._rivals, self._summed(kept)
-        # A further PMU cannot bring back a line that is ruled out, so only the samples still in doubt are scored.
+        # A further PMU cannot bring back a line that is ruled out, so only samples in doubt are scored.
         shares = confusable.shares(summed)[:, 0]
         other = ~confusable.own & (shares > NEGLIGIBLE * shares[confusable.own][confusable.sample])
         in_doubt = np.bincount(confusable.sample, other) > 0

@@ -139,7 +139,7 @@ class Reports:
         frames = np.concatenate(in_threads(lambda group: self._frames(group, self._true_shares), own), axis=2)
         blocks = np.split(frames, range(_BLOCK, len(frames), _BLOCK))
         found = in_threads(
-            lambda block: fault_shares(block[:, :FRAMES], block[:, FRAMES:], [self._window]), blocks
+            lambda block: fault_shares(block[:, :FRAMES], block[:, FRAMES:], self._window), blocks
         )
         return Shares(*map(np.concatenate, zip(*(vars(part).values() for part in found), strict=True)))
 

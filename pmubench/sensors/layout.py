@@ -98,4 +98,10 @@ def _nodes(feeder: Feeder, group: Group) -> np.ndarray:
     nodes = feeder.network.phase_nodes(group.bus)
     if group.line is None:
         return nodes
-    return np.where(np.isin(nodes, feeder.line_models[group.line].nodes), nodes, GROUND)
+    nodes = np.where(np.isin(nodes, feeder.line_models[group.line].nodes), nodes, GROUND)
+    if (nodes == GROUND).all():
+        raise InputError(
+            f"{group.sensor} cannot be placed: the line does not leave nodes 1 to 3 of bus {group.bus}. "
+            "Choose the next line downstream."
+        )
+    return nodes

@@ -1,13 +1,11 @@
-"""Works out from the frames alone how much of a fault each one shows, and makes a record of them.
+"""Works out from simulated frames alone how much of a fault each one shows, and makes a record of them.
 
 A frame is the state before the fault plus a share of the fault's change. The shares follow from the window
 and from when the fault began and ended, so fitting those two times gives the change at its full size, even
 if no frame lay wholly in the fault.
 """
 
-from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 
@@ -17,7 +15,6 @@ from pmubench.sensors.windows import Window
 _ROUNDS = 7  # of Gauss-Newton
 _WHOLE = 0.995  # a frame with this share is taken to lie wholly in the fault
 _LEAST_SHARE = 0.3  # a frame with less adds under a tenth of a frame's worth
-_STRAY = 2.0  # times its noise, beyond which a partial frame shows more than a share of the fault
 _TIME_SPREAD = 0.5  # frames: how well the two times are known if the frames do not tell
 _LEAST_NOISE = 1e-6
 
@@ -28,37 +25,24 @@ class Shares:
 
     values: np.ndarray  # (records, frames); 0 for a frame that is of no use
     size_error: np.ndarray  # (records,) as in `Measurements`
-    frames: np.ndarray  # (records,) for how long the fault lasted, or until the frames end
 
 
-class _Fit(NamedTuple):
-    shares: np.ndarray  # (records, frames)
-    misfit: np.ndarray  # (records,)
-    size_error: np.ndarray
-    frames: np.ndarray
+def fault_shares(before: np.ndarray, following: np.ndarray, window: Window) -> Shares:
+    """`before` and `following` are (records, frames, channels) phasors.
 
-
-def fault_shares(
-    before: np.ndarray, following: np.ndarray, windows: Sequence[Window], after: np.ndarray | None = None
-) -> Shares:
-    """`before` and `following` are (records, frames, channels) phasors with no gaps.
-
-    `following` is evenly spaced, and starts before the window first touches the fault. Each record is
-    explained by whichever of the `windows` fits it best. `after`, (records, channels), is the state once
-    the fault has cleared, where that is not the state before it, as when a breaker has opened.
+    `following` starts before the window first touches the fault.
     """
     level = before.mean(axis=1, keepdims=True, dtype=complex)
     size = np.maximum(np.abs(following).max(axis=1, keepdims=True), np.abs(level)) + 1e-30
     changes = ((following - level) / size).view(float)
     scatter = np.abs(before - level) / (np.abs(level) + 1e-30)
     noise = np.sqrt(np.mean(scatter**2, axis=(1, 2)) / 2) + _LEAST_NOISE  # of one real part
-    own = changes if after is None else _without(changes, ((after[:, None] - level) / size).view(float))
-    peak = own[np.arange(len(own)), np.square(own).sum(axis=2).argmax(axis=1)]
-    profile = np.einsum("rfc,rc->rf", own, peak) / (np.linalg.norm(peak, axis=1, keepdims=True) + 1e-30)
-    fits = [_fit_times(profile, noise, window) for window in windows]
-    best = np.argmin([fit.misfit for fit in fits], axis=0), np.arange(len(profile))
-    shares, _, size_error, frames = (np.array(column)[best] for column in zip(*fits, strict=True))
-    return Shares(_usable(changes, shares, noise), size_error, frames)
+    peak = changes[np.arange(len(changes)), np.square(changes).sum(axis=2).argmax(axis=1)]
+    profile = np.einsum("rfc,rc->rf", changes, peak) / (np.linalg.norm(peak, axis=1, keepdims=True) + 1e-30)
+    shares, size_error = _fit_times(profile, noise, window)
+    return Shares(
+        np.where(shares >= np.minimum(shares.max(axis=1, keepdims=True), _LEAST_SHARE), shares, 0), size_error
+    )
 
 
 def whole_frames(
@@ -79,24 +63,20 @@ def whole_frames(
     return np.where(shares[..., None] > 0, frames, mean[:, None]), weights
 
 
-def _without(changes: np.ndarray, direction: np.ndarray) -> np.ndarray:
-    unit = direction / (np.linalg.norm(direction, axis=2, keepdims=True) + 1e-30)
-    return changes - unit * (changes * unit).sum(axis=2, keepdims=True)
+def _fit_times(profile: np.ndarray, noise: np.ndarray, window: Window) -> tuple[np.ndarray, np.ndarray]:
+    """Fit size x (step at the start - step at the stop) to `profile`, (records, frames).
 
-
-def _fit_times(profile: np.ndarray, noise: np.ndarray, window: Window) -> _Fit:
-    """Fit size x (step at the start - step at the stop) to `profile`, (records, frames)."""
+    Returns each frame's share, and the error of the size.
+    """
     count, peak = profile.shape[1], profile.max(axis=1) + 1e-30
     profile, noise, stamps = profile / peak[:, None], noise / peak, np.arange(count)
+    variance = noise**2
     start, stop, size = _half_height(profile), count - 1 - _half_height(profile[:, ::-1]), np.ones(len(peak))
     stop = np.where(profile[:, -1] > 0.9, count + window.reach, stop)  # the frames end before the fault does
     for remaining in reversed(range(_ROUNDS + 1)):
         (rise, rising), (fall, falling) = (window.step(stamps - time[:, None]) for time in (start, stop))
         slopes = np.stack([rise - fall, -size[:, None] * rising, size[:, None] * falling], axis=1)
         left = profile - size[:, None] * slopes[:, 0]
-        misfit = np.square(left).sum(axis=1)
-        # The frames at the two edges hold whatever the window's shape misses.
-        variance = np.maximum(noise**2, misfit - count * noise**2)
         normal = slopes @ slopes.mT + variance[:, None, None] * np.diag([1, *[_TIME_SPREAD**-2] * 2])
         if remaining:
             step = np.linalg.solve(normal, slopes @ left[..., None])[..., 0].clip(-0.7, 0.7)
@@ -107,7 +87,7 @@ def _fit_times(profile: np.ndarray, noise: np.ndarray, window: Window) -> _Fit:
     # A whole frame gives the size itself, once four frames are enough to prove that it is whole.
     proven = (profile > 0.01).sum(axis=1) >= 4
     size_error = np.where(proven, np.minimum(error, 2 * np.abs(shares - 1).min(axis=1)), error)
-    return _Fit(shares, misfit, size_error, np.minimum(stop, count) - start)
+    return shares, size_error
 
 
 def _half_height(profile: np.ndarray) -> np.ndarray:
@@ -115,17 +95,3 @@ def _half_height(profile: np.ndarray) -> np.ndarray:
     rows, first = np.arange(len(profile)), (profile >= 0.5).argmax(axis=1)
     high, low = profile[rows, first], np.where(first > 0, profile[rows, first - 1], 0)
     return first - (high - 0.5) / np.maximum(high - low, 1e-9)
-
-
-def _usable(changes: np.ndarray, fitted: np.ndarray, noise: np.ndarray) -> np.ndarray:
-    """The fitted shares of the frames that show the fault best, and the measured shares of other frames.
-
-    A real window that the fault's edge crosses also passes some of the current's offset and of the
-    waveform's image. Such a frame is more than a share of the fault, and is left out.
-    """
-    anchors = np.where(fitted >= np.minimum(fitted.max(axis=1, keepdims=True), _WHOLE), fitted, 0)
-    change = np.einsum("rf,rfc->rc", anchors, changes) / (np.square(anchors).sum(axis=1)[:, None] + 1e-30)
-    measured = np.einsum("rfc,rc->rf", changes, change) / (np.square(change).sum(axis=1)[:, None] + 1e-30)
-    stray = np.sqrt(np.square(changes - measured[..., None] * change[:, None]).mean(axis=2))
-    partial = (np.minimum(fitted, measured) >= _LEAST_SHARE) & (stray <= _STRAY * noise[:, None])
-    return np.where(anchors > 0, np.maximum(anchors, 1e-3), np.where(partial, measured, 0))

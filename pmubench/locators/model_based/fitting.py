@@ -74,7 +74,7 @@ def _cholesky_solve(matrix: np.ndarray, vector: np.ndarray, size: int) -> float:
 def _admittance(
     ohms: np.ndarray, phases: np.ndarray, x: float, r_fault: float, r_ground: float, out: np.ndarray
 ) -> None:
-    """(ABC, ABC) from open-circuit volts to the fault's amperes. An ungrounded type has infinite `r_ground`."""
+    """(ABC, ABC) from open-circuit volts to the fault's amperes. Ungrounded, `r_ground` is infinite."""
     for p in range(3):
         for q in range(3):
             own = ohms[0, p, q] + x * (ohms[1, p, q] + x * ohms[2, p, q]) + (r_fault if p == q else 0.0)
@@ -106,7 +106,7 @@ def _admittance(
 def _coefficients(
     volts: np.ndarray, ohms: np.ndarray, admittance: np.ndarray, x: float, ground_step: float, out: np.ndarray
 ) -> None:
-    """Complex (4, 6): [i, x i] and its derivatives by r_fault, by `ground_step` ohms of r_ground, and by x."""
+    """Complex (4, 6): [i, x i] and its derivatives by r_fault, r_ground (times `ground_step`) and x."""
     for p in range(3):
         for row in range(4):
             out[row, p] = 0

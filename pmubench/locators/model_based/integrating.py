@@ -44,7 +44,7 @@ def integrate(
     evidence, first, second = 0.0, 0.0, 0.0
     if excess > _NEGLIGIBLE:
         return evidence, first, second
-    # At each x the likelihood is Gaussian in r_fault, around `ohms` less `trade` for each step along the line.
+    # At each x the likelihood is Gaussian in r_fault, around `ohms` less `trade` for each step in x.
     ohms, trade, width = fit[R_FAULT] + fit[PULL_R] / fit[RR], fit[RX] / fit[RR], variance / fit[RR]
     height = fit[PULL_R] ** 2 / (2 * variance * fit[RR]) - excess
     pull = (fit[PULL_X] - trade * fit[PULL_R]) / variance

@@ -1,7 +1,7 @@
 """A record can be interpreted in several ways. Each is weighed, and the answer is their mixture.
 
-It may be as it stands, or hide one mistake of its sensors. A fault too short for the sensors' window may also be
-of a somewhat other size.
+It may be as it stands, or hide one mistake of its sensors. A fault too short for the sensors' window may
+also be of a somewhat other size.
 """
 
 from dataclasses import dataclass, fields, replace
@@ -17,7 +17,7 @@ from pmubench.locators.model_based.prefault import Prefault
 from pmubench.locators.model_based.signature import LiveChannels, Signatures
 from pmubench.locators.model_based.weighing import Weighed, Weigher
 
-_SIZE_STEPS = (-2, -1, 1, 2)  # standard deviations
+_SIZE_STEP, _MOST_DIVISIONS = 0.02, 12  # of a fault's size; and the most steps in one standard deviation
 _LEAST_SIZE_ERROR = 0.005  # a smaller one is lost among the instruments' errors
 _ORDINARY = 1.25  # a fit with less variance than this is no better for it
 _HOPELESS = -2.0  # log odds of a mistake, even if undoing it gave a perfect fit
@@ -104,18 +104,23 @@ class Interpreter:
         )
 
     def _mix_sizes(self, seen: Signatures, size_error: np.ndarray, mixed: Interpretations) -> None:
+        """Integrate over the fault's size, in steps that the fit cannot fall between."""
         rows = np.flatnonzero((size_error > _LEAST_SIZE_ERROR) & ~seen.quiet)
         if not len(rows):
             return
         usual, parts = self._prefault.log_density(seen[rows]), []
-        for step in _SIZE_STEPS:
-            change = seen.change[rows] * np.exp(step * size_error[rows, None])
-            parts.append((replace(seen[rows], change=change), rows, usual - step**2 / 2))
+        divisions = np.minimum(np.ceil(size_error[rows] / _SIZE_STEP), _MOST_DIVISIONS)
+        mixed.log_weight[rows] -= np.log(divisions * np.sqrt(2 * np.pi))
+        for step in range(1, 2 * int(divisions.max()) + 1):
+            near = step <= 2 * divisions
+            deviations, at = step / divisions[near], rows[near]
+            log_prior = usual[near] - deviations**2 / 2 - np.log(divisions[near] * np.sqrt(2 * np.pi))
+            for sign in (-1, 1):
+                change = seen.change[at] * np.exp(sign * deviations * size_error[at])[:, None]
+                parts.append((replace(seen[at], change=change), at, log_prior))
         others = self._weighed_again(parts)
-        for index, record in enumerate(rows):
-            own = others[np.arange(index, len(others.record), len(rows))]
-            mixed.put(record, _joined(mixed[np.array([record])], own))
-        mixed.log_weight[rows] -= logsumexp([0, *(-(step**2) / 2 for step in _SIZE_STEPS)])
+        for record in rows:
+            mixed.put(record, _joined(mixed[np.array([record])], others[others.record == record]))
 
     def _mix_mistakes(
         self, seen: Signatures, surprise: np.ndarray, mixed: Interpretations

@@ -1,4 +1,4 @@
-"""How usual a record is apart from its fault: its phasors before the fault, and the source that it implies."""
+"""How usual a record is apart from its fault: its pre-fault phasors, and the source that it implies."""
 
 import numpy as np
 

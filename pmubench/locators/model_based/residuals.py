@@ -49,7 +49,7 @@ class TrainingFaults:
     residual: np.ndarray  # `change` less the model's
     noise: np.ndarray
     fault_type: np.ndarray
-    # The part of `residual` that the measured source change explains; no rows where the source is as in the file
+    # The part of `residual` that the source change explains; no rows if the source is the file's
     from_source: np.ndarray
 
 
@@ -88,7 +88,7 @@ class Components:
 class Neighbourhood:
     components: Components
     coefficients: np.ndarray  # (regressors, 2 x channels)
-    # What the regression leaves is independent along these axes, and so is noise, which has variance 1 on each.
+    # What the regression leaves is independent along these axes, and a noise of 1 has variance 1 on each.
     axes: np.ndarray  # (2 x channels,) * 2
     variances: np.ndarray  # (2 x channels,) along them, without noise
     noise: float  # the training faults' noise over their scale

@@ -93,5 +93,5 @@ def _scatter(records: Measurements) -> np.ndarray:
     frames, weights = records.before, records.before_weights
     mean = mean_frame(frames, weights).astype(frames.dtype)
     parts = np.ascontiguousarray(frames - mean[:, None]).view(frames.real.dtype)
-    squares = np.einsum("rfc,rfc->rc", parts, parts) / weights.sum(axis=1, keepdims=True)
+    squares = np.einsum("rfc,rfc->rc", parts, parts) / np.maximum(weights.sum(axis=1, keepdims=True) - 1, 1)
     return np.sqrt(squares[:, ::2] + squares[:, 1::2])
