@@ -28,7 +28,7 @@ def training_on(feeder, buses, conditions, faults):
         feeder,
         *(Examples(part.measure(buses), part.faults) for part in parts),
         seed=0,
-        conditions=parts[0].conditions,
+        conditions=conditions,
     )
 
 
