@@ -19,7 +19,9 @@ BATCH = 128
 def paper_training(feeder, conditions):
     buses = TABLE_IV[feeder.name]["fsnr-svm"]
     parts = (draw_events(feeder, conditions, 0, part, buses) for part in ("train", "validation"))
-    return Training(feeder, *(Examples(part.measure(buses), part.faults) for part in parts), seed=0)
+    return Training(
+        feeder, *(Examples(part.measure(buses), part.faults) for part in parts), seed=0, conditions=conditions
+    )
 
 
 def plain_network(length, lines):
