@@ -2,13 +2,12 @@
 
 from collections import Counter, defaultdict
 from dataclasses import asdict
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-from typer import Argument, Option
+from typer import Argument
 
 from pmubench.cli import shared
-from pmubench.cli.inspect_recording import WriteMap, inspect_recording, is_recording
+from pmubench.cli.inspect_recording import ChannelsMap, WriteMap, inspect_recording, is_recording
 from pmubench.errors import InputError, listed
 
 if TYPE_CHECKING:
@@ -26,7 +25,7 @@ def inspect(
     secondaries: shared.Secondaries = False,
     open: shared.Open = None,
     close: shared.Close = None,
-    channels: Annotated[Path | None, Option(metavar="MAP", help="For a recording: its channel map.")] = None,
+    channels: ChannelsMap = None,
     write_map: WriteMap = None,
     json: shared.Json = False,
 ) -> None:

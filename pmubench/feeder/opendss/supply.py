@@ -35,7 +35,7 @@ class Supply:
         """The terminals through which the branch takes or gives power."""
         if not branch.winding_volts:
             return [0, 1] if any(self.live.issuperset(pair) for pair in branch.conductors()) else []
-        closed = branch.closed[:, : branch.phases].any(axis=1)  # an opened winding keeps its neutral
+        closed = [any(row[: branch.phases]) for row in branch.closed.tolist()]  # a neutral is never opened
         return [n for n, nodes in enumerate(branch.nodes.tolist()) if closed[n] and self.live & set(nodes)]
 
 
@@ -71,7 +71,7 @@ def _unloaded_elements(circuit: Circuit) -> Iterator[tuple[np.ndarray, np.ndarra
         yield source.nodes, source.admittance
     for branch in circuit.branches:
         if branch.span:
-            count, closed = branch.nodes.shape[1], branch.closed.all(axis=0)
+            count, closed = branch.nodes.shape[1], branch.closed[0] & branch.closed[1]
             across = branch.admittance[:count, count:] * closed * closed[:, None]
             near_end = np.hstack([-across, across])
             yield branch.nodes, np.vstack([near_end, -near_end])
