@@ -97,11 +97,12 @@ def test_limiting_changes_the_faults_and_no_operating_point():
     assert np.abs(limited.voltages("e") - written.voltages("e")).max() > 10
 
 
+@pytest.mark.parametrize("count", [3000, pytest.param(30_000, marks=pytest.mark.full)])
 @pytest.mark.parametrize("name", ["ieee34", "ieee123"])
-def test_under_one_fault_in_a_thousand_stays_unsolved(tmp_path, name):
+def test_under_one_fault_in_a_thousand_stays_unsolved(tmp_path, name, count):
     """With every generator an inverter too, and every fault below an ohm."""
     (tmp_path / "all.dss").write_text(f"{master_file(name).read_text()}\nbatchedit generator..* model=7")
     feeder = pb.load_feeder(tmp_path / "all.dss")
-    bolted = UTILITY.changed(faults=4000, r_fault=(0.001, 1), r_ground=(0.001, 1), fault_lines="by-types")
+    bolted = UTILITY.changed(faults=count, r_fault=(0.001, 1), r_ground=(0.001, 1), fault_lines="by-types")
     events = draw_events(feeder, bolted.changed(type_shares=None), 0, "train", buses=[])
     assert len(events.unsolved) < 0.001 * len(events)

@@ -246,15 +246,6 @@ def test_protection_does_not_trip_at_a_heavy_point(extended, device):
     assert np.abs(events.voltages("g")[:, 0, 2]).min() > 5000
 
 
-@pytest.mark.parametrize("device", ["fuse", "recloser", "relay"])
-def test_an_open_tie_stays_open_whatever_protects_it(extended, device):
-    feeder = extended(
-        f"new line.tie bus1=f bus2=e linecode=open\nnew {device}.tie monitoredobj=line.tie\nopen line.tie 1"
-    )
-    [(_, seen)] = observed(feeder, lambda line: line.IsOpen(1, 0), ["line.tie"], points=2)
-    assert seen.all()
-
-
 def test_a_few_collapsed_points_are_counted_and_many_are_refused(extended):
     feeder = extended("new load.huge bus1=e kv=12.47 kw=5000 kvar=2500 model=2")
     heavy = FIELD.changed(faults=6000, load_spread=0)

@@ -2,7 +2,7 @@
 
 Each phase holds its pre-fault power until its current reaches the limit, and then holds that current at the
 same angle to its own voltage. Near zero volts no such state exists, as the inverter's own current then sets
-the angle that it follows. So below `LOCK_LOST` the current falls in proportion to the voltage.
+the angle that it follows. So below a fifth of the rated voltage the current falls in proportion.
 
 A generator of model 3 regulates its voltage, which a machine is too slow to do within a fault, and the engine
 holds its power down to zero volts. It gets the same law with the figures of the engine's ordinary generator:
@@ -20,7 +20,7 @@ import numpy as np
 from pmubench.feeder.opendss.engine import Engine
 from pmubench.simulation.conditions import Conditions
 
-LOCK_LOST = 0.2  # of the rated voltage
+_LOCK_LOST = 0.2  # of the rated voltage
 
 _MACHINE_LEAST = 0.9
 _REGULATING_MODEL, _INVERTER_MODEL = 3, 7  # of a generator
@@ -36,6 +36,11 @@ class Inverters(NamedTuple):
     siemens: np.ndarray  # that stand for the branch in the factorised matrix
 
 
+_NO_INVERTERS = Inverters(
+    np.empty((0, 2), int), *(np.empty(0, kind) for kind in (complex, float, float, complex))
+)
+
+
 @dataclass(frozen=True, eq=False)
 class _Unit:
     name: str
@@ -47,20 +52,15 @@ class _Unit:
     @classmethod
     def active(cls, dss: Engine, least: float, limit: float) -> "_Unit":
         """The engine's active element. `least` and `limit` are multiples of its rated volts and amperes."""
-        phases, count, value = (
-            dss.CktElement.NumPhases(),
-            dss.CktElement.NumConductors(),
-            dss.Properties.Value,
-        )
+        element, value = dss.CktElement, dss.Properties.Value
+        phases, count = element.NumPhases(), element.NumConductors()
         delta, starts = value("conn").lower() in ("delta", "ll"), np.arange(phases)
         ends = (starts + 1) % count if delta else np.full(phases, count - 1)
         incidence = np.eye(count)[:, starts] - np.eye(count)[:, ends]
         volts = 1000 * float(value("kv")) / (1 if delta or phases == 1 else sqrt(3))
         amperes = 1000 * float(value("kva")) / phases / volts
         conductors = np.column_stack([starts, ends])
-        return cls(
-            dss.CktElement.Name(), conductors, np.linalg.pinv(incidence), least * volts, limit * amperes
-        )
+        return cls(element.Name(), conductors, np.linalg.pinv(incidence), least * volts, limit * amperes)
 
 
 class InverterModels:
@@ -70,7 +70,7 @@ class InverterModels:
         self._dss = dss
         self._units: list[_Unit] = []
         if conditions.inverters == "limited":
-            inverter = LOCK_LOST, conditions.inverter_limit
+            inverter = _LOCK_LOST, conditions.inverter_limit
             by_model = {_INVERTER_MODEL: inverter, _REGULATING_MODEL: (_MACHINE_LEAST, 0.0)}
             self._units += [
                 _Unit.active(dss, *inverter) for kind in (dss.PVsystems, dss.Storages) for _ in kind
@@ -84,10 +84,7 @@ class InverterModels:
     @contextmanager
     def taken_over(self) -> Iterator[Inverters]:
         """The inverters as they run at the solved point. In the block the engine gives them no current."""
-        none = Inverters(
-            np.empty((0, 2), int), *(np.empty(0, kind) for kind in (complex, float, float, complex))
-        )
-        parts = [none, *map(self._running, self._units)]
+        parts = [_NO_INVERTERS, *map(self._running, self._units)]
         self._enable(False)
         yield Inverters(*map(np.concatenate, zip(*parts, strict=True)))
         self._enable(True)

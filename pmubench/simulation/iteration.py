@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pmubench.compiling import cached_njit
+from pmubench.compiling import cached_njit, summing
 from pmubench.feeder.opendss.engine import Engine
 from pmubench.simulation.inverters import Inverters
 from pmubench.simulation.lines import Cuts
@@ -17,8 +17,6 @@ TOLERANCE = 1e-8  # per unit, on every node
 
 _ACTION = ctypes.CFUNCTYPE(None, ctypes.c_size_t)
 _SOLVE = ctypes.CFUNCTYPE(ctypes.c_int32, ctypes.c_size_t, ctypes.c_size_t)
-# Not those of `compiling`, which rule out allocating: `solve_faults` makes its own arrays.
-_compiled = cached_njit(nogil=True, fastmath={"contract", "reassoc"}, error_model="numpy")
 
 
 class Buffers(NamedTuple):
@@ -47,19 +45,19 @@ def engine_access(dss: Engine) -> tuple[Buffers, Any, Any]:
     )
 
 
-@_compiled
+@summing
 def _copy(target: np.ndarray, source: np.ndarray) -> None:
     for i in range(len(target)):  # numba's slice assignment is several times slower, and slow to compile
         target[i] = source[i]
 
 
-@_compiled
+@summing
 def _add(target: np.ndarray, factor: complex, source: np.ndarray) -> None:
     for i in range(len(target)):
         target[i] += factor * source[i]
 
 
-@_compiled
+@summing
 def _dot(first: np.ndarray, second: np.ndarray) -> float:
     total = 0.0
     for i in range(len(first)):
@@ -67,7 +65,7 @@ def _dot(first: np.ndarray, second: np.ndarray) -> float:
     return total
 
 
-@_compiled
+@summing
 def _eliminate(system: np.ndarray) -> None:
     """Gauss-Jordan on (3, 6): [A | B] becomes [I | A^-1 B]."""
     for column in range(3):
@@ -83,7 +81,7 @@ def _eliminate(system: np.ndarray) -> None:
                 _add(system[row], -system[row, column], system[column])
 
 
-@_compiled
+@summing
 def _low_rank_update(
     engine: Buffers,
     solve: Any,
@@ -114,7 +112,7 @@ def _low_rank_update(
     _eliminate(system)
 
 
-@_compiled
+@summing
 def _draw_fault(
     volts: np.ndarray,
     ends: np.ndarray,
@@ -134,10 +132,13 @@ def _draw_fault(
             _add(volts, -amperes[phase], columns[phase])
 
 
-@_compiled
-def _anderson(image: np.ndarray, residual: np.ndarray, history: np.ndarray, kept: int, first: bool) -> int:
-    """Improve `image`, the fixed-point map's latest value, by the earlier steps. Returns how many are kept.
+@summing
+def _anderson(
+    volts: np.ndarray, image: np.ndarray, residual: np.ndarray, history: np.ndarray, kept: int, first: bool
+) -> int:
+    """Set `volts` to `image`, the fixed-point map's latest value, improved by the `kept` earlier steps.
 
+    Returns how many are kept now.
     `history` is (image/residual, steps, nodes): differences between steps, with the residuals orthonormal.
     The slot after the kept ones holds the last step. Real weights, because loads are not complex-linear.
     """
@@ -155,28 +156,27 @@ def _anderson(image: np.ndarray, residual: np.ndarray, history: np.ndarray, kept
             images[kept, node] *= scale
         kept += 1
     following = kept % len(images)  # a full history is used once more, then starts afresh
-    last = image.copy()
+    _copy(volts, image)
     for step in range(kept):
-        _add(image, -_dot(residuals[step], residual) + 0j, images[step])
-    _copy(images[following], last)
+        _add(volts, -_dot(residuals[step], residual) + 0j, images[step])
+    _copy(images[following], image)
     _copy(residuals[following], residual)
     return following
 
 
-@_compiled
-def _shunt_amperes(cuts: Cuts, row: int, volts: np.ndarray, amperes: np.ndarray) -> None:
-    ports = cuts.ends[row].ravel()
+@summing
+def _shunt_amperes(cuts: Cuts, row: int, ports: np.ndarray, volts: np.ndarray, amperes: np.ndarray) -> None:
     for i in range(len(ports)):
         amperes[i] = -cuts.idle[row, i]
         for j in range(len(ports)):
             amperes[i] += cuts.rest[row, i, j] * volts[ports[j]]
 
 
-@_compiled
+@summing
 def _inject_inverters(inverters: Inverters, volts: np.ndarray, amperes: np.ndarray) -> None:
     """Add what the inverters give, beyond their share of the factorised matrix."""
     for branch in range(len(inverters.power)):
-        start, end = inverters.ends[branch]
+        start, end = inverters.ends[branch, 0], inverters.ends[branch, 1]
         across, power = volts[start] - volts[end], inverters.power[branch]
         siemens = 0j
         if power != 0:
@@ -187,7 +187,8 @@ def _inject_inverters(inverters: Inverters, volts: np.ndarray, amperes: np.ndarr
         amperes[end] -= given
 
 
-@_compiled
+# Not `compiling.entry`, which rules out allocating: this makes its own arrays.
+@cached_njit(nogil=True, fastmath={"contract", "reassoc"}, error_model="numpy")
 def solve_faults(
     engine: Buffers,
     inject: Any,
@@ -219,6 +220,7 @@ def solve_faults(
 
     for row in range(count):
         x, ends = cuts.position[row], cuts.ends[row]
+        ports = ends.ravel()
         _low_rank_update(engine, solve, ends, x, cuts.fault[row], columns, system)
         _copy(volts, before)
         _draw_fault(volts, ends, x, columns, system, amperes)
@@ -229,8 +231,8 @@ def solve_faults(
                 engine.volts[node], engine.amperes[node] = volts[node], -injected[node]
             inject(engine.context)
             _inject_inverters(inverters, volts, engine.amperes)
-            _shunt_amperes(cuts, row, volts, drawn[row])
-            for port, node in enumerate(ends.ravel()):
+            _shunt_amperes(cuts, row, ports, volts, drawn[row])
+            for port, node in enumerate(ports):
                 engine.amperes[node] -= drawn[row, port]
             solve(engine.context, 0)
             image = engine.volts
@@ -245,9 +247,10 @@ def solve_faults(
                 converged[row] = True
                 break
             if depth:
-                kept = _anderson(image, residual, history, kept, iteration == 0)
-            for node in range(size):
-                volts[node] = image[node] + damping * (volts[node] - image[node])
+                kept = _anderson(volts, image, residual, history, kept, iteration == 0)
+            else:
+                for node in range(size):
+                    volts[node] = image[node] + damping * (volts[node] - image[node])
         for phase in range(3):
             drawn[row, phase] += (1 - x) * amperes[phase]
             drawn[row, conductors + phase] += x * amperes[phase]

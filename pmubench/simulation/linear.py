@@ -57,8 +57,9 @@ def metered(feeder: Feeder, layout: Layout, lines: np.ndarray, ports: np.ndarray
 
 def _metered_lines(feeder: Feeder, layout: Layout) -> np.ndarray:
     """(current channels,) the label of each one's line; -1 for the substation's three, which come first."""
-    labels = {None: -1} | dict(zip(feeder.lines, count()))
-    return np.repeat([labels[group.line] for group in layout.groups if group.follows_current], 3)
+    sensed = [group.line for group in layout.groups if group.line]
+    labels = dict(zip(feeder.lines, count())) if sensed else {}
+    return np.repeat([-1, *(labels[line] for line in sensed)], 3)
 
 
 class LinearModel:

@@ -44,7 +44,7 @@ class LineArrays:
         absent = np.eye(impedance.shape[1]) * (impedance == 0)
         series = np.linalg.inv(impedance + absent) - absent
         own = series + self.shunt[labels] / 2
-        return np.block([[own, -series], [-series, own]])
+        return _by_ends(own, -series, own)
 
     @cached_property
     def earth_return(self) -> np.ndarray:
@@ -71,6 +71,11 @@ class LineArrays:
         impedance = self.impedance + earth_return * self.earth_return + conductor * self.conductor_resistance
         scale = stretch[:, None, None]
         return replace(self, impedance=scale * impedance, shunt=scale * self.shunt)
+
+
+def _by_ends(near: np.ndarray, across: np.ndarray, far: np.ndarray) -> np.ndarray:
+    """Stacks of [[near, across], [across, far]], several times faster than `np.block`."""
+    return np.concatenate([np.concatenate(row, axis=2) for row in ((near, across), (across, far))], axis=1)
 
 
 def star_admittance(faults: Faults) -> np.ndarray:
@@ -102,21 +107,20 @@ class Cuts(NamedTuple):
         fault = np.zeros_like(behind)
         fault[:, :3, :3] = star_admittance(faults)
 
-        def at_ports(joint: np.ndarray) -> np.ndarray:
-            across = x * (1 - x) * joint
-            near, far = (share * (share * joint - half_shunt) for share in (1 - x, x))
-            return np.block([[near, across], [across, far]])
-
         identity = np.eye(behind.shape[1])
         passed = np.linalg.inv(identity + fault @ behind)
         # The difference that the shunt makes, in a form that does not subtract two large numbers.
         shunt = np.linalg.solve(identity + (fault + half_shunt) @ behind, half_shunt @ passed.mT)
-        unfaulted = np.linalg.solve(identity + half_shunt @ behind, half_shunt)
-        ends = lines.nodes[faults.line] + 1
-        idle = at_ports(unfaulted) @ before[ends].reshape(len(faults), -1, 1)
+        near, far = (share * (share * shunt - half_shunt) for share in (1 - x, x))
+        rest = _by_ends(near, x * (1 - x) * shunt, far)
+
+        ends, shares = lines.nodes[faults.line] + 1, np.concatenate([1 - x, x], axis=1)
+        charging = before[ends] @ half_shunt.mT  # (faults, bus1/bus2, conductors) before the shunt moved
+        moved = np.linalg.solve(identity + half_shunt @ behind, (shares * charging).sum(axis=1)[..., None])
+        idle = (shares * (moved.mT - charging)).reshape(len(faults), -1)
         # The inverse leaves round-off on the healthy phases, which must draw exactly nothing.
         alone = (passed @ fault)[:, :3, :3] * FAULTED_PHASES[faults.fault_type, :, None]
-        return cls(ends, faults.position, alone, at_ports(shunt), idle[..., 0])
+        return cls(ends, faults.position, alone, rest, idle)
 
     def only(self, rows: np.ndarray) -> "Cuts":
         return Cuts(*(column[rows] for column in self))

@@ -63,10 +63,10 @@ class PointSetter:
 
     def __init__(self, dss: "Engine", feeder: Feeder, draw: Draw) -> None:
         self._dss, self._feeder, self._draw, self._conditions = dss, feeder, draw, draw.conditions
-        # A fuse that blew at one point would stay open at the next, and a dispatcher would undo the draw.
-        _disable(dss, "fuse", "relay", "recloser")
-        if self._conditions.der_output == "random":
-            _disable(dss, "storagecontroller", "gendispatcher")
+        if self._conditions.der_output == "random":  # a dispatcher would undo the draw
+            dss.Text.Commands(
+                "batchedit storagecontroller..* enabled=no\nbatchedit gendispatcher..* enabled=no"
+            )
         self._loads = {f"load.{load.Name()}": (load.Idx(), load.kW(), load.kvar()) for load in dss.Loads}
         self._generators = {
             f"generator.{unit.Name()}": (unit.kW(), unit.kvar(), read_numbers(dss, "maxkvar", "minkvar"))
@@ -158,12 +158,3 @@ class PointSetter:
         self._dss.Circuit.SetActiveElement(element)
         for name, value in properties.items():
             self._dss.Properties.Value(name, str(value))
-
-
-def _disable(dss: "Engine", *kinds: str) -> None:
-    """Not by an edit, after which a fuse or recloser would close a line that the file opened."""
-    for kind in kinds:
-        dss.Circuit.SetActiveClass(kind)
-        for name in dss.ActiveClass.AllNames() if dss.ActiveClass.Count() else ():
-            dss.Circuit.SetActiveElement(f"{kind}.{name}")
-            dss.CktElement.Enabled(False)

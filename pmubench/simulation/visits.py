@@ -8,7 +8,7 @@ from scipy import sparse
 
 from pmubench.feeder import Feeder
 from pmubench.feeder.opendss.circuit import read_feed
-from pmubench.feeder.opendss.engine import Engine, NotConvergedError, compiled, settle
+from pmubench.feeder.opendss.engine import Engine, NotConvergedError, compiled, node_volts, settle
 from pmubench.sensors import Layout
 from pmubench.simulation.faults import Faults
 from pmubench.simulation.inverters import InverterModels, Inverters
@@ -27,12 +27,14 @@ def solve_visits(
 ) -> Iterator[Solved | None]:
     """None for a visit whose operating point has no steady state."""
     network = feeder.network
+    nominal = np.abs(network.voltages)
+    least_volts = np.where(nominal > _COLLAPSED * network.base_volts, _COLLAPSED * nominal, 0)
     with compiled(feeder.script) as dss:
         settle(dss)
         inverters, setter = InverterModels(dss, draw.conditions), PointSetter(dss, feeder, draw)
         for visit in visits:
             lines = setter.set(visit.point)
-            if _steady(dss, feeder, controls=draw.conditions.taps == "settled"):
+            if _steady(dss, least_volts, controls=draw.conditions.taps == "settled"):
                 feed = read_feed(dss, network.nodes, feeder.substation, network.outgoing)
                 with inverters.taken_over() as limited:
                     yield _solve(dss, feeder, layout, feed, lines, limited, visit.faults)
@@ -41,15 +43,12 @@ def solve_visits(
                 yield None
 
 
-def _steady(dss: Engine, feeder: Feeder, controls: bool) -> bool:
+def _steady(dss: Engine, least_volts: np.ndarray, controls: bool) -> bool:
     """Settle the operating point. Controls that hunt stay where they stopped, as a fault might find them."""
-    nominal = np.abs(feeder.network.voltages)
-    live = nominal > _COLLAPSED * feeder.network.base_volts
     for acting in (controls, False):
         with suppress(NotConvergedError):
             settle(dss, acting)
-            volts = engine_access(dss)[0].volts[1:]
-            return bool(np.all(np.abs(volts[live]) > _COLLAPSED * nominal[live]))
+            return bool(np.all(np.abs(node_volts(dss)) >= least_volts))
         dss.YMatrix.SolutionInitialized(False)
     return False
 
@@ -65,7 +64,7 @@ def _solve(
 ) -> Solved:
     is_current = layout.following_currents
     meters = current_rows(feeder, layout, lines, feed)
-    fed, places = np.unique(meters.indices, return_inverse=True)
+    fed = np.unique(meters.indices)
     recorded = layout.nodes[layout.present & ~is_current]
     wanted = 1 + np.concatenate([recorded, fed])
     buffers, inject, factorised = engine_access(dss)
@@ -80,7 +79,9 @@ def _solve(
             volts[rows], drawn[rows], converged[rows] = solve_faults(*problem, *attempt)
 
     at_buses, near = np.split(np.vstack([buffers.volts[wanted], volts]), [len(recorded)], axis=1)
-    currents = (sparse.csr_array((meters.data, places, meters.indptr)) @ near.T).T
+    at_nodes = np.zeros((meters.shape[1], len(near)), complex)
+    at_nodes[fed] = near.T
+    currents = (meters @ at_nodes).T
     ports = cuts.ends.reshape(len(faults), -1) - 1
     currents[1:] += np.einsum("fp,fpc->fc", drawn, metered(feeder, layout, faults.line, ports))
     table = np.empty((len(currents), layout.present.sum()), complex)

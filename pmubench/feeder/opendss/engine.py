@@ -5,11 +5,11 @@ Importing this loads the engine. Use it on the main thread, or through `engine_t
 
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from math import isfinite
 from queue import Empty, SimpleQueue
 from threading import Lock
 from typing import Any
 
+import numpy as np
 import opendssdirect
 from opendssdirect import DSSException
 
@@ -18,7 +18,7 @@ from pmubench.errors import InputError
 Engine = Any  # an opendssdirect context
 
 # `clear` keeps the frequency and the earth model of the circuit before.
-_RESET = "clear\nset defaultbasefrequency=60\nnew circuit.blank\nset earthmodel=deri\nclear"
+_RESET = "set defaultbasefrequency=60 earthmodel=deri\nclear"
 _REQUIRED_TOLERANCE = 1e-8
 _WANTED_TOLERANCE = 1e-10
 _ITERATIONS = 500
@@ -45,6 +45,8 @@ def blank() -> Iterator[Engine]:
             opendssdirect.Basic.AllowEditor(False)
             dss = opendssdirect.NewContext()
     try:
+        if not dss.Basic.NumCircuits():  # the earth model can be set only on a circuit
+            dss.Text.Command("new circuit.blank")
         dss.Text.Commands(_RESET)
         yield dss
     finally:
@@ -82,6 +84,12 @@ def settle(dss: Engine, controls: bool = True) -> None:
     _solve(dss, "off", _WANTED_TOLERANCE, _POLISHING_ITERATIONS)
 
 
+def node_volts(dss: Engine) -> np.ndarray:
+    """(nodes,) complex: a view of the engine's latest solution, valid until it next builds its matrix."""
+    with_ground = dss._api_util.ffi.buffer(dss.YMatrix.VVector(), 16 * (dss.Circuit.NumNodes() + 1))
+    return np.frombuffer(with_ground, complex)[1:]
+
+
 def _solve(dss: Engine, control_mode: str, tolerance: float, iterations: int) -> bool:
     dss.Text.Command(
         f"set controlmode={control_mode} maxcontroliter={_CONTROL_ITERATIONS} "
@@ -89,4 +97,4 @@ def _solve(dss: Engine, control_mode: str, tolerance: float, iterations: int) ->
     )
     dss.Solution.Solve()
     # The engine's own test passes when every voltage is NaN.
-    return bool(dss.Solution.Converged()) and isfinite(sum(dss.Circuit.YNodeVArray()))
+    return bool(dss.Solution.Converged() and np.isfinite(node_volts(dss)).all())
