@@ -98,10 +98,16 @@ def test_limiting_changes_the_faults_and_no_operating_point():
 
 
 @pytest.mark.parametrize("count", [3000, pytest.param(30_000, marks=pytest.mark.full)])
-@pytest.mark.parametrize("name", ["ieee34", "ieee123"])
-def test_under_one_fault_in_a_thousand_stays_unsolved(tmp_path, name, count):
+@pytest.mark.parametrize(
+    ("name", "farm"),
+    [("ieee34", ""), ("ieee123", ""), ("ieee34", "new pvsystem.farm bus1=840 kv=24.9 kva=2000 pmpp=1800")],
+    ids=["ieee34", "ieee123", "ieee34-with-2-MVA-of-pv"],
+)
+def test_under_one_fault_in_a_thousand_stays_unsolved(tmp_path, name, farm, count):
     """With every generator an inverter too, and every fault below an ohm."""
-    (tmp_path / "all.dss").write_text(f"{master_file(name).read_text()}\nbatchedit generator..* model=7")
+    (tmp_path / "all.dss").write_text(
+        f"{master_file(name).read_text()}\nbatchedit generator..* model=7\n{farm}"
+    )
     feeder = pb.load_feeder(tmp_path / "all.dss")
     bolted = UTILITY.changed(faults=count, r_fault=(0.001, 1), r_ground=(0.001, 1), fault_lines="by-types")
     events = draw_events(feeder, bolted.changed(type_shares=None), 0, "train", buses=[])

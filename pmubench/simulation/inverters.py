@@ -31,14 +31,17 @@ class Inverters(NamedTuple):
 
     ends: np.ndarray  # (branches, from/to) in the engine's vectors
     power: np.ndarray  # complex volt-amperes drawn before the fault
-    most_amperes: np.ndarray
-    least_volts: np.ndarray  # below which the current falls
     siemens: np.ndarray  # that stand for the branch in the factorised matrix
+    most_amperes: np.ndarray
+    rated_volts: np.ndarray
+    least_share: np.ndarray  # of those, below which the current falls
+
+    def losing_lock_at(self, share: float) -> "Inverters":
+        """With the current falling below this share of the rated voltage, if not sooner."""
+        return self._replace(least_share=np.maximum(self.least_share, share))
 
 
-_NO_INVERTERS = Inverters(
-    np.empty((0, 2), int), *(np.empty(0, kind) for kind in (complex, float, float, complex))
-)
+_NO_INVERTERS = Inverters(np.empty((0, 2), int), *np.empty((2, 0), complex), *np.empty((3, 0)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,7 +49,8 @@ class _Unit:
     name: str
     conductors: np.ndarray  # (branches, from/to)
     shares: np.ndarray  # (branches, conductors): times the conductors' currents, those of the branches
-    least_volts: float  # of a branch
+    rated_volts: float  # of a branch
+    least_share: float
     most_amperes: float  # 0 for a machine
 
     @classmethod
@@ -60,7 +64,7 @@ class _Unit:
         volts = 1000 * float(value("kv")) / (1 if delta or phases == 1 else sqrt(3))
         amperes = 1000 * float(value("kva")) / phases / volts
         conductors = np.column_stack([starts, ends])
-        return cls(element.Name(), conductors, np.linalg.pinv(incidence), least * volts, limit * amperes)
+        return cls(element.Name(), conductors, np.linalg.pinv(incidence), volts, least, limit * amperes)
 
 
 class InverterModels:
@@ -97,12 +101,13 @@ class InverterModels:
         )
         amperes = unit.shares @ currents
         power = (to_ground[start] - to_ground[end]) * amperes.conj()
-        most = unit.most_amperes or np.abs(power) / unit.least_volts
+        most = unit.most_amperes or np.abs(power) / (unit.least_share * unit.rated_volts)
         return Inverters(
             ends=np.array(element.NodeRef())[unit.conductors],
             power=power,
             most_amperes=np.maximum(most, np.abs(amperes)),
-            least_volts=np.full(len(start), unit.least_volts),
+            rated_volts=np.full(len(start), unit.rated_volts),
+            least_share=np.full(len(start), unit.least_share),
             siemens=-primitive.reshape(len(currents), -1)[start, end],
         )
 

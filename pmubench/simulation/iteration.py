@@ -180,7 +180,8 @@ def _inject_inverters(inverters: Inverters, volts: np.ndarray, amperes: np.ndarr
         across, power = volts[start] - volts[end], inverters.power[branch]
         siemens = 0j
         if power != 0:
-            at_limit = inverters.most_amperes[branch] / max(abs(across), inverters.least_volts[branch])
+            least_volts = inverters.least_share[branch] * inverters.rated_volts[branch]
+            at_limit = inverters.most_amperes[branch] / max(abs(across), least_volts)
             siemens = power.conjugate() * min(1 / abs(across) ** 2, at_limit / abs(power))
         given = (inverters.siemens[branch] - siemens) * across
         amperes[start] += given

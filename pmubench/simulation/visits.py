@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -17,8 +18,22 @@ from pmubench.simulation.linear import current_rows, metered
 from pmubench.simulation.lines import Cuts, LineArrays
 from pmubench.simulation.points import Draw, PointSetter, Solved, Visit
 
-# (earlier steps used, damping, most iterations): accelerated first, then ever more cautious.
-_ATTEMPTS = ((6, 0.0, 60), (0, 0.5, 150), (0, 0.9, 600))
+
+class _Attempt(NamedTuple):
+    depth: int  # earlier steps used
+    damping: float
+    iterations: int
+    lock_lost: float = 0  # of its rated voltage: below this no inverter holds its current
+
+
+# Accelerated first, then ever more cautious. Inverters that are large for their feeder lose their lock sooner.
+_ATTEMPTS = (
+    _Attempt(6, 0.0, 60),
+    _Attempt(0, 0.5, 150),
+    _Attempt(6, 0.0, 60, lock_lost=0.4),
+    _Attempt(6, 0.0, 60, lock_lost=0.8),
+    _Attempt(0, 0.9, 600, lock_lost=0.8),
+)
 _COLLAPSED = 0.5  # of a live node's voltage in the snapshot
 
 
@@ -73,10 +88,11 @@ def _solve(
 
     volts, drawn = np.empty((len(faults), len(wanted)), complex), np.empty_like(cuts.idle)
     converged = np.zeros(len(faults), bool)
-    for attempt in _ATTEMPTS:
+    for depth, damping, iterations, lock_lost in _ATTEMPTS:
         if len(rows := np.flatnonzero(~converged)):
-            problem = buffers, inject, factorised, inverters, per_unit, cuts.only(rows), wanted
-            volts[rows], drawn[rows], converged[rows] = solve_faults(*problem, *attempt)
+            limited = inverters.losing_lock_at(lock_lost)
+            problem = buffers, inject, factorised, limited, per_unit, cuts.only(rows), wanted
+            volts[rows], drawn[rows], converged[rows] = solve_faults(*problem, depth, damping, iterations)
 
     at_buses, near = np.split(np.vstack([buffers.volts[wanted], volts]), [len(recorded)], axis=1)
     at_nodes = np.zeros((meters.shape[1], len(near)), complex)
