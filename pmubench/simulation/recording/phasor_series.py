@@ -13,6 +13,7 @@ _LEAST_AMPERES = 1.0
 _MOVE = 9  # times a frame's noise
 _LEAST_STEP = 0.002  # of a channel's size; rounding in a file stays under it
 _LEAST_EXACT_STEP = 1e-8  # where no channel has any noise, as in a simulated file
+_RIPPLE = 3  # times that step, by which loads and inverters stir phasors that no PMU has filtered
 _QUIET_SHARE = 0.3  # of all steps are taken to be noise alone, however much else happens
 _QUIET_STEP = np.sqrt(-2 * np.log(1 - _QUIET_SHARE))  # how large the largest of those is, over the noise
 _FIRST_STEPS = 6
@@ -27,12 +28,17 @@ class PhasorSeries:
     is_current: np.ndarray  # (channels,) the others are voltages
     has_angle: np.ndarray  # (channels,) False for a meter's magnitudes
     hertz: float
-    from_waveforms: bool = False  # then a frame that an edge of the fault crosses is no share of the fault
+    window_seconds: float | None = None  # of phasors made from waveforms; None for a device's own
     overlap: int = 1  # this many frames in a row hold as much as one independent frame
     coarseness: float = 1  # widens what counts as steady
 
     def __len__(self) -> int:
         return len(self.seconds)
+
+    @property
+    def from_waveforms(self) -> bool:
+        """If so, a frame whose window crosses an edge of the fault is no share of it, and may be NaN."""
+        return self.window_seconds is not None
 
     @cached_property
     def period(self) -> float:
@@ -103,7 +109,8 @@ class PhasorSeries:
     @cached_property
     def moved(self) -> np.ndarray:
         """(frames - 1, channels) whether the next frame differs by more than noise."""
-        return self._steps(1) > np.maximum(_MOVE * self.step_noise, self.coarseness * self.least_step)
+        least = self.least_step * self.coarseness * (_RIPPLE if self.from_waveforms else 1)
+        return self._steps(1) > np.maximum(_MOVE * self.step_noise, least)
 
     @cached_property
     def steady_states(self) -> list[range]:

@@ -51,21 +51,16 @@ def series_of(
 
     Frames that hold none are left out, and so are a PMU's beyond the waveforms that they are joined with.
     """
-    from_waveforms, present = frames.window_seconds is not None, np.isfinite(values)
-    if from_waveforms:
-        slow = slow_channels(frames.seconds, values, hertz * frames.overlap)
-        from_waveforms = not slow.all()
-        present &= ~(slow & from_waveforms)
-    rows, overlap = present.any(axis=1), frames.overlap if from_waveforms else 1
-    series = PhasorSeries(
-        frames.seconds[rows],
-        values[rows].astype(complex),
-        is_current,
-        has_angle,
-        hertz,
-        from_waveforms,
-        overlap,
-    )
+    present = np.isfinite(values)
+    window_seconds, overlap = None, 1
+    if (
+        frames.window_seconds
+        and not (slow := slow_channels(frames.seconds, values, hertz * frames.overlap)).all()
+    ):
+        present, window_seconds, overlap = present & ~slow, frames.window_seconds, frames.overlap
+    rows = present.any(axis=1)
+    seconds, values = frames.seconds[rows], values[rows].astype(complex)
+    series = PhasorSeries(seconds, values, is_current, has_angle, hertz, window_seconds, overlap)
     return with_steady_start(series.without_glitches()) if len(series) >= FEWEST_STEADY else series
 
 

@@ -17,8 +17,9 @@ _LEVEL_FRAMES = 15  # that give a steady state's level
 _CLEAR = 60  # times the noise: both edges of such a rise move a frame, even through a long window
 _LEAST_PULSE = 0.1  # of the load: a rise that ends again is a fault from this size on
 _BOXES = (2, 4, 8, 16)  # frames over which a faint change is averaged
+_FAINT_SECONDS = 2.0  # a faint change that lasts longer is not known to end: the load wanders as much
 _SIGNIFICANT = 22  # times the variance of noise, which passes it once in 10**9 tries
-_COARSER = 10  # times the usual limit on a steady step, where the state before a large fault still settles
+_COARSER = 5  # times the usual limit on a steady step, where the state before a large fault still settles
 _DEAD = 0.05  # of its usual size
 _LARGEST_SHIFT = 0.1  # of a channel's size; capped, so that a trip does not outweigh its fault
 
@@ -28,6 +29,7 @@ class Shot:
     before: range  # the steady frames that precede it
     after: range  # those that follow it; none if the frames or the search end first
     heights: np.ndarray  # for each frame between the two, how far into the fault it is, in any unit
+    is_faint: bool = False  # then later changes in it may be the load's, and are no stages
 
     @property
     def frames(self) -> range:
@@ -138,10 +140,12 @@ def _faint_shots(series: PhasorSeries) -> Iterator[Shot]:
         near = significance[:, first : first + _BOXES[-1] * series.overlap + 1]
         box, offset = np.unravel_index(near.argmax(), near.shape)
         start, stop, heights = _extent(shares, calm, first + int(offset), _BOXES[box] * series.overlap)
-        ended = opening + stop < len(series) - FEWEST_STEADY
+        ended = opening + stop < len(series) - FEWEST_STEADY and len(heights) * series.period < _FAINT_SECONDS
         after = range(opening + stop, min(opening + stop + _LEVEL_FRAMES, len(series)) if ended else 0)
         if not calm or ended:
-            yield Shot(range(opening + calm, opening + start), after, heights)
+            yield Shot(range(opening + calm, opening + start), after, heights, is_faint=True)
+        if not ended:
+            return
         calm = stop
 
 

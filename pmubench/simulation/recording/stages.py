@@ -53,7 +53,7 @@ class Stage:
 
 def stages_of(series: PhasorSeries, shot: Shot) -> list[Stage]:
     seen, before = ShotFrames(series, shot), _before(series, shot)
-    plateaus = seen.plateaus()
+    plateaus = seen.plateaus()[: 1 if shot.is_faint else None]
     abrupt = _is_abrupt(seen, shot, plateaus)
     if _is_short(series, shot) and not abrupt:
         fitted = _fitted_stage(series, shot, seen, plateaus, before)
@@ -65,7 +65,9 @@ def stages_of(series: PhasorSeries, shot: Shot) -> list[Stage]:
     for number, (rows, (onset, stop)) in enumerate(
         zip(plateaus, _times(series, shot, plateaus), strict=True)
     ):
-        size_error = _CUT_SHORT_ERROR if len(rows) == 1 and not abrupt else 0.0
+        size_error = (
+            _CUT_SHORT_ERROR if len(rows) < FEWEST_STEADY and not (abrupt or seen.is_flat(rows, 2)) else 0.0
+        )
         during = _steady_frames(series, rows, reference)
         stages.append(Stage(early, during, late, size_error, onset, stop - onset, not number, bool(number)))
     return stages
@@ -84,7 +86,7 @@ def _last_second(series: PhasorSeries, state: range) -> np.ndarray:
 def _before(series: PhasorSeries, shot: Shot) -> np.ndarray:
     """The rows before the shot, without those that already show a trace of it."""
     rows = _last_second(series, shot.before)
-    lead_in = series.overlap // 2 if series.from_waveforms else _LEAD_IN
+    lead_in = series.overlap if series.from_waveforms else _LEAD_IN
     doubtful = min(lead_in, len(rows) // 2, len(rows) - FEWEST_STEADY)
     if doubtful <= 0:
         return rows
@@ -120,7 +122,7 @@ def _steady_frames(series: PhasorSeries, rows: np.ndarray, reference: np.ndarray
     # A frame with a gap is worth less.
     counted = present.any(axis=0) & ~series.is_slow
     filled = present[:, counted].mean() if counted.any() else 1
-    return SteadyFrames(frames, np.full(len(frames), min(filled * worth / len(frames), 1)), rows)
+    return SteadyFrames(frames, np.full(len(frames), min(filled * worth / len(frames), 1.0)), rows)
 
 
 def _is_abrupt(seen: ShotFrames, shot: Shot, plateaus: list[np.ndarray]) -> bool:
@@ -180,5 +182,8 @@ def _times(series: PhasorSeries, shot: Shot, plateaus: list[np.ndarray]) -> list
     first, last = (heights[rows - shot.frames.start].mean() for rows in (plateaus[0], plateaus[-1]))
     onset = seconds[np.argmax(heights >= first / 2)]
     stop = seconds[len(heights) - 1 - np.argmax(heights[::-1] >= last / 2)] + series.period
+    if series.window_seconds:  # the frames at an edge may be missing, but they start and end a window apart
+        onset = min(onset, seconds[0] + series.window_seconds / 2)
+        stop = min(stop, seconds[-1] - series.window_seconds / 2 + series.period) if shot.after else stop
     changes = [series.seconds[(a[-1] + b[0] + 1) // 2] for a, b in pairwise(plateaus)]
     return list(pairwise(map(float, [onset, *changes, stop])))
