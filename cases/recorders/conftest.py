@@ -22,7 +22,7 @@ class Relay:
         """Angle 0 is a cosine that peaks at each whole second of the clock."""
         return (2**0.5 * phasor * np.exp(2j * np.pi * hertz * (seconds + self.start.microsecond / 1e6))).real
 
-    def three_phases(self, seconds, volts=7200, amperes=100 * np.exp(-0.4j), hertz=60.0):
+    def three_phases(self, seconds, volts=7200, amperes=92 - 39j, hertz=60.0):
         """Channels as a relay names them, and the phasors that they should give."""
         turns = np.exp(-2j * np.pi / 3 * np.arange(3))
         names = [f"{letter}{phase},{phase},{unit}" for letter, unit in ("VV", "IA") for phase in "ABC"]

@@ -60,6 +60,11 @@ def test_sections_at_several_rates_are_one_stream_and_slow_ones_are_skipped(rela
     assert np.diff(frames.seconds).max() == pytest.approx(0.3 + frames.window_seconds, abs=0.005)
 
 
+def test_each_rates_own_count_may_stand_for_its_last_sample(relay):
+    channels, phasors = relay.three_phases(np.cumsum(np.repeat([1 / 3840, 1 / 960], [300, 100])) - 1 / 3840)
+    assert error(read_frames(relay.write(channels, [(3840, 300), (960, 100)])), phasors) < 1e-4
+
+
 def test_stamps_serve_where_the_rate_follows_the_frequency(relay):
     seconds = np.arange(400) / (16 * 59.7)
     channels, phasors = relay.three_phases(seconds, hertz=59.7)
@@ -92,6 +97,12 @@ def test_the_texts_encoding_does_not_matter(relay, encoding):
     channels, phasors = relay.three_phases(SECONDS)
     path = relay.write(channels, RATE, device="Süd é,Relais", encoding=encoding)
     assert error(read_frames(path), phasors) < 1e-4
+
+
+def test_cyrillic_units_are_read(relay):
+    volts = {"Ua,,\u043a\u0412": relay.sine(6, SECONDS)}
+    path = relay.write(volts, RATE, device="Подстанция Северная,Терминал", encoding="cp1251")
+    assert error(read_frames(path), 6000) < 1e-4
 
 
 @pytest.mark.parametrize(

@@ -92,7 +92,9 @@ def test_a_map_names_any_other_heading(read, mapped, parts):
 
 
 def test_a_polarity_on_both_columns_of_a_phasor_turns_it_once(read, mapped):
-    entries = '[channels]\n"800.ia magnitude (A)" = {polarity = -1, scale = 2}\n"800.ia angle (deg)" = {polarity = -1}'
+    entries = """[channels]
+        "800.ia magnitude (A)" = { polarity = -1, scale = 2 }
+        "800.ia angle (deg)" = { polarity = -1 }"""
     assert read(table(), mapped(entries)).values == pytest.approx(PHASORS * [1, -2, 1], rel=1e-6)
 
 

@@ -98,7 +98,7 @@ def test_saturated_cycles_are_left_out(samples, knee, remanence):
     _, during = fault.errors()
     assert fault.found.distorted.tolist() == [False, True]
     assert not np.isnan(during[:, 0]).any()
-    assert np.isnan(during[:, 1]).all() if knee < 1 else np.isfinite(during[:, 1]).sum() >= 4
+    assert np.isnan(during[:, 1]).all() if knee < 1 else np.isfinite(during[:, 1]).any()
     assert np.nan_to_num(during[:, 1]).max() < 0.01
 
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime, timedelta, timezone
-from itertools import islice
+from itertools import islice, pairwise
 from math import ceil
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -25,7 +25,7 @@ _MOST_HEADER_BYTES = 2**20
 _PIECE_VALUES = 2**17  # the package needs some 60 bytes a value, so it gets the samples a piece at a time
 _VALUE_BYTES = {"BINARY": 2, "BINARY32": 4, "FLOAT32": 4}
 _SECTION = re.compile(rb"(?im)^(?:\xef\xbb\xbf)?--- *file type: *(\w+).*\n")
-_EMPTY_CELL = re.compile(rb",(?=,)")
+_EMPTY_CELL = re.compile(r",(?=,)")
 _MISSING_IN_TEXT = 999_999  # the package knows the later revisions' 99999
 _PACKAGE_ERRORS = (ValueError, TypeError, IndexError, OverflowError)
 
@@ -44,8 +44,15 @@ class Configuration:
         return self.cfg.station_name, self.cfg.rec_dev_id
 
     @property
-    def samples(self) -> int:
-        return self.cfg.sample_rates[-1][1]
+    def counts(self) -> list[int]:
+        """The samples at each rate. Some devices write these in place of each rate's last sample."""
+        ends = [end for _, end in self.cfg.sample_rates]
+        return [end - before for before, end in pairwise([0, *ends])] if ends == sorted(ends) else ends
+
+    @property
+    def steps(self) -> list[float]:
+        """The seconds between samples at each rate."""
+        return [1 / rate for rate, _ in self.cfg.sample_rates]
 
     @property
     def by_stamps(self) -> bool:
@@ -72,11 +79,6 @@ class Configuration:
     def dated(self) -> bool:
         return self.cfg.start_timestamp.date() != datetime.min.date()
 
-    def sections(self) -> tuple[np.ndarray, np.ndarray]:
-        """The seconds between samples at each rate, and the number of samples."""
-        rates, ends = np.transpose(self.cfg.sample_rates)
-        return 1 / rates, np.diff(ends, prepend=0).astype(int)
-
 
 def read_configuration(path: Path) -> Configuration:
     import comtrade
@@ -92,16 +94,15 @@ def read_configuration(path: Path) -> Configuration:
         head, offset = _SECTION.split(head[marks[b"CFG"].end() :])[0], marks[b"DAT"].end()
     else:
         data = beside(path, ".dat")
-    lines = re.split(r"\r\n?|\n", head.decode(encoding_of(head)))
+    lines = re.split(r"\r\n?|\n", head.decode(encoding_of(head, "gb18030", "cp1251")))
     cfg = comtrade.Cfg(ignore_warnings=True)
     try:
         # The package sets memory aside for as many channels as the second line claims.
         if any(int(count) > len(lines) for count in re.findall(r"\d+", lines[1])):
             raise ValueError("it has fewer lines than channels")
         cfg.read("\n".join(lines))
-        ends = [end for _, end in cfg.sample_rates]
-        if ends != sorted(ends) or ends[0] < 0 or ends[-1] < 2:
-            raise ValueError("its numbers of samples do not rise")
+        if min(end for _, end in cfg.sample_rates) < 0 or cfg.sample_rates[-1][1] < 2:
+            raise ValueError("it claims no samples")
     except _PACKAGE_ERRORS as error:
         raise InputError(
             f"It is cut short, or is no COMTRADE configuration ({str(error)[:100]}). Export it again."
@@ -154,9 +155,12 @@ def _read_samples(configuration: Configuration, statuses: list[int]) -> tuple[np
             row[here] = column
         first += rows
     if not configuration.by_stamps:
-        seconds = np.repeat(*configuration.sections())[:count].cumsum()
-    if not (np.diff(seconds) > 0).all():
+        seconds = np.repeat(configuration.steps, configuration.counts)[:count].cumsum()
+    rising = np.append(True, seconds[1:] > np.fmax.accumulate(seconds[:-1])) & np.isfinite(seconds)
+    if rising.mean() < 0.9:
         raise InputError("It gives no sample rate, and the time stamps of its samples do not rise.")
+    if not rising.all():
+        seconds, values = seconds[rising], values[:, rising]
     seconds -= seconds[0]
     return seconds, values
 
@@ -167,20 +171,19 @@ def _row_bytes(cfg: "comtrade.Cfg") -> int | None:
     return width and 8 + width * cfg.analog_count + 2 * ceil(cfg.status_count / 16)
 
 
-def _text_rows(configuration: Configuration) -> Iterator[bytes]:
-    with configuration.data.open("rb") as file:
-        file.seek(configuration.offset)
-        yield from (row for row in file if b"," in row)
+def _text_rows(configuration: Configuration) -> Iterator[str]:
+    with configuration.data.open(encoding="utf-8-sig", errors="replace") as file:
+        file.buffer.seek(configuration.offset)
+        yield from (row.strip("\n\x1a") for row in file if "," in row)
 
 
 def _samples_present(configuration: Configuration) -> int:
     """The package would pad a file that is cut short with zeros, however many samples it claims."""
-    size, claimed = checked_size(configuration.data) - configuration.offset, configuration.samples
+    size, claimed = checked_size(configuration.data) - configuration.offset, sum(configuration.counts)
     if row_bytes := _row_bytes(configuration.cfg):
         present = size // row_bytes
     else:
-        commas = 1 + configuration.cfg.analog_count + configuration.cfg.status_count
-        present = sum(row.count(b",") >= commas for row in _text_rows(configuration))
+        present = sum(row.count(",") > configuration.cfg.analog_count for row in _text_rows(configuration))
     if present < claimed - 1:  # some devices count from 0
         raise InputError(
             f"It is cut short: the configuration claims {claimed:,} samples, and {configuration.data.name} "
@@ -189,7 +192,7 @@ def _samples_present(configuration: Configuration) -> int:
     return min(present, claimed)
 
 
-def _pieces(configuration: Configuration, count: int) -> Iterator[tuple[bytes, int]]:
+def _pieces(configuration: Configuration, count: int) -> Iterator[tuple[bytes | str, int]]:
     """Runs of samples, and how many each holds."""
     cfg = configuration.cfg
     most = ceil(_PIECE_VALUES / (2 + cfg.analog_count + cfg.status_count))
@@ -202,11 +205,11 @@ def _pieces(configuration: Configuration, count: int) -> Iterator[tuple[bytes, i
     text = _text_rows(configuration)
     for rows in sizes:
         # The package knows a missing value only without padding, and an empty cell only in the 1991 revision.
-        piece = b"\n".join(row.strip(b"\r\n\x1a") for row in islice(text, rows)).replace(b" ", b"") + b"\n"
-        yield _EMPTY_CELL.sub(b",nan", piece).replace(b",\n", b"\n" if cfg.status_count else b",nan\n"), rows
+        piece = "\n".join(islice(text, rows)).replace(" ", "") + "\n"
+        yield _EMPTY_CELL.sub(",nan", piece).replace(",\n", "\n" if cfg.status_count else ",nan\n"), rows
 
 
-def _parsed(configuration: Configuration, piece: bytes, rows: int) -> "comtrade.Comtrade":
+def _parsed(configuration: Configuration, piece: bytes | str, rows: int) -> "comtrade.Comtrade":
     """The piece as a recording of its own, with its stamps for times.
 
     It is given a later revision than 1991, whose mark for a missing value, -1, is also an everyday value.

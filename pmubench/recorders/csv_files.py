@@ -3,9 +3,11 @@
 import csv
 import re
 import warnings
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from dataclasses import dataclass
-from itertools import zip_longest
+from functools import cached_property
+from io import StringIO
+from itertools import islice, zip_longest
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -22,7 +24,8 @@ if TYPE_CHECKING:
 
 _HEAD_BYTES = 2**18  # in which the header is looked for
 _MOST_TITLE_ROWS = 200
-_PIECE_CELLS = 2**17
+_SAMPLE_ROWS = 50
+_PIECE_CELLS = 2**18
 _SEPARATORS = ",;\t| "
 _MISSING = ["", "-", "--", "?", "\u2013", "\u2014", "nan", "-nan", "n/a", "na", "null", "none"]
 _TYPOGRAPHY = str.maketrans("\u2212\u2013", "--", " '\u2019\t°")
@@ -40,6 +43,42 @@ class Header:
     rows_above: int  # title rows, and the header's own
     sample: list[list[str]]  # the first rows below it
 
+    @cached_property
+    def clocks(self) -> set[int]:
+        """The columns that hold a time of day."""
+        others = set(range(len(self.names))) - set(self.channels)
+        return {index for index in others for row in self.sample if CLOCK.search("".join(row[index:][:1]))}
+
+    @cached_property
+    def timing(self) -> list[int]:
+        """The columns that may hold the time, or a part of it."""
+        named = {index for index, name in enumerate(self.names) if TIME_NAME.search(name)}
+        return sorted(self.clocks | (named - set(self.channels)))
+
+
+@dataclass(frozen=True, eq=False)
+class _Body:
+    columns: dict[int, np.ndarray]  # numbers, but for times that are text
+    lines: np.ndarray  # where each row stands in the file
+    problems: dict[int, str]  # of the columns that hold other text
+
+
+def read_csv(path: Path, channel_map: ChannelMap) -> DeviceFile:
+    header = read_header(path, channel_map)
+    body = _read_body(path, header)
+    timing = [(header.names[index], body.columns.pop(index)) for index in header.timing]
+    times = read_times(timing, body.lines, channel_map.day_first)
+    seconds = times.seconds
+    if not (np.diff(seconds) > 0).all() or np.isnan(seconds[0]):
+        seconds = _put_in_order(seconds, body, header.channels)
+    keys = keys_of(header.names)
+    traces = [
+        Trace(header.names[index], keys[index], values, problem=body.problems.get(index))
+        for index, values in body.columns.items()
+        if header.names[index]
+    ]
+    return DeviceFile(path, on_frame_grid(seconds), traces, times.start, times.dated, notes=times.notes)
+
 
 def read_header(path: Path, channel_map: ChannelMap) -> Header:
     checked_size(path)
@@ -47,135 +86,110 @@ def read_header(path: Path, channel_map: ChannelMap) -> Header:
         head = file.read(_HEAD_BYTES)
     # The start of a UTF-8 file may end within a character, but only UTF-16 and UTF-32 have zero bytes.
     encoding = encoding_of(head if b"\0" in head else head[: head.rfind(b"\n") + 1] or head)
-    lines = re.split(r"\r\n?|\n", head.decode(encoding, "replace"), maxsplit=_MOST_TITLE_ROWS + 50)[:-1] or [
-        ""
-    ]
-    entries = channel_map.entries(path, ())
-
-    def channels(names: list[str]) -> list[int]:
-        keys = keys_of(names)
-        return [
-            index for index, name in enumerate(names) if plain(keys[index]) in entries or parse_name(name)
-        ]
-
-    best, row, separator = (0, 0), 0, ","
-    for number, line in enumerate(lines[: _MOST_TITLE_ROWS + 1]):
-        splits = {mark: _cells(line, mark) for mark in _SEPARATORS if mark in line}
-        if any(2 * sum(map(bool, map(_NUMBER.fullmatch, cells))) > len(cells) for cells in splits.values()):
-            if best[0] > 1:
-                break  # the numbers have begun
-            continue
-        for mark, cells in splits.items():
-            # Failing any known name, the header is the widest row that names a time.
-            score = len(channels(cells)), len(cells) * (mark != " " and any(map(TIME_NAME.search, cells)))
-            if score > best:
-                best, row, separator = score, number, mark
-    if not any(best):
-        raise InputError(
-            f"No header row was found. It needs a time column, and columns such as {EXAMPLE} or "
-            "a channel map (--channels)."
-        )
-    names, *sample = (_cells(line, separator) for line in lines[row : row + 50])
+    lines = list(islice(StringIO(head.decode(encoding, "replace"), None), _MOST_TITLE_ROWS + _SAMPLE_ROWS))
+    listed = channel_map.entries(path, ())
+    row, separator = _find_header(lines[: _MOST_TITLE_ROWS + 1], listed)
+    names, *sample = (_cells(line, separator) for line in lines[row : row + _SAMPLE_ROWS])
     if sample and sum(plain_unit(cell.strip("()[]")) in UNITS for cell in sample[0]) > 1:
         units = [cell.strip("()[]") for cell in sample.pop(0)]
         names = [
             f"{name} ({unit})" if unit else name for name, unit in zip_longest(names, units, fillvalue="")
         ]
         row += 1
-    return Header(names, channels(names), encoding, separator, row + 1, sample)
+    return Header(names, _channels(names, listed), encoding, separator, row + 1, sample)
 
 
-def read_csv(path: Path, channel_map: ChannelMap) -> DeviceFile:
-    header = read_header(path, channel_map)
-    others = [index for index in range(len(header.names)) if index not in header.channels]
-    clocks = {
-        index
-        for row in header.sample
-        for index, cell in enumerate(row)
-        if index in others and CLOCK.search(cell)
-    }
-    timing = [index for index in others if index in clocks or TIME_NAME.search(header.names[index])]
-    columns, lines, problems = _read_columns(path, header, timing)
-    times = read_times(
-        [(header.names[index], columns.pop(index)) for index in timing], lines, channel_map.day_first
-    )
+def _find_header(lines: list[str], listed: Container[str]) -> tuple[int, str]:
+    """The row and separator that give the most channels; failing any, the widest row that names a time."""
+    best, found = (0, 0), None
+    for row, line in enumerate(lines):
+        splits = {separator: _cells(line, separator) for separator in _SEPARATORS if separator in line}
+        if any(2 * sum(map(bool, map(_NUMBER.fullmatch, cells))) > len(cells) for cells in splits.values()):
+            if best[0] > 1:
+                break  # the numbers have begun
+            continue
+        for separator, cells in splits.items():
+            names_a_time = separator != " " and any(map(TIME_NAME.search, cells))
+            if (score := (len(_channels(cells, listed)), len(cells) * names_a_time)) > best:
+                best, found = score, (row, separator)
+    if found is None:
+        raise InputError(
+            f"No header row was found. It needs a time column, and columns such as {EXAMPLE} or "
+            "a channel map (--channels)."
+        )
+    return found
 
-    seconds = times.seconds
-    if not (np.diff(seconds) > 0).all() or np.isnan(seconds[0]):
-        seconds = _put_in_order(seconds, columns, lines, header.channels)
-    keys = keys_of(header.names)
-    traces = [
-        Trace(header.names[index], keys[index], values, problem=problems.get(index))
-        for index, values in columns.items()
-        if header.names[index]
+
+def _channels(names: list[str], listed: Container[str]) -> list[int]:
+    return [
+        index for index, key in enumerate(keys_of(names)) if plain(key) in listed or parse_name(names[index])
     ]
-    return DeviceFile(path, on_frame_grid(seconds), traces, times.start, times.dated, notes=times.notes)
 
 
 def _cells(line: str, separator: str) -> list[str]:
     try:
-        return [
-            cell.strip() for cell in next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
-        ]
+        cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
     except csv.Error as error:
         raise InputError(f"It cannot be read as CSV: {error}.") from None
+    return [cell.strip() for cell in cells]
 
 
-def _read_columns(
-    path: Path, header: Header, timing: list[int]
-) -> tuple[dict[int, np.ndarray], np.ndarray, dict[int, str]]:
-    """The columns, the line of each row in the file, and what is wrong with any column.
-
-    A column of times that are not numbers stays text.
-    """
-    width, decimal = len(header.names), _decimal_mark(header)
-    measured = header.channels or [index for index in range(width) if index not in timing]
-    pieces: dict[int, list[np.ndarray]] = {index: [] for index in range(width)}
-    lines, problems = [], {}
-    for piece in _pieces(path, header, decimal):
-        cells = [column.to_numpy() for _, column in piece.items()]
-        numbers, unread = zip(*(_numbers(column, decimal) for column in cells), strict=True)
-        # Blank rows, repeated headers and footers hold no number under any channel.
-        kept = np.flatnonzero(np.isfinite([numbers[index] for index in measured]).any(axis=0))
-        lines.append(piece.index[0] + header.rows_above + 1 + kept)
-        for index in reversed(range(len(cells))):
-            wrong = np.flatnonzero(unread[index][kept])
-            if index >= width:
-                _refuse_extra_cells(
-                    lines[-1][np.isfinite(numbers[index][kept]) | unread[index][kept]], index, width
-                )
-            elif index in timing:
-                pieces[index].append((cells[index] if len(wrong) else numbers[index])[kept])
-            else:
-                pieces[index].append(numbers[index][kept])
-                if len(wrong) and index not in problems:
-                    problems[index] = (
-                        f"Line {lines[-1][wrong[0]]} has {str(cells[index][kept[wrong[0]]])[:40]!r} under "
-                        f"{header.names[index]!r}. Write a number, or leave the cell empty."
-                    )
-    if not sum(map(len, lines)):
+def _read_body(path: Path, header: Header) -> _Body:
+    decimal = _decimal_mark(header)
+    pieces = [_piece_of_body(piece, header, decimal) for piece in _pieces(path, header, decimal)]
+    if not sum(len(piece.lines) for piece in pieces):
         raise InputError("It has a header, but no rows of numbers.")
-    columns = {index: np.concatenate(pieces.pop(index)) for index in range(width)}
+    lines = np.concatenate([piece.lines for piece in pieces])
+    columns = {
+        index: np.concatenate([piece.columns.pop(index) for piece in pieces])
+        for index in range(len(header.names))
+    }
+    problems = {index: text for piece in reversed(pieces) for index, text in piece.problems.items()}
     # A last row that lacks its end may have been cut in the middle of a number.
-    ending = np.isnan(columns[measured[-1]][-2:]).tolist()
-    rows = slice(-1 if ending == [False, True] else None)
-    return {index: column[rows] for index, column in columns.items()}, np.concatenate(lines)[rows], problems
+    cut = header.channels and np.isnan(columns[header.channels[-1]][-2:]).tolist() == [False, True]
+    rows = slice(-1 if cut else None)
+    return _Body({index: column[rows] for index, column in columns.items()}, lines[rows], problems)
 
 
-def _refuse_extra_cells(lines: np.ndarray, index: int, width: int) -> None:
-    if len(lines):
-        raise InputError(
-            f"Line {lines[0]} has {index + 1} cells, but the header has {width}. "
-            "With decimal commas, separate the cells with semicolons."
-        )
+def _piece_of_body(piece: "pd.DataFrame", header: Header, decimal: str) -> _Body:
+    cells = {index: column.to_numpy() for index, (_, column) in enumerate(piece.items())}
+    read = {index: _numbers(column, decimal) for index, column in cells.items() if index not in header.clocks}
+    # Blank rows, repeated headers and footers hold no number under any channel.
+    measured = header.channels or [index for index in read if index not in header.timing]
+    kept = np.flatnonzero(np.any([np.isfinite(read[index][0]) for index in measured], axis=0))
+    body = _Body(
+        {index: cells[index][kept] for index in header.clocks},
+        piece.index[0] + header.rows_above + 1 + kept,
+        {},
+    )
+    for index, (numbers, unread) in reversed(read.items()):
+        wrong = np.flatnonzero(unread[kept])
+        if index >= len(header.names):
+            for line in body.lines[np.isfinite(numbers[kept]) | unread[kept]]:
+                raise InputError(
+                    f"Line {line} has {index + 1} cells, but the header has {len(header.names)}. "
+                    "With decimal commas, separate the cells with semicolons."
+                )
+        elif len(wrong) and index in header.timing:
+            body.columns[index] = cells[index][kept]
+        else:
+            body.columns[index] = numbers[kept]
+            for row in wrong[:1]:
+                body.problems[index] = (
+                    f"Line {body.lines[row]} has {str(cells[index][kept[row]])[:40]!r} under "
+                    f"{header.names[index]!r}. Write a number, or leave the cell empty."
+                )
+    return body
 
 
 def _decimal_mark(header: Header) -> str:
-    numbers = " ".join(cell for row in header.sample for cell in row if _NUMBER.fullmatch(cell))
-    if "," not in numbers or re.search(_DECIMAL.format(mark=r"\.", other=","), numbers):
+    marked = (cell for row in header.sample for cell in row if "," in cell)
+    if not any(map(_NUMBER.fullmatch, marked)):
         return "."
-    if re.search(_DECIMAL.format(mark=",", other=r"\."), numbers):
-        return ","
+    numbers = " ".join(cell for row in header.sample for cell in row if _NUMBER.fullmatch(cell))
+    for mark, other in (".,", ",."):
+        if re.search(_DECIMAL.format(mark=re.escape(mark), other=re.escape(other)), numbers):
+            return mark
     raise InputError(
         "Its numbers do not show whether a comma, as in 14,376, marks thousands or decimals. "
         "Save it with decimal points and no thousands separators."
@@ -221,8 +235,9 @@ def _numbers(cells: np.ndarray, decimal: str) -> tuple[np.ndarray, np.ndarray]:
         text = pd.Series([_tidied(str(cell), decimal) for cell in distinct] + [""], dtype=object)
         numbers = pd.to_numeric(text, errors="coerce").to_numpy(float)
         cells, unread = numbers[codes], (np.isnan(numbers) & (text != "").to_numpy())[codes]
-    cells = cells.astype(float)
-    return np.where(abs(cells) < 1e30, cells, np.nan), unread  # some tools mark a gap with a huge number
+    return np.where(
+        abs(cells.astype(float, copy=False)) < 1e30, cells, np.nan
+    ), unread  # some tools mark a gap with a huge number
 
 
 def _tidied(cell: str, decimal: str) -> str:
@@ -235,20 +250,18 @@ def _tidied(cell: str, decimal: str) -> str:
     return {"true": "1", "false": "0"}.get(text, text.replace(",", "."))
 
 
-def _put_in_order(
-    seconds: np.ndarray, columns: dict[int, np.ndarray], lines: np.ndarray, channels: list[int]
-) -> np.ndarray:
+def _put_in_order(seconds: np.ndarray, body: _Body, channels: list[int]) -> np.ndarray:
     """Sorts the columns, and returns their times. Rows with one stamp may each hold some of the values."""
     stamps = np.unique(seconds[np.isfinite(seconds)])
     place = np.searchsorted(stamps, seconds)
-    for index, column in columns.items():
+    for index, column in body.columns.items():
         rows = np.flatnonzero(np.isfinite(column) & np.isfinite(seconds))
-        columns[index] = np.full(len(stamps), np.nan)
-        columns[index][place[rows]] = column[rows]
-        clashes = rows[columns[index][place[rows]] != column[rows]]
+        merged = body.columns[index] = np.full(len(stamps), np.nan)
+        merged[place[rows]] = column[rows]
+        clashes = rows[merged[place[rows]] != column[rows]]
         if len(clashes) and index in channels:
             raise InputError(
-                f"Line {lines[clashes[0]]} has the same time as another, but other values. "
+                f"Line {body.lines[clashes[0]]} has the same time as another, but other values. "
                 "Export the time stamps with their fractions of a second."
             )
     return stamps

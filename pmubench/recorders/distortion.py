@@ -8,8 +8,8 @@ _FAULTED_SHARE = 0.2  # of the largest current in the file; a healthy phase may 
 _MOST_RMS = 0.25  # harmonics stay under this
 _LEAST_NOTCH = 0.08  # of the peak
 _MOST_CREST = 3.0  # peak over rms; a few harmonics, however large, stay under this, and a notch does not
-# The second harmonic, as a share of the fundamental. Saturation leaves about 0.4 of the error it causes.
-_HARMLESS_SECOND = 0.003
+# The second harmonic, as a share of the fundamental. Saturation leaves about half the error it causes.
+_HARMLESS_SECOND = 0.004
 _MOST_STEADY_SECOND = 0.02  # beyond what the load had; an arc may give as much throughout a fault
 _BEST_FRAMES = 4  # of a fault, which tell its steady second harmonic
 # In steps of the recorder's converter:

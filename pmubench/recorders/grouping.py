@@ -78,7 +78,9 @@ def _span(path: Path, channel_map: ChannelMap) -> tuple[datetime, float] | None:
     """Its start and its seconds, if it is dated. The samples are read only where no rate tells."""
     if path.suffix.lower() in COMTRADE_ENDINGS and not (configuration := read_configuration(path)).by_stamps:
         return (
-            (configuration.start, float(np.dot(*configuration.sections()))) if configuration.dated else None
+            (configuration.start, float(np.dot(configuration.steps, configuration.counts)))
+            if configuration.dated
+            else None
         )
     file = read_device_file(path, channel_map)
     return (file.start, float(file.seconds[-1])) if file.start and file.dated else None

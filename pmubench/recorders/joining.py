@@ -71,8 +71,8 @@ def _offsets(files: Mapping[Path, Frames]) -> list[float]:
     for offset, path in sorted(zip(offsets, files, strict=True)):
         if offset > covered:
             raise InputError(
-                f"{path}: It starts {offset - covered:,.3f} s after the other files end, so they are not of one "
-                "event. Check the devices' clocks and time zones."
+                f"{path}: It starts {offset - covered:,.3f} s after the other files end, so they are not "
+                "of one event. Check the devices' clocks and time zones."
             )
         covered = max(covered, offset + files[path].seconds[-1])
     return offsets

@@ -12,7 +12,8 @@ from pmubench.recorders.traces import DeviceFile, Trace
 
 Meanings = dict[Trace, Meaning]
 
-LONGEST_WAVEFORM_STEP = 1 / 190  # seconds: just under four samples a cycle at 50 Hz
+_LEAST_WAVEFORM_RATE = 190  # a second: just under four samples a cycle at 50 Hz
+_MOST_FRAME_RATE = 400
 
 _INPUT_NUMBER = re.compile(r"[a-z]?\d{1,2}-")  # as in F1-IA
 _TERMINAL = re.compile(r"(?<=\b[vi][abc])[w-z]\b")  # as in IAW
@@ -40,11 +41,14 @@ def meanings_of(file: DeviceFile, entries: Mapping[str, MapEntry]) -> Meanings:
 
 
 def holds_waveforms(file: DeviceFile, meanings: Meanings) -> bool:
-    """Whether its samples are close enough for that, and swing below zero as no magnitude does."""
-    if len(file.seconds) < 2 or np.diff(file.seconds).min() > LONGEST_WAVEFORM_STEP:
+    """Whether it is sampled faster than any PMU reports, or fast enough and swings below zero."""
+    rate = 1 / np.diff(file.seconds).min(initial=np.inf)
+    bare = [trace for trace, meaning in meanings.items() if not meaning.part and meaning.quantity != "f"]
+    if rate < _LEAST_WAVEFORM_RATE or not bare:
         return False
-    bare = (trace for trace, meaning in meanings.items() if not meaning.part and meaning.quantity != "f")
-    return any(np.mean(trace.values < 0) > 0.1 for trace in bare)
+    return (file.is_comtrade and rate > _MOST_FRAME_RATE) or any(
+        np.mean(each.values < 0) > 0.1 for each in bare
+    )
 
 
 def looks_like_channel(trace: Trace) -> bool:

@@ -9,16 +9,16 @@ from unicodedata import normalize
 
 EXAMPLE = '"BUS.va magnitude (V)" and "BUS.va angle (deg)"'
 
-# What a unit measures, and its size in volts, amperes or radians.
+# What a unit measures, and its size in volts, amperes or radians. The escapes are the symbols in Cyrillic.
 UNITS = {
     word: (kind, size)
     for words, kind, size in [
-        ("v volt volts", "v", 1.0),
-        ("kv kilovolt kilovolts", "v", 1e3),
+        ("v volt volts vac \u0432", "v", 1.0),
+        ("kv kvolt kvolts kilovolt kilovolts \u043a\u0432", "v", 1e3),
         ("mv", "v", 1e-3),
         ("pu", "v", 1.0),
-        ("a amp amps ampere amperes", "i", 1.0),
-        ("ka kiloamp kiloamps", "i", 1e3),
+        ("a amp amps ampere amperes aac \u0430", "i", 1.0),
+        ("ka kamp kamps kiloamp kiloamps \u043a\u0430", "i", 1e3),
         ("ma", "i", 1e-3),
         ("deg degs degree degrees °", "angle", pi / 180),
         ("rad rads radian radians", "angle", 1.0),

@@ -65,9 +65,9 @@ def checked_size(path: Path) -> int:
     return size
 
 
-def encoding_of(text: bytes) -> str:
-    """The name under which `bytes.decode` and `open` read it."""
-    match = from_bytes(text, cp_isolation=_ENCODINGS, threshold=10, steps=1).best()
+def encoding_of(text: bytes, *further: str) -> str:
+    """The name under which `bytes.decode` and `open` read it. It may also be one of `further`."""
+    match = from_bytes(text, cp_isolation=[*_ENCODINGS, *further], threshold=10, steps=1).best()
     if match is None:
         raise InputError("It is not a text file. Save it as plain text, in UTF-8 if you can choose.")
     return match.encoding.replace("utf_8", "utf_8_sig")
