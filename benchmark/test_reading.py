@@ -4,12 +4,19 @@ import subprocess
 import sys
 from itertools import pairwise
 
+import comtrade
 import numpy as np
+import pandas as pd
 import pytest
 
-import pmubench as pb
 from pmubench.feeder import master_file
-from pmubench.simulation.recording import read_recording, write_recording
+from pmubench.recorders import read_frames
+
+POLAR = ("magnitude (V)", "angle (deg)")
+STAMPS = {
+    "seconds": lambda seconds: seconds,
+    "dates": lambda seconds: (pd.Timestamp("2025-03-01") + pd.to_timedelta(seconds, "s")).round("us"),
+}
 
 OURS = "import sys, pmubench; print(len(pmubench.load_feeder(sys.argv[1]).network.nodes))"
 PLAIN = """
@@ -60,21 +67,59 @@ def test_loading_a_feeder(versus, feeder, cached, tmp_path, monkeypatch):
         ours=load,
         baseline=lambda: nodes(PLAIN, master_file(source)),
         baseline_name="OpenDSS compile and solve; both in a new Python",
+        baseline_kind="floor",
     )
     assert ours == plain
 
 
-def test_finding_the_fault_in_ten_minutes(versus, ieee34, tmp_path):
-    buses, path = ["800", "822", "840", "848", "890"], tmp_path / "long.csv"
-    events = pb.simulate(ieee34, [pb.Fault("l14", "AG", r_fault=5.0)] * 2400)
-    noisy = events.measure(buses, pb.load_conditions("field").changed(gain_error=0, angle_error_degrees=0))
-    healthy = noisy.before.reshape(1, 36_000, -1)
-    rest = np.concatenate([noisy.during[:1], healthy[:, 30_015:]], axis=1)
-    write_recording(path, type(noisy)(noisy.buses, healthy[:, :30_000], rest), ieee34)
-    recording, table = versus(
-        work="Reading a ten-minute recording of five PMUs, and finding its fault",
-        ours=lambda: read_recording(path, ieee34, buses),
-        baseline=lambda: np.genfromtxt(path, delimiter=",", skip_header=1),
-        baseline_name="numpy.genfromtxt, reading only",
+def ten_minutes(path, stamp):
+    """Five PMUs at 60 frames a second."""
+    names = [f"{bus}.v{phase} {part}" for bus in range(5) for phase in "abc" for part in POLAR]
+    values = np.random.default_rng(0).uniform(0, 1, (36_000, 30)) * np.tile([14_000, 180], 15)
+    table = pd.DataFrame(values, columns=names, index=pd.Index(stamp(np.arange(36_000) / 60), name="time"))
+    table.to_csv(path, float_format="%.4f")
+    return path
+
+
+@pytest.mark.parametrize("times", STAMPS)
+def test_reading_ten_minutes_of_phasors(versus, tmp_path, times):
+    path = ten_minutes(tmp_path / "long.csv", STAMPS[times])
+    frames, table = versus(
+        work=f"Reading a ten-minute CSV recording of five PMUs, with {times}",
+        ours=lambda: read_frames(path),
+        baseline=lambda: pd.read_csv(path),
+        baseline_name="pandas.read_csv, which makes no phasors and reads no dates",
+        baseline_kind="floor",
+        target=0.5,
     )
-    assert (recording.onset, len(table)) == (pytest.approx(500), 36_000)
+    assert frames.values.shape == (len(table), 15)
+    assert frames.seconds[-1] == pytest.approx(600 - 1 / 60, abs=1e-3)
+
+
+def relay_file(path, seconds):
+    """Three voltages and three currents at 32 samples a cycle, as binary COMTRADE."""
+    count = round(1920 * seconds)
+    rows = np.zeros(count, [("number", "<u4"), ("stamp", "<u4"), ("values", "<i2", 6)])
+    rows["number"] = np.arange(count) + 1
+    rows["values"] = 30_000 * np.cos(2 * np.pi * (np.arange(count)[:, None] / 32.02 - np.arange(6) / 3))
+    path.with_suffix(".dat").write_bytes(rows.tobytes())
+    names = [(letter + phase, unit) for letter, unit in ("VV", "IA") for phase in "ABC"]
+    channels = [f"{n},{name},,,{unit},0.1,0,0,-32767,32767,1,1,P" for n, (name, unit) in enumerate(names, 1)]
+    clock = "01/03/2025,14:05:00.000000"
+    ending = ["60", "1", f"1920,{count}", clock, clock, "BINARY", "1"]
+    path.write_text("\n".join(["Sub,Relay,1999", "6,6A,0D", *channels, *ending]))
+    return path
+
+
+@pytest.mark.parametrize(("files", "seconds"), [(100, 0.5), (1, 60)])
+def test_reading_a_relays_waveforms(versus, tmp_path, files, seconds):
+    path = relay_file(tmp_path / "event.cfg", seconds)
+    read_frames(relay_file(tmp_path / "first.cfg", 0.1))  # so that no import is timed
+    frames, _ = versus(
+        work=f"Making phasors of {files} COMTRADE {'files' if files > 1 else 'file'} of {seconds:g} s",
+        ours=lambda: [read_frames(path) for _ in range(files)],
+        baseline=lambda: [comtrade.load(str(path)) for _ in range(files)],
+        baseline_name="comtrade.load, which makes no phasors",
+        baseline_kind="floor",
+    )
+    assert abs(frames[0].values) == pytest.approx(3000 / 2**0.5, rel=1e-3)

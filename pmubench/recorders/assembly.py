@@ -8,7 +8,7 @@ import numpy as np
 
 from pmubench.errors import InputError, listed
 from pmubench.recorders.frames import Channel, Frames
-from pmubench.recorders.meanings import Meanings, holds_waveforms, looks_like_channel
+from pmubench.recorders.meanings import Meanings, holds_waveforms
 from pmubench.recorders.names import EXAMPLE
 from pmubench.recorders.phasor_filter import FRAMES_A_CYCLE, WINDOW_CYCLES, estimate_phasors
 from pmubench.recorders.traces import DeviceFile, Trace
@@ -23,8 +23,8 @@ _COMBINATIONS = {"ab": (1, -1, 0), "bc": (0, 1, -1), "ca": (-1, 0, 1), "sum": (1
 _UNIT_CHOICES = {"v": "(V), (kV) or (pu)", "a": "(A) or (kA)", "deg": "(deg) or (rad)"}
 
 
-def assembled(file: DeviceFile, meanings: Meanings, hertz: float) -> Frames:
-    """`hertz` is the nominal frequency."""
+def assembled(file: DeviceFile, meanings: Meanings, unused: list[str], hertz: float) -> Frames:
+    """`unused` has the keys of traces that deserve a note, and `hertz` is the nominal frequency."""
     groups: dict[str, Meanings] = defaultdict(dict)
     for trace, meaning in meanings.items():
         groups[meaning.channel][trace] = meaning
@@ -46,10 +46,7 @@ def assembled(file: DeviceFile, meanings: Meanings, hertz: float) -> Frames:
         frames.values[:, index] = _phasors(sound[index], rows)
 
     frames, spare = _to_ground(frames)
-    unused = [
-        trace.key for trace in file.traces if trace not in meanings and looks_like_channel(trace)
-    ] + spare
-    if unused:
+    if unused := unused + spare:
         note = f"These look like channels, but are not used: {listed(list(map(repr, unused)))}."
         frames = replace(frames, notes=(*frames.notes, f"{note} A channel map (--channels) can name them."))
     return frames

@@ -13,7 +13,7 @@ from pmubench.recorders.comtrade_files import COMTRADE_ENDINGS, beside, read_com
 from pmubench.recorders.csv_files import read_csv
 from pmubench.recorders.frames import Frames
 from pmubench.recorders.joining import joined
-from pmubench.recorders.meanings import Meanings, holds_waveforms, meanings_of
+from pmubench.recorders.meanings import Meanings, holds_waveforms, meanings_of, overlooked
 from pmubench.recorders.names import plain
 from pmubench.recorders.phasor_filter import clear_line_frequency
 from pmubench.recorders.traces import DeviceFile
@@ -32,20 +32,14 @@ def read_frames(
     """
     channel_map = channel_map or ChannelMap()
     files: dict[Path, Frames] = {}
-    absent = {plain(name): name for name in channel_map.channels}
+    absent = {plain(name): name for name in channel_map.channels}  # until a file is seen to have it
     for typed in [paths] if isinstance(paths, str | PathLike) else paths:
         path = recording_of(Path(typed))
         with naming(path):
             file = read_device_file(path, channel_map)
-            meanings = meanings_of(file, channel_map.entries(path, file.device))
-            files[path] = assembled(
-                file, meanings, line_frequency(file, meanings, channel_map.frequency or hertz)
-            )
-        absent |= {
-            plain(name): name
-            for key in channel_map.sections(path, file.device)
-            for name in channel_map.devices[key]
-        }
+            files[path] = _frames_of(file, channel_map, hertz)
+        for section in channel_map.sections(path, file.device):
+            absent |= {plain(name): name for name in channel_map.devices[section]}
         for trace in file.traces:
             absent.pop(plain(trace.key), None)
     if not files:
@@ -55,6 +49,13 @@ def read_frames(
         note = f"The channel map lists {listed(list(map(repr, absent.values())))}, which the recording lacks."
         frames = replace(frames, notes=(*frames.notes, note))
     return frames
+
+
+def _frames_of(file: DeviceFile, channel_map: ChannelMap, hertz: float | None) -> Frames:
+    entries = channel_map.entries(file.path, file.device)
+    meanings = meanings_of(file, entries)
+    nominal = line_frequency(file, meanings, channel_map.frequency or hertz)
+    return assembled(file, meanings, overlooked(file, meanings, entries), nominal)
 
 
 def recording_of(path: Path) -> Path:

@@ -42,7 +42,7 @@ def meanings_of(file: DeviceFile, entries: Mapping[str, MapEntry]) -> Meanings:
 
 def holds_waveforms(file: DeviceFile, meanings: Meanings) -> bool:
     """Whether it is sampled faster than any PMU reports, or fast enough and swings below zero."""
-    rate = 1 / np.diff(file.seconds).min(initial=np.inf)
+    rate = float(1 / np.diff(file.seconds).min(initial=np.inf))
     bare = [trace for trace, meaning in meanings.items() if not meaning.part and meaning.quantity != "f"]
     if rate < _LEAST_WAVEFORM_RATE or not bare:
         return False
@@ -51,7 +51,14 @@ def holds_waveforms(file: DeviceFile, meanings: Meanings) -> bool:
     )
 
 
-def looks_like_channel(trace: Trace) -> bool:
+def overlooked(file: DeviceFile, meanings: Meanings, entries: Mapping[str, MapEntry]) -> list[str]:
+    """The keys of traces that look like channels, have no meaning, and are not left out by the map."""
+    unused = (trace for trace in file.traces if trace not in meanings)
+    left_out = {name for name, entry in entries.items() if entry.channel == ""}
+    return [trace.key for trace in unused if _looks_like_channel(trace) and plain(trace.key) not in left_out]
+
+
+def _looks_like_channel(trace: Trace) -> bool:
     unit = plain_unit(trace.unit) or part_and_unit(trace.name)[1]
     return unit in UNITS or bool(_CHANNEL_WORDS.search(plain(trace.name)))
 
