@@ -7,7 +7,16 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import pmubench as pb
-from pmubench.simulation import FAULT_TYPES, FIELD, IDEAL, UTILITY, draw_events, fault_count, visits
+from pmubench.simulation import (
+    FAULT_TYPES,
+    FIELD,
+    IDEAL,
+    UTILITY,
+    draw_events,
+    fault_count,
+    possible_pairs,
+    visits,
+)
 from pmubench.simulation.events_file import read_events, write_events
 from pmubench.workers import using_cores
 
@@ -118,6 +127,14 @@ def test_taps_settle_only_where_the_conditions_say(ieee34, events):
 
 def test_the_bundled_feeders_have_the_papers_sizes(ieee34, ieee123):
     assert [fault_count(feeder, IDEAL) for feeder in (ieee34, ieee123)] == [60_000, 80_000]
+
+
+@pytest.mark.parametrize(("most", "repeats"), [(5000, 24), (1100, 12), (10, 6)])
+def test_placement_samples_cover_each_pair_equally_within_their_limit(star, most, repeats):
+    events = draw_events(star, UTILITY.changed(most_placement_samples=most), 0, "placement", buses=[])
+    pairs, counts = np.unique([events.faults.line, events.faults.fault_type], axis=1, return_counts=True)
+    assert np.array_equal(pairs.T, possible_pairs(star))
+    assert set(counts) == {repeats}
 
 
 def test_a_fault_that_does_not_converge_is_retried(ieee34, events, monkeypatch, one_core):

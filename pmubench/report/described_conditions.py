@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from pmubench.report.wording import and_list
-from pmubench.simulation import Conditions
+from pmubench.simulation import FIELD, Conditions
 
 _KINDS_OF_FAULT = ("one phase to ground", "two phases", "two to ground", "three")
 
@@ -65,6 +65,8 @@ def _faults(given: Conditions) -> Iterator[str]:
         yield f"faults of {_span(given.cycles)} cycles, seen through {window}"
     if given.faults:
         yield f"{given.faults:,} faults in all"
+    if given.most_placement_samples != FIELD.most_placement_samples:
+        yield f"placement samples thinned towards {given.most_placement_samples:,}"
 
 
 def _share(fraction: float) -> str:

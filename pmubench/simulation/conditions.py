@@ -44,6 +44,9 @@ class _Keys(Instruments):
     # Uniform: one of these. Log-uniform: lowest and highest.
     r_ground: Annotated[tuple[_Ohms, ...], Field(min_length=1)] = (1.0, 5.0, 10.0, 20.0)
     faults: Annotated[int, Field(ge=200, le=MOST_FAULTS)] | None = None  # None: by the feeder's size
+    most_placement_samples: Annotated[int, Field(ge=1, le=MOST_FAULTS)] = (
+        5000  # but 6 a (line, type) at least
+    )
 
     @field_validator("cycles", "type_shares", mode="before")
     @classmethod
@@ -123,6 +126,7 @@ UTILITY = Conditions(
     resistances="log-uniform",
     r_fault=(0.001, 3),
     r_ground=(0.001, 50),
+    most_placement_samples=2000,
 )
 _BY_NAME = {conditions.name: conditions for conditions in (UTILITY, FIELD, IDEAL)}
 BUILT_IN = tuple(_BY_NAME)

@@ -8,7 +8,7 @@ from pmubench.errors import InputError, expect, known
 from pmubench.feeder import Feeder
 from pmubench.seeds import stream
 from pmubench.sensors import Layout
-from pmubench.simulation.conditions import IDEAL, Conditions
+from pmubench.simulation.conditions import FIELD, IDEAL, Conditions
 from pmubench.simulation.events import Events
 from pmubench.simulation.faults import Fault, Faults, possible_pairs
 from pmubench.simulation.points import Draw, OperatingPoint
@@ -54,10 +54,10 @@ def fault_count(feeder: Feeder, conditions: Conditions) -> int:
     return conditions.faults or feeder.default_faults or min(by_size, affordable)
 
 
-def placement_repeats(feeder: Feeder) -> int:
-    """Placement samples a (line, type): one every 1, 2, 3 or 4 hours, the most that fit in 5,000."""
-    pairs = len(possible_pairs(feeder))
-    return next((repeats for repeats in (24, 12, 8) if repeats * pairs <= 5000), 6)
+def placement_repeats(feeder: Feeder, conditions: Conditions = FIELD) -> int:
+    """Placement samples a (line, type): one every 1, 2, 3 or 4 hours, the most that the conditions allow."""
+    most = conditions.most_placement_samples / len(possible_pairs(feeder))
+    return next((repeats for repeats in (24, 12, 8) if repeats <= most), 6)
 
 
 def draw_events(
@@ -73,7 +73,7 @@ def draw_events(
     part = known("part", part, [*PARTS, "placement"])
     rng = stream(seed, part, "faults")
     if part == "placement":
-        repeats = placement_repeats(feeder)
+        repeats = placement_repeats(feeder, conditions)
         faults = random_faults(np.repeat(possible_pairs(feeder), repeats, axis=0), conditions, rng)
     else:
         faults = draw_faults(feeder, conditions, round(PARTS[part] * fault_count(feeder, conditions)), rng)

@@ -26,7 +26,7 @@ class _Attempt(NamedTuple):
     lock_lost: float = 0  # of its rated voltage: below this no inverter holds its current
 
 
-# Accelerated first, then ever more cautious. Inverters that are large for their feeder lose their lock sooner.
+# Accelerated first, then ever more cautious. Inverters too large for their feeder lose their lock sooner.
 _ATTEMPTS = (
     _Attempt(6, 0.0, 60),
     _Attempt(0, 0.5, 150),
