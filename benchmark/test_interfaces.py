@@ -122,7 +122,7 @@ def test_first_verdict_on_an_outside_method(versus, tmp_path):
         limit=120,
         note="From an empty cache, first-use compilation included.",
     )
-    assert "10 passed" in output
+    assert "11 passed" in output
 
 
 @pytest.fixture(scope="module")
