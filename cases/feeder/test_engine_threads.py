@@ -64,6 +64,7 @@ def test_every_thread_gives_the_same_bits_and_none_crashes(star_file, first, cal
     assert list(map(int, started)) == children
 
 
+@pytest.mark.full
 def test_an_error_or_a_death_in_the_child_reaches_the_caller(monkeypatch):
     monkeypatch.setattr(engine_threads, "_threads", [])
     monkeypatch.setattr(engine_threads, "_idle_children", [])

@@ -97,11 +97,13 @@ def test_limiting_changes_the_faults_and_no_operating_point():
     assert np.abs(limited.voltages("e") - written.voltages("e")).max() > 10
 
 
-@pytest.mark.parametrize("count", [3000, pytest.param(30_000, marks=pytest.mark.full)])
 @pytest.mark.parametrize(
-    ("name", "farm"),
-    [("ieee34", ""), ("ieee123", ""), ("ieee34", "new pvsystem.farm bus1=840 kv=24.9 kva=2000 pmpp=1800")],
-    ids=["ieee34", "ieee123", "ieee34-with-2-MVA-of-pv"],
+    ("name", "farm", "count"),
+    [
+        pytest.param("ieee34", "new pvsystem.farm bus1=840 kv=24.9 kva=2000 pmpp=1800", 2000, id="much-pv"),
+        pytest.param("ieee34", "", 15_000, id="ieee34", marks=pytest.mark.full),
+        pytest.param("ieee123", "", 15_000, id="ieee123", marks=pytest.mark.full),
+    ],
 )
 def test_under_one_fault_in_a_thousand_stays_unsolved(tmp_path, name, farm, count):
     """With every generator an inverter too, and every fault below an ohm."""

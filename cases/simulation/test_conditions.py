@@ -13,7 +13,6 @@ from pmubench.simulation import (
     FIELD,
     IDEAL,
     UTILITY,
-    conditions,
     draw_events,
     draw_faults,
     fault_prior,
@@ -315,8 +314,7 @@ def test_a_file_can_turn_utility_into_field(tmp_path):
     assert load_conditions(tmp_path / "all.toml") == FIELD
 
 
-def test_a_file_with_no_base_starts_from_the_default(tmp_path, monkeypatch):
-    monkeypatch.setattr(conditions, "DEFAULT_CONDITIONS", "utility")
+def test_a_file_with_no_base_starts_from_utility(tmp_path):
     (tmp_path / "mine.toml").write_text("r_ground = [1, 5]")
     assert load_conditions(tmp_path / "mine.toml") == UTILITY.changed(name="mine", r_ground=(1, 5))
     (tmp_path / "mine.toml").write_text("r_ground = [1, 5, 10]")

@@ -9,7 +9,7 @@ from pmubench.errors import InputError
 from pmubench.sensors.instruments import Instruments, Share
 from pmubench.settings import read_settings
 
-DEFAULT_CONDITIONS = "field"
+DEFAULT_CONDITIONS = "utility"
 MOST_FAULTS = 5_000_000
 
 _Ohms = Annotated[float, Field(ge=0, le=1e6)]
