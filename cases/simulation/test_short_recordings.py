@@ -80,6 +80,13 @@ def test_at_30_frames_a_second_the_size_is_in_doubt_and_says_so(errors):
     assert max(rests) < 1.5
 
 
+def test_at_30_frames_a_second_the_leaks_cost_weight(errors):
+    for seed in range(4):
+        record, size, rest = errors(seed, 2 + seed / 4, rate=30, decay=0.3)
+        assert size < 3 * record.size_error[0] + 0.01
+        assert rest < 2
+
+
 def test_frames_that_step_at_once_are_taken_as_they_are(ieee34, truths, tmp_path):
     before, during = truths.phasors[0]
     frames = noisy(np.repeat([before, during, before], [20, 2, 10], axis=0))

@@ -84,6 +84,7 @@ def _print_fault(fault: Located) -> None:
 
 def _facts(fault: Located) -> dict[str, str | None]:
     device = fault.protection
+    protection = f"{device.kind} {device.name} at bus {device.buses[0]}" if device else None
     return {
         "Where": _where(fault),
         "Type": ", then ".join(map(_in_words, fault.fault_types)),
@@ -92,8 +93,7 @@ def _facts(fault: Located) -> dict[str, str | None]:
         + (f", over {fault.shots} shots" if fault.shots > 1 else ""),
         "Current": f"{fault.fault_amperes:,.0f} A from the substation" if fault.fault_amperes else None,
         "Resistance": _resistance(fault),
-        "Protection": device
-        and f"{device.kind} {device.name} at bus {device.buses[0]} is the nearest upstream",
+        "Protection": protection and f"{protection} is the nearest upstream",
         "Switching": fault.state and f"{fault.state} (probability {_percent(fault.state_probability or 0)})",
     }
 
@@ -109,7 +109,7 @@ def _where(fault: Located) -> str:
 
 
 def _in_words(fault_type: str) -> str:
-    *others, last = fault_type.removesuffix("G")
+    *others, last = list(fault_type.removesuffix("G"))
     phases = f"phases {', '.join(others)} and {last}" if others else f"phase {last}"
     return f"{phases} to ground" if fault_type.endswith("G") else f"between {phases}"
 

@@ -95,10 +95,11 @@ def _overlap(first: StageAnswer, second: StageAnswer) -> float:
         return 0.0
     one, other = first.predictions, second.predictions
     shared = np.sqrt(one.line_probabilities * other.line_probabilities)
-    if one.position_spreads is not None and other.position_spreads is not None:
-        variance = one.position_spreads**2 + other.position_spreads**2 + _LEAST_SPREAD**2
-        shared = shared * np.exp(-(np.subtract(one.positions, other.positions) ** 2) / (4 * variance))
-    return float(np.nansum(shared))
+    if one.positions is None or one.position_spreads is None:
+        return float(shared.sum())
+    variance = one.position_spreads**2 + np.asarray(other.position_spreads) ** 2 + _LEAST_SPREAD**2
+    apart = one.positions - np.asarray(other.positions)
+    return float(np.nansum(shared * np.exp(-(apart**2) / (4 * variance))))
 
 
 def _line_prior(model: Model) -> np.ndarray:

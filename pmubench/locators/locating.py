@@ -143,9 +143,13 @@ class Locating:
 
 
 def _shortfall(reading: _Reading) -> tuple[int, int]:
-    """How many channels it leaves out, and then how few stages it has."""
-    missing = max((np.isnan(stage.measurements.phasors).sum() for stage in reading.stages), default=0)
-    return int(missing), -len(reading.stages)
+    """How many channels of sensors with data it leaves out, and then how few stages it has."""
+    left_out = 0
+    for stage in reading.stages:
+        record = stage.measurements
+        dark = sum(record.layout.of_sensor(name).sum() for name in stage.dark)
+        left_out = max(left_out, int(np.isnan(record.phasors[0, 1]).sum() - dark))
+    return left_out, -len(reading.stages)
 
 
 def _predicted(model: Model, stages: list[RecordedStage]) -> dict[RecordedStage, Predictions]:

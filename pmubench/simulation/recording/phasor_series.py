@@ -115,7 +115,7 @@ class PhasorSeries:
     @cached_property
     def steady_states(self) -> list[range]:
         """The frames of each stretch in which nothing moves."""
-        moving, missing = self.moved.any(axis=1), np.isnan(self.values)
+        moving, missing = np.array(self.moved.any(axis=1)), np.isnan(self.values)
         for step, channel in zip(*np.nonzero(self.moved & missing[:-1]), strict=True):
             # It moved at some time in the gap that ends here.
             earlier = missing[max(step - _LONGEST_GAP * self.overlap, 0) : step + 1, channel][::-1]

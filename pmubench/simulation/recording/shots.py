@@ -139,7 +139,7 @@ def _faint_shots(series: PhasorSeries) -> Iterator[Shot]:
             continue
         near = significance[:, first : first + _BOXES[-1] * series.overlap + 1]
         box, offset = np.unravel_index(near.argmax(), near.shape)
-        start, stop, heights = _extent(shares, calm, first + int(offset), _BOXES[box] * series.overlap)
+        start, stop, heights = _extent(shares, calm, int(first + offset), _BOXES[box] * series.overlap)
         ended = opening + stop < len(series) - FEWEST_STEADY and len(heights) * series.period < _FAINT_SECONDS
         after = range(opening + stop, min(opening + stop + _LEVEL_FRAMES, len(series)) if ended else 0)
         if not calm or ended:

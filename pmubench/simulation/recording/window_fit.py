@@ -18,7 +18,7 @@ _DURATION_SPREAD = 0.15  # of the logarithm, about each of those
 _BRIEF_CYCLES, _BRIEF_ODDS = 1.9, 0.1  # few faults clear faster
 _SAMPLES = 48  # in a cycle of the waveform
 _DECAY_CYCLES = 0.4  # the usual time constant of a fault current's offset
-_LEAKY_STARTS = 8
+_LEAKY_STARTS = 24
 _ROUNDS = 10  # of Gauss-Newton
 _NUDGE = 1e-3  # of a parameter, for its derivative
 _LEAST_NOISE = 2e-4  # of a frame; the models here are no finer
@@ -128,7 +128,8 @@ class _Search(NamedTuple):
     strain: np.ndarray  # the squared distance from the start, in the device's spreads
     squares: np.ndarray  # the sum of the squared residuals
     curvature: np.ndarray  # (trials, parameters, parameters) of half that sum
-    sizes: np.ndarray  # the norm of the change
+    changes: np.ndarray  # (trials, channels)
+    sizes: np.ndarray  # their norms
     size_slopes: np.ndarray  # (trials, parameters)
 
 
@@ -205,9 +206,10 @@ def _search(device: _SharingDevice, starts: np.ndarray) -> _Search:
             ]
             trials = trials + step / np.maximum(2 * abs(step / device.spreads).max(axis=1, keepdims=True), 1)
     sizes = np.linalg.norm(changes, axis=1).reshape(count, -1)
+    size_slopes = (sizes[:, 1:] - sizes[:, :1]) / _NUDGE
     strain = np.square(trials - starts) @ stiffness
     return _Search(
-        device, trials, strain, squares, curvature, sizes[:, 0], (sizes[:, 1:] - sizes[:, :1]) / _NUDGE
+        device, trials, strain, squares, curvature, changes[:: parameters + 1], sizes[:, 0], size_slopes
     )
 
 
@@ -234,8 +236,10 @@ def _weighed(searches: list[_Search]) -> WholeFault:
     which, best = divmod(int(evidence.argmax()), len(searches[0].trials))
     device, trial = searches[which].device, searches[which].trials[best : best + 1]
     scale, excess = size / sizes[evidence.argmax()], _excess(glimpse, searches[which].squares[best])
-    # A misfit counts as more noise in the channels that changed.
-    doubt = 1 + excess / (glimpse.complete[1].sum() * max(glimpse.noise, _USUAL_NOISE) ** 2)
+    # A misfit counts as more noise, and so does the trials' disagreement in anything but size.
+    shapes = np.vstack([search.changes for search in searches]) * (size / sizes)[:, None]
+    disagreement = np.average(np.square(abs(shapes - shapes[evidence.argmax()])).sum(axis=1), weights=chances)
+    doubt = 1 + (excess + disagreement) / (shapes.shape[1] * max(glimpse.noise, _USUAL_NOISE) ** 2)
     weight = 1 / (device.variance(_solve(device, trial, *glimpse.complete)[2][0]) * scale**2 * doubt)
     return WholeFault(
         _every_channel(device, trial) * scale,
@@ -267,7 +271,7 @@ def _every_channel(device: _SharingDevice, trial: np.ndarray) -> np.ndarray:
     kinds = np.vstack([glimpse.has_angle, np.isfinite(glimpse.changes)])
     change = np.full(len(glimpse.has_angle), np.nan, complex)
     for kind in {tuple(column) for column in kinds.T.tolist()}:
-        alike, rows = (kind == kinds.T).all(axis=1), np.array(kind[1:])
+        alike, rows = np.equal(kinds.T, kind).all(axis=1), np.array(kind[1:])
         own, times = (device, trial) if kind[0] else (_SharingDevice(glimpse, device.name), trial[:, :2])
         _, found, covariance = _solve(own, times, rows, alike)
         if own.variance(covariance[0]) < 4 * usual:
