@@ -96,6 +96,11 @@ def test_an_installed_package_adds_a_method_but_cannot_replace_a_built_in_one(
     assert METHODS.load("random").__module__ == "pmubench.placement.baselines"
 
 
+def test_the_number_of_samples_is_known_before_they_are_simulated(star):
+    problem = pb.placement_problem(star, pb.load_conditions("utility").changed(most_placement_samples=800))
+    assert problem.sample_count == len(problem.labels) == 89 * 8  # (line, type) pairs, 8 samples each
+
+
 def test_listing_the_methods_loads_nothing_heavy():
     code = "import sys; from pmubench.placement import METHODS; METHODS.names(); print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout

@@ -37,7 +37,7 @@ class PlacementProblem:
     @property
     def sample_count(self) -> int:
         """How many samples will be simulated; known without simulating them."""
-        return len(possible_pairs(self.feeder)) * placement_repeats(self.feeder)
+        return len(possible_pairs(self.feeder)) * placement_repeats(self.feeder, self.conditions)
 
     @cached_property
     def events(self) -> Events:

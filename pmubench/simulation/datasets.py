@@ -8,7 +8,7 @@ from pmubench.errors import InputError, expect, known
 from pmubench.feeder import Feeder
 from pmubench.seeds import stream
 from pmubench.sensors import Layout
-from pmubench.simulation.conditions import FIELD, IDEAL, Conditions
+from pmubench.simulation.conditions import IDEAL, Conditions
 from pmubench.simulation.events import Events
 from pmubench.simulation.faults import Fault, Faults, possible_pairs
 from pmubench.simulation.points import Draw, OperatingPoint
@@ -54,7 +54,7 @@ def fault_count(feeder: Feeder, conditions: Conditions) -> int:
     return conditions.faults or feeder.default_faults or min(by_size, affordable)
 
 
-def placement_repeats(feeder: Feeder, conditions: Conditions = FIELD) -> int:
+def placement_repeats(feeder: Feeder, conditions: Conditions) -> int:
     """Placement samples a (line, type): one every 1, 2, 3 or 4 hours, the most that the conditions allow."""
     most = conditions.most_placement_samples / len(possible_pairs(feeder))
     return next((repeats for repeats in (24, 12, 8) if repeats <= most), 6)
