@@ -91,7 +91,7 @@ def through_a_core(fault, knee, remanence):
 
 
 @pytest.mark.parametrize("samples", [16, 64])
-@pytest.mark.parametrize(("knee", "remanence"), [(1.5, 0), (3, 0), (6, 0), (6, -0.6), (0.5, 0)])
+@pytest.mark.parametrize(("knee", "remanence"), [(1.5, 0), (3, 0), (6, 0), (6, -0.6), (0.9, 0), (0.5, 0)])
 def test_saturated_cycles_are_left_out(samples, knee, remanence):
     fault = Fault(samples, x_over_r=8, cycles=16, angle=np.pi / 2)
     fault.current = through_a_core(fault, knee, remanence)
@@ -100,6 +100,12 @@ def test_saturated_cycles_are_left_out(samples, knee, remanence):
     assert not np.isnan(during[:, 0]).any()
     assert np.isnan(during[:, 1]).all() if knee < 1 else np.isfinite(during[:, 1]).any()
     assert np.nan_to_num(during[:, 1]).max() < 0.01
+
+
+def test_harmonics_that_come_with_the_fault_are_not_saturation():
+    fault = Fault()
+    fault.current = np.where(fault.seconds < ONSET, fault.current, Fault(harmonics={3: 0.1, 5: 0.05}).current)
+    assert fault.errors()[1].max() < 1e-3
 
 
 @pytest.mark.parametrize("samples", [16, 64])

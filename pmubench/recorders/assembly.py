@@ -125,7 +125,7 @@ def _from_waveforms(
         )
     notes = blank.notes
     if distorted := [repr(trace.key) for trace, flag in zip(traces, found.distorted, strict=True) if flag]:
-        notes += (f"Cycles that show saturation or clipping are left out of {listed(distorted)}.",)
+        notes += (f"Cycles that look saturated or clipped are left out of {listed(distorted)}.",)
     frames = replace(
         blank,
         seconds=found.seconds - found.seconds[0],

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime, timedelta, timezone
+from io import TextIOWrapper
 from itertools import islice, pairwise
 from math import ceil
 from pathlib import Path
@@ -172,9 +173,10 @@ def _row_bytes(cfg: "comtrade.Cfg") -> int | None:
 
 
 def _text_rows(configuration: Configuration) -> Iterator[str]:
-    with configuration.data.open(encoding="utf-8-sig", errors="replace") as file:
-        file.buffer.seek(configuration.offset)
-        yield from (row.strip("\n\x1a") for row in file if "," in row)
+    with configuration.data.open("rb") as file:
+        file.seek(configuration.offset)
+        with TextIOWrapper(file, "utf-8-sig", "replace") as text:
+            yield from (row.strip("\n\x1a") for row in text if "," in row)
 
 
 def _samples_present(configuration: Configuration) -> int:

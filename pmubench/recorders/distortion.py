@@ -4,14 +4,14 @@ import numpy as np
 
 _FAULT_RISE = 1.5  # times the current at the start; load saturates no core, and may well be distorted
 _FAULTED_SHARE = 0.2  # of the largest current in the file; a healthy phase may ring
-# What is left of a window without its fundamental and its offset, as shares of the fundamental:
-_MOST_RMS = 0.25  # harmonics stay under this
-_LEAST_NOTCH = 0.08  # of the peak
-_MOST_CREST = 3.0  # peak over rms; a few harmonics, however large, stay under this, and a notch does not
-# The second harmonic, as a share of the fundamental. Saturation leaves about half the error it causes.
+# Harmonics, as shares of the fundamental. Saturation leaves about half of the error that it causes in each.
 _HARMLESS_SECOND = 0.004
 _MOST_STEADY_SECOND = 0.02  # beyond what the load had; an arc may give as much throughout a fault
 _BEST_FRAMES = 4  # of a fault, which tell its steady second harmonic
+_HARMLESS_NOTCH = 0.03  # the third harmonic beyond the load's, where it has the shape of a notch
+_MOST_THIRD = 0.2  # and where it has any shape
+_NOTCH_PLACES = np.radians([40, 100])  # after the current's peak, as the core's flux reaches its own
+_NOTCH_TOLERANCE = np.radians(40)  # of the fifth harmonic
 # In steps of the recorder's converter:
 _LEAST_SPAN = 40  # an input that swings less carries only noise
 _LEAST_EDGE = 4  # by which a signal reaches a flat top
@@ -22,30 +22,33 @@ def carries_signal(signal: np.ndarray) -> bool:
     return bool(np.fmax.reduce(signal) - np.fmin.reduce(signal) > _LEAST_SPAN * _smallest_step(signal))
 
 
-def notched(windows: np.ndarray, cycles: np.ndarray, sizes: np.ndarray) -> np.ndarray:
-    """Whether part of a cycle has collapsed. `windows` is (..., points) at `cycles`, of rms `sizes`."""
-    angles = 2 * np.pi * cycles
-    smooth = np.linalg.qr(np.column_stack([np.cos(angles), np.sin(angles), np.vander(cycles, 4)]))[0]
-    rest = windows - windows @ smooth @ smooth.T
-    rms, peak = np.sqrt(np.mean(rest**2, axis=-1)), abs(rest).max(axis=-1)
-    return (rms > _MOST_RMS * sizes) | ((peak > _LEAST_NOTCH * 2**0.5 * sizes) & (peak > _MOST_CREST * rms))
+def notched(fundamental: np.ndarray, third: np.ndarray, fifth: np.ndarray) -> np.ndarray:
+    """Whether the two harmonics are those of one notch in each half cycle, where a core would make it."""
+    angle = np.angle(fundamental)
+    place = (np.pi + 3 * angle - np.angle(third)) % (2 * np.pi) / 3
+    stray = np.angle(-fifth * np.exp(5j * (place - angle)))
+    in_place = (place > _NOTCH_PLACES[0]) & (place < _NOTCH_PLACES[1])
+    return in_place & (abs(stray) < _NOTCH_TOLERANCE) & (abs(fifth) > 0.2 * abs(third))
 
 
-def saturated(sizes: np.ndarray, second_harmonics: np.ndarray, notches: np.ndarray) -> np.ndarray:
-    """Whether each current's core is saturated. All are (frames, currents).
+def saturated(sizes: np.ndarray, second: np.ndarray, third: np.ndarray, notches: np.ndarray) -> np.ndarray:
+    """Whether each current's core is saturated, from the sizes of its harmonics. All are (frames, currents).
 
     A current too large for the core gets a notch in every half cycle. An offset saturates the core in one
     direction only, which gives a second harmonic that comes and goes.
     """
     faulted = (sizes > _FAULT_RISE * sizes[:1]) & (sizes > _FAULTED_SHARE * sizes.max())
-    shares = second_harmonics / np.maximum(sizes, 1e-20)
-    found = faulted & notches
+    found = np.zeros_like(faulted)
     for current in range(sizes.shape[1]):
-        most_steady = _MOST_STEADY_SECOND + 1.5 * min(shares[0, current], 0.1)
-        for first, stop in zip(*runs_of(faulted[:, current]), strict=True):
-            share = shares[first:stop, current]
-            steady = 1.2 * np.sort(share)[:_BEST_FRAMES].max()
-            found[first:stop, current] |= share > np.clip(steady, _HARMLESS_SECOND, most_steady)
+        seconds, thirds = (
+            each[:, current] / np.maximum(sizes[:, current], 1e-20) for each in (second, third)
+        )
+        most_steady = _MOST_STEADY_SECOND + 1.5 * min(seconds[0], 0.1)
+        most_third = np.where(notches[:, current], _HARMLESS_NOTCH, _MOST_THIRD) + min(thirds[0], 0.2)
+        for fault in map(slice, *runs_of(faulted[:, current])):
+            steady = 1.2 * np.sort(seconds[fault])[:_BEST_FRAMES].max()
+            one_sided = seconds[fault] > np.clip(steady, _HARMLESS_SECOND, most_steady)
+            found[fault, current] = one_sided | (thirds[fault] > most_third[fault])
     return found
 
 

@@ -87,17 +87,19 @@ def estimate_phasors(
     if not len(times):
         raise InputError(f"Its waveforms last under {WINDOW_CYCLES} cycles, which one phasor needs.")
 
-    currents = [index for index in np.flatnonzero(is_current) if carries_signal(signals[index])]
+    currents = [index for index, signal in enumerate(signals) if is_current[index] and carries_signal(signal)]
     phasors = np.empty((len(times), len(signals)), np.complex64)
-    second_harmonics, notches = (np.empty((len(times), len(currents)), kind) for kind in (np.float32, bool))
+    harmonics = np.empty((2, len(times), len(currents)), np.float32)  # the sizes of the second and the third
+    notches = np.empty((len(times), len(currents)), bool)
     for block, windows in _windows(seconds, signals, times, frequency, window):
         found = window.phasors(windows)
         phasors[block] = (found * np.exp(-2j * np.pi * hertz * times[block])).T
-        second_harmonics[block] = abs(_filter(points, 2).phasors(windows[currents])).T
-        notches[block] = notched(windows[currents], window.cycles, abs(found[currents])).T
+        second, third, fifth = (_filter(points, order).phasors(windows[currents]).T for order in (2, 3, 5))
+        harmonics[:, block] = abs(second), abs(third)
+        notches[block] = notched(found[currents].T, third, fifth)
     left_out = np.zeros(phasors.shape, bool)
     if currents:
-        left_out[:, currents] = saturated(abs(phasors[:, currents]), second_harmonics, notches)
+        left_out[:, currents] = saturated(abs(phasors[:, currents]), harmonics[0], harmonics[1], notches)
 
     distorted = np.zeros(len(signals), bool)
     for index, signal in enumerate(signals):
