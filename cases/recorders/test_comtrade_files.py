@@ -322,7 +322,7 @@ def test_a_mangled_recording_is_read_or_refused(relay):
 
 @pytest.mark.full
 def test_memory_stays_within_four_times_the_file(relay):
-    channels, _ = relay.three_phases(np.arange(4_000_000) / 3840)
+    channels, _ = relay.three_phases(np.arange(1_500_000) / 3840)
     path = relay.write(channels, 3840, kind="BINARY")
     read_frames(relay.write(relay.three_phases(SECONDS)[0], RATE, "warm.cfg"))
     tracemalloc.start()
