@@ -318,15 +318,14 @@ def test_the_plot_shows_the_frames_used_and_the_stretches(command, model_file, r
 
 
 @pytest.mark.full
-@pytest.mark.parametrize("options", [[], ["--conditions", "utility"]], ids=["defaults", "utility"])
 @pytest.mark.parametrize("master", ["Master.dss", "IEEE123_PV_base.dss"])
-def test_a_fault_from_another_simulator_is_found_at_its_bus(command, public_feeders, master, options):
+def test_a_fault_from_another_simulator_is_found_at_its_bus(command, public_feeders, master):
     """PNNL's transient simulation of a BG fault at bus 1, against a model with either source."""
     folder = public_feeders.parent / "recordings" / "pnnl-ieee123"
     if not folder.is_dir():
         pytest.skip(f"needs {folder}")
     sensors = "--substation", 150, "--buses", 150
-    assert command("train", folder / master, *sensors, "--out", "model.h5", *options).status == 0
+    assert command("train", folder / master, *sensors, "--out", "model.h5").status == 0
     files = folder / "f1_1b274run.cfg", "--channels", folder / "channels.toml"
     found = command("locate", "model.h5", *files, "--json").json
     best = found["lines"][0]

@@ -151,9 +151,11 @@ def _faint_shots(series: PhasorSeries) -> Iterator[Shot]:
 
 def _first_interruption(series: PhasorSeries, opening: int) -> int:
     """The first frame in which the supply, or that of some sensor, is cut off."""
-    dead = abs(series.still[opening:]) < _DEAD * abs(series.still[opening])
-    volts, amperes = dead[:, ~series.is_current], dead[:, series.is_current]
-    cut = (volts.any(axis=1) | amperes.all(axis=1)) if amperes.size else volts.all(axis=1)
+    sizes, level = abs(series.still[opening:]), abs(series.still[opening])
+    dead, is_voltage = sizes < _DEAD * level, ~series.is_current
+    # Where the neutral is not grounded, a fault to ground kills one voltage and raises the others.
+    cut = dead[:, is_voltage].any(axis=1) & ~(sizes > 1.2 * level)[:, is_voltage].any(axis=1)
+    cut = cut | dead[:, ~is_voltage].all(axis=1) if series.is_current.any() else dead.all(axis=1)
     if not cut.any():
         return len(series)
     # The frames that lead into it are no steady fault either.

@@ -174,7 +174,11 @@ def _leaky_starts(device: _LeakingDevice, near: _Search) -> np.ndarray:
     decay = np.full(len(start), np.log(_DECAY_CYCLES))
     grid = np.column_stack([start, np.log(stop - start), np.tile(angles, len(edges)), decay])
     residuals, _, _ = _solve(device, grid, *device.glimpse.complete)
-    return grid[np.argsort(np.square(residuals).sum(axis=1))[:_LEAKY_STARTS]]
+    ranked = grid[np.argsort(np.square(residuals).sum(axis=1))]
+    # The best two of each duration come first, because the size hangs on the duration.
+    durations = np.round(ranked[:, 1], 2)
+    places = np.tril(durations[:, None] == durations, -1).sum(axis=1)
+    return ranked[np.argsort(places >= 2, kind="stable")[:_LEAKY_STARTS]]
 
 
 def _solve(
