@@ -81,10 +81,14 @@ def test_the_window_passes_a_steady_phasor_and_blurs_a_step():
 
 
 @pytest.mark.parametrize(("name", "count"), SAMPLES)
-def test_a_long_fault_is_put_on_the_right_line_and_near_its_place(answers, name, count):
-    found = answers(name, count, cycles=LONG)
-    assert_share([answer.right for answer in found], RIGHT_LINE[name])
-    assert_share([answer.metres_off <= MEDIAN_METRES[name] for answer in found], 0.5)
+def test_a_long_fault_is_put_on_the_right_line(answers, name, count):
+    assert_share([answer.right for answer in answers(name, count, cycles=LONG)], RIGHT_LINE[name])
+
+
+@pytest.mark.parametrize(("name", "count"), SAMPLES)
+def test_the_median_error_of_a_long_fault_is_as_promised(answers, name, count):
+    metres, most = [answer.metres_off for answer in answers(name, count, cycles=LONG)], MEDIAN_METRES[name]
+    assert_share([off <= most for off in metres], 0.5, f"within {most} m (median {np.median(metres):.0f} m)")
 
 
 @pytest.mark.parametrize(("name", "count"), SAMPLES)
