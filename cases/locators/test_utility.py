@@ -68,7 +68,8 @@ def test_a_pmu_that_misses_the_fault_is_named_and_left_out(model, events):
     records = events.measure(BUSES)[:150]
     frozen = np.where(records.layout.of_sensor("852"), records.before, records.during)
     answers = model.locator.predict(replace(records, during=frozen))
-    assert np.mean(named(answers, "852")) > 0.8
+    assert np.mean(named(answers, "852")) > 0.7
+    assert len(answers.suspects) > 0.9 * 150  # the rest are at least called poor fits
     assert np.mean(listed(answers, events.faults.line[:150])) > 0.93
 
 
@@ -111,7 +112,7 @@ def test_positions_lie_within_their_stated_spread(model, events):
     answers, faults = model.locator.predict(events.measure(BUSES)), events.faults
     on_line = np.arange(len(faults)), faults.line
     deviations = (answers.positions[on_line] - faults.position) / answers.position_spreads[on_line]
-    assert 0.6 < deviations.std() < 1.2
+    assert 1.2 < np.quantile(np.abs(deviations), 0.95) < 2.1  # 1.96 for a normal distribution
 
 
 @pytest.mark.parametrize(

@@ -110,10 +110,3 @@ class Sample:
 
 def _widest(one: Interval, other: Interval) -> Interval:
     return min(one[0], other[0]), max(one[1], other[1])
-
-
-def paired(first: Sequence[np.ndarray], second: Sequence[np.ndarray]) -> Estimate:
-    """One accuracy minus another on just these faults, by McNemar's test. A list holds an array a seed."""
-    one, other = np.concatenate(first), np.concatenate(second)
-    gap = t_test(one.astype(float) - other)
-    return Estimate(gap.value, gap.interval, mcnemar(one, other))

@@ -23,6 +23,11 @@ class Prior(NamedTuple):
     resistance: np.ndarray
     ground: np.ndarray  # (mean/standard deviation,) of log(r_ground + GROUND_OFFSET)
 
+    @property
+    def lines(self) -> np.ndarray:
+        """(lines,) probabilities, none of them quite zero."""
+        return self.pairs.sum(axis=1) + 1e-9
+
     @classmethod
     def under(cls, feeder: Feeder, conditions: Conditions) -> "Prior":
         faults = draw_faults(feeder, conditions, _DRAWS, stream(0, "resistances"))

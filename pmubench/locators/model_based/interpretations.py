@@ -23,7 +23,7 @@ _ORDINARY = 1.25  # a fit with less variance than this is no better for it
 _HOPELESS = -2.0  # log odds of a mistake, even if undoing it gave a perfect fit
 _MOST_MISTAKES = 12  # tried on one record
 _LIKELY = 0.5  # probability from which a sensor is named
-_DOMINANT = 0.6  # share of a poor fit's squared residual that makes one sensor the suspect
+_MUCH = 0.25  # share of a poor fit's squared residual, from which the fit is tried without a sensor
 _POOR_FIT = (
     "The fit is poorer than for nearly every training fault, so the list is wider. The usual causes are a "
     "switch in another state than the model's, and a wrong ratio or swapped columns of a sensor."
@@ -80,7 +80,7 @@ class Interpreter:
         self, seen: Signatures, weighed: Weighed, records: np.ndarray, log_prior: np.ndarray
     ) -> Interpretations:
         posterior = weighed.posterior
-        probabilities = self._calibration.probabilities(weighed, self._weigher.prior.pairs.sum(axis=1) + 1e-9)
+        probabilities = self._calibration.probabilities(weighed, self._weigher.prior.lines)
         evidence = posterior.lines[:, 1:2]
         anywhere = np.array([[1 / 2], [1 / 3]], np.float32)  # the moments of a line that was ruled out
         moments = np.where(evidence > 1e-30, posterior.moments / (evidence + np.float32(1e-35)), anywhere)
@@ -171,20 +171,20 @@ class Interpreter:
     def _leave_out_strays(
         self, seen: Signatures, left: np.ndarray, mixed: Interpretations
     ) -> dict[int, Suspect]:
-        """Where one sensor holds most of a poor fit's residual, and the others agree without it."""
-        suspects, squares = {}, np.square(left)
+        """Where one sensor holds much of a poor fit's residual, and the others agree without it."""
+        suspects, squares, poor = {}, np.square(left), mixed.poor.copy()
         for sensor in self._channels.layout.names[1:]:
             own = self._channels.of_sensor(sensor)
-            rows = np.flatnonzero(
-                mixed.poor & (squares[:, own].sum(axis=1) > _DOMINANT * squares.sum(axis=1))
-            )
-            if len(rows):
-                without = seen[rows].without(own)
-                others = self._weighed_again([(without, rows, self._prefault.log_density(without))])
-                reason = f"The other sensors contradict {sensor}. Check it; the answer leaves it out."
-                for index in np.flatnonzero(~others.poor):
-                    mixed.put(rows[index], others[np.array([index])])
-                    suspects[int(rows[index])] = Suspect((sensor,), reason)
+            rows = np.flatnonzero(poor & (squares[:, own].sum(axis=1) > _MUCH * squares.sum(axis=1)))
+            if not len(rows):
+                continue
+            without = seen[rows].without(own)
+            others = self._weighed_again([(without, rows, self._prefault.log_density(without))])
+            better = ~others.poor & (mixed.poor[rows] | (others.unexplained < mixed.unexplained[rows]))
+            reason = f"The other sensors contradict {sensor}. Check it; the answer leaves it out."
+            for index in np.flatnonzero(better):
+                mixed.put(rows[index], others[np.array([index])])
+                suspects[int(rows[index])] = Suspect((sensor,), reason)
         return suspects
 
 

@@ -39,7 +39,7 @@ class ModelBased:
         self._weigher.choose_centres(stream(training.seed, "model-based"))
         part, validation = slice(_MOST_CALIBRATION_FAULTS), training.validation
         weighed = self._weigher.weigh(self._channels.signatures(validation.measurements[part]))
-        self._calibration = Calibration.measured(weighed, validation.faults.line[part])
+        self._calibration = Calibration.measured(weighed, validation.faults.line[part], prior.lines)
         return self
 
     def predict(self, measurements: Measurements) -> Predictions:
@@ -57,10 +57,9 @@ class ModelBased:
         positions, squares = (read.moments / read.probabilities[:, None].astype(np.float32)).transpose(
             1, 0, 2
         )
+        evidence = np.log(read.probabilities) + self._indicators.log_likelihood(measurements)
         return Predictions(
-            line_probabilities=softmax(
-                np.log(read.probabilities) + self._indicators.log_likelihood(measurements), axis=1
-            ),
+            line_probabilities=self._calibration.stated(softmax(evidence, axis=1)),
             fault_type=read.types.argmax(axis=1),
             positions=positions.clip(0, 1),
             position_spreads=np.sqrt(np.maximum(squares - positions**2, 1e-7)),

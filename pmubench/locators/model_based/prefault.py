@@ -22,6 +22,7 @@ class Prefault:
         least = _LEAST_ERROR * np.where(is_current, 10 * np.abs(sample[:, is_current]).max() + 1e-6, 1)
         self._mean = real(sample).mean(axis=0)
         self._covariance = np.cov(real(sample).T) + np.diag(np.repeat(least, 2) ** 2)
+        self._log_spread = np.linalg.slogdet(self._covariance)[1] / 2  # it tells switching states apart
         self._whitenings: dict[bytes, np.ndarray] = {}
         self.limit = 2 * float(np.quantile(self._distances(sample), 0.999)) + 1  # of a usual `distances`
         first = Signatures(table.change[:_SAMPLE], sample, table.noise[:_SAMPLE], np.zeros(len(sample), bool))
@@ -35,6 +36,7 @@ class Prefault:
         """(records,) up to a constant."""
         dimensions = 2 * np.isfinite(seen.context).sum(axis=1)
         density = -(_DEGREES + dimensions) / 2 * np.log1p(dimensions * self.distances(seen) / _DEGREES)
+        density -= self._log_spread
         return density + np.nan_to_num(self._of_source(seen)) if self._measures_source else density
 
     def _distances(self, context: np.ndarray) -> np.ndarray:

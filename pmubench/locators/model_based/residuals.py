@@ -21,7 +21,9 @@ from pmubench.simulation import FAULT_TYPES
 
 # Chosen on validation faults of both bundled feeders; accuracy is flat around each.
 _NEIGHBOURS_A_DIMENSION = 10
-_FEWEST_NEIGHBOURS, _ENOUGH_NEIGHBOURS = 300, 1000  # between them, a fiftieth of the training faults
+_FEWEST_NEIGHBOURS = 300
+# Where the faults' noise varies, as it does with their duration, a covariance takes up to this many.
+_NEIGHBOURS_OF_UNEQUAL_NOISE, _UNEQUAL = 1000, 0.2
 _OVERLAP = 5  # each training fault belongs to about this many neighbourhoods
 _MOST_NEIGHBOURHOODS = 1000  # beyond, they grow instead, which keeps training linear in the faults
 _KEY_WHITENING = 0.3  # exponent: lifts the weak directions that tell where a fault is, not how severe
@@ -131,10 +133,7 @@ class Residuals:
         self._key = Components.of(training.unit, training.unit.shape[1], _KEY_WHITENING, floor=1e-4)
         self._keys = self._keys_of(training)
         self._squares = np.square(self._keys).sum(axis=1)
-        spread = _OVERLAP * len(self._keys) // _MOST_NEIGHBOURHOODS
-        usual = int(np.clip(len(self._keys) // 50, _FEWEST_NEIGHBOURS, _ENOUGH_NEIGHBOURS))
-        wanted = max(usual, _NEIGHBOURS_A_DIMENSION * training.unit.shape[1], spread)
-        self._size = min(wanted, len(self._keys))
+        self._size = _neighbours(table, training.unit.shape[1])
         self._built: dict[int, Neighbourhood] = {}
 
     def shapes(self, records: TrainingFaults | Signatures) -> Shapes:
@@ -220,6 +219,19 @@ class Residuals:
         currents = np.abs(shapes.unit.view(complex)[:, self._is_current][:, :3])
         phases = _PHASES_WEIGHT * currents / (currents.max(axis=1, keepdims=True, initial=0) + 1e-30)
         return np.hstack([self._key(shapes.unit), shapes.severity, phases]).astype(np.float32)
+
+
+def _neighbours(table: TrainingFaults, dimensions: int) -> int:
+    """How many training faults make a neighbourhood."""
+    count = len(table.noise)
+    wanted = [
+        _FEWEST_NEIGHBOURS,
+        _NEIGHBOURS_A_DIMENSION * dimensions,
+        _OVERLAP * count // _MOST_NEIGHBOURHOODS,
+    ]
+    if table.noise.std() > _UNEQUAL * table.noise.mean() + _LEAST_ERROR:
+        wanted.append(min(_NEIGHBOURS_OF_UNEQUAL_NOISE, count // 50))
+    return min(max(wanted), count)
 
 
 def _regressors(components: Components, inputs: np.ndarray) -> np.ndarray:
