@@ -34,7 +34,7 @@ def reciprocal(spread: Tensor, size: Tensor | float = 1) -> Tensor:
     return torch.where(spread > ROUND_OFF * size, 1 / spread, 0)
 
 
-class Frames(Inputs):
+class FramesInput(Inputs):
     """Section III-D: the 30 frames are the channels. Each holds standardised real and imaginary parts."""
 
     mean: Tensor

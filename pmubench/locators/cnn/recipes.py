@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.optim import Adam, AdamW, Optimizer
 
-from pmubench.locators.cnn.inputs import Frames, Inputs
+from pmubench.locators.cnn.inputs import FramesInput, Inputs
 from pmubench.locators.cnn.layers import ConvNet
 from pmubench.locators.cnn.views import Views
 
@@ -142,5 +142,5 @@ def _orthogonalised(matrix: Tensor) -> Tensor:
 
 RECIPES = {
     "fast": FastRecipe(Views, batch=256, dropout=0, type_weight=8, bfloat16=True),
-    "paper": PaperRecipe(Frames, batch=128, dropout=0.5, type_weight=1, bfloat16=False),
+    "paper": PaperRecipe(FramesInput, batch=128, dropout=0.5, type_weight=1, bfloat16=False),
 }
