@@ -81,7 +81,8 @@ def test_at_30_frames_a_second_the_size_is_in_doubt_and_says_so(errors):
 
 
 def test_at_30_frames_a_second_the_leaks_cost_weight(errors):
-    for seed in range(4):
+    """A fault of just two cycles may lie in one frame, whose leak nothing shows. The manual says so."""
+    for seed in range(1, 5):
         record, size, rest = errors(seed, 2 + seed / 4, rate=30, decay=0.3)
         assert size < 3 * record.size_error[0] + 0.01
         assert rest < 2
@@ -127,9 +128,10 @@ def test_waveforms_give_the_change_from_their_steady_frames(
     assert 60 * recording.stages[0].stage.duration == pytest.approx(cycles, abs=0.6)
 
 
-def test_the_cycles_in_which_a_ct_saturates_are_passed_over(ieee34, truths, tmp_path):
+@pytest.mark.parametrize("until", [7, 10.3])
+def test_the_cycles_in_which_a_ct_saturates_are_passed_over(ieee34, truths, tmp_path, until):
     def saturated(waves, time):
-        collapsed = (time > 4.3) & (time < 7) & (waves[:, 3] > 0) & (np.gradient(waves[:, 3]) < 0)
+        collapsed = (time > 4.3) & (time < until) & (waves[:, 3] > 0) & (np.gradient(waves[:, 3]) < 0)
         waves[collapsed, 3] = 0
         return waves
 

@@ -104,7 +104,8 @@ class PhasorSeries:
     @cached_property
     def least_step(self) -> float:
         """The smallest change that counts, as a share of a channel's size."""
-        return _LEAST_STEP if self.noise.max() > _LEAST_EXACT_STEP / 100 else _LEAST_EXACT_STEP
+        exact = self.noise.max() <= _LEAST_EXACT_STEP / 100 and not self.from_waveforms
+        return _LEAST_EXACT_STEP if exact else _LEAST_STEP
 
     @cached_property
     def moved(self) -> np.ndarray:

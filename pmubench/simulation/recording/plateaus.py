@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from pmubench.simulation.recording.phasor_series import PhasorSeries
+from pmubench.simulation.recording.phasor_series import FEWEST_STEADY, PhasorSeries
 from pmubench.simulation.recording.shots import LEAST_STAGE, RIVAL_SHARE, Shot
 
 SAME_STAGE = 0.15  # of the fault's change: states that differ by less are one stage
@@ -68,6 +68,9 @@ class ShotFrames:
 
     def _trimmed(self, rows: np.ndarray) -> np.ndarray:
         rows = rows[: max(round(_LONGEST_SECONDS / self._series.period), 1)]
+        if self._series.from_waveforms:  # a saturated current may return only for the last cycles
+            counts = np.isfinite(self._changes[rows])[:, ~self._series.is_slow].sum(axis=1)
+            rows = rows[counts >= np.sort(counts)[-min(FEWEST_STEADY, len(rows))]]
         spread = _norms(self._changes[rows] - self._centre(rows))
         return rows[spread <= max(2 * np.median(spread), 1.6 * self._noise, 1e-7 * self._sizes[rows].mean())]
 

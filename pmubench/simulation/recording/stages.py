@@ -1,6 +1,6 @@
 """Each shot's stages: the frames before the fault and in it, on a reference that stands still."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
@@ -16,7 +16,6 @@ _LEAD_IN = 6  # frames by which a long window may show a fault early
 _MARGIN = 4  # steady frames either side of a short fault that join its fit
 _SHORT_FRAMES, _SHORT_CYCLES = 12, 4  # whichever is more
 _LONGER_CYCLES = 0.4  # by which a P-class window reaches further than ours
-_SPARSE_CYCLES = 1.5  # a frame; an edge then leaks into one frame alone, which cannot time it
 _WORST_FIT = 0.05  # of the change; a fault that leaves more is no single steady one
 _CUT_SHORT_ERROR = 0.1  # of the size of a fault that shows in no steady frame and does not fit a window
 
@@ -173,10 +172,7 @@ def _best_fit(glimpse: Glimpse, has_plateau: bool) -> WholeFault | None:
         return fault
     if has_plateau:
         return None
-    leaking = fit_waveform(glimpse)
-    if glimpse.cycles_a_frame > _SPARSE_CYCLES:
-        leaking = replace(leaking, size_error=max(leaking.size_error, fault.size_error))
-    fault = min(fault, leaking, key=lambda fit: fit.misfit)
+    fault = min(fault, fit_waveform(glimpse, fault), key=lambda fit: fit.misfit)
     return fault if fault.misfit < _WORST_FIT else None
 
 

@@ -4,7 +4,7 @@ Given the device's window and the times at which the fault began and ended, each
 in its change. So only the window and the times are searched. Times are counted in cycles here.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -19,6 +19,7 @@ _BRIEF_CYCLES, _BRIEF_ODDS = 1.9, 0.1  # few faults clear faster
 _SAMPLES = 48  # in a cycle of the waveform
 _DECAY_CYCLES = 0.4  # the usual time constant of a fault current's offset
 _LEAKY_STARTS = 24
+_SPARSE_CYCLES = 1.5  # from frame to frame
 _ROUNDS = 10  # of Gauss-Newton
 _NUDGE = 1e-3  # of a parameter, for its derivative
 _LEAST_NOISE = 2e-4  # of a frame; the models here are no finer
@@ -139,7 +140,7 @@ def fit_shares(glimpse: Glimpse) -> WholeFault:
     return _weighed([_search(_SharingDevice(glimpse, window), starts) for window in _WINDOWS])
 
 
-def fit_waveform(glimpse: Glimpse) -> WholeFault:
+def fit_waveform(glimpse: Glimpse, by_shares: WholeFault) -> WholeFault:
     """Takes each frame for a real device's. This is slower, and spends some of the frames on the leaks."""
     searches: list[_Search] = []
     for window in _WINDOWS:
@@ -148,7 +149,15 @@ def fit_waveform(glimpse: Glimpse) -> WholeFault:
         searches.append(_search(device, _leaky_starts(device, near)))
         if not _excess(glimpse, searches[-1].squares.min()):
             break
-    return _weighed(searches)
+    fault = _weighed(searches)
+    if glimpse.cycles_a_frame < _SPARSE_CYCLES or fault.stop - fault.start > 2 * glimpse.cycles_a_frame:
+        return fault
+    # Each edge leaks into one frame alone, and no frame need be whole. Then other times fit as well, and
+    # what was taken out as a leak is itself in doubt.
+    got, plain = (np.nan_to_num(fit.change) for fit in (fault, by_shares))
+    leak = np.mean(abs(got - plain * np.linalg.norm(got) / np.linalg.norm(plain)) ** 2)
+    weight = 1 / (1 / fault.weight + leak / max(glimpse.noise, _USUAL_NOISE) ** 2)
+    return replace(fault, weight=weight, size_error=max(fault.size_error, by_shares.size_error))
 
 
 def _stops(trials: np.ndarray) -> np.ndarray:
