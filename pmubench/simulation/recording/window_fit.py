@@ -153,9 +153,9 @@ def fit_waveform(glimpse: Glimpse, by_shares: WholeFault) -> WholeFault:
     if glimpse.cycles_a_frame < _SPARSE_CYCLES or fault.stop - fault.start > 2 * glimpse.cycles_a_frame:
         return fault
     # Each edge leaks into one frame alone, and no frame need be whole. Then other times fit as well, and
-    # what was taken out as a leak is itself in doubt.
+    # what was taken out as a leak is itself in doubt. The weight must hold for the channel with the most.
     got, plain = (np.nan_to_num(fit.change) for fit in (fault, by_shares))
-    leak = np.mean(abs(got - plain * np.linalg.norm(got) / np.linalg.norm(plain)) ** 2)
+    leak = np.max(abs(got - plain * np.linalg.norm(got) / np.linalg.norm(plain)) ** 2)
     weight = 1 / (1 / fault.weight + leak / max(glimpse.noise, _USUAL_NOISE) ** 2)
     return replace(fault, weight=weight, size_error=max(fault.size_error, by_shares.size_error))
 
