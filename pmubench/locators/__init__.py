@@ -32,6 +32,7 @@ LOCATORS = Registry(
     {
         "model-based": "pmubench.locators.model_based:ModelBased",
         "cnn": "pmubench.locators.cnn:CNN",
+        "takagi": "pmubench.locators.takagi:Takagi",
     },
 )
 _BY_LINE = ("line_probabilities", "positions", "position_spreads", "ranked")
