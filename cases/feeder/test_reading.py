@@ -72,6 +72,7 @@ def test_accented_names_survive_any_encoding(load, encoding):
         "var @far=tip @km=0.5\nnew line.spur bus1=fork bus2=@far.1.2.3 linecode=wire length=(@km 2 *)",
         "new line.spur bus1=fork bus2=tip linecode=wire length=3280.839895 units=ft",
         "new line.spur bus1=fork bus2=tip linecode=wire length=1",
+        "new line.spur bus1=fork bus2=tip length=1 units=km\n~ r1=0.2 x1=0.4 r0=0.6 x0=1.2",
     ],
 )
 def test_every_spelling_of_a_line_gives_the_same_line(load, text):

@@ -4,14 +4,17 @@ import numpy as np
 
 from pmubench.errors import InputError
 from pmubench.feeder.opendss.base_case import base_case_problem, bypass_notes
-from pmubench.feeder.opendss.circuit import Branch, Circuit, read_circuit, read_feed
+from pmubench.feeder.opendss.circuit import METRES, Branch, Circuit, read_circuit, read_feed
 from pmubench.feeder.opendss.devices import Device, read_devices, read_protection
 from pmubench.feeder.opendss.engine import Engine
 from pmubench.feeder.opendss.options import FeederOptions
 from pmubench.feeder.opendss.roles import assign_roles
 from pmubench.feeder.opendss.supply import find_supply
 from pmubench.feeder.opendss.switching import open_points
+from pmubench.feeder.opendss.syntax import parameters, unquoted
 from pmubench.feeder.record import Feeder, Line, Network
+
+_LONG_UNITS = {"mile": "mi", "miles": "mi", "meter": "m"}
 
 
 def build_feeder(
@@ -30,7 +33,9 @@ def build_feeder(
     supply = find_supply(circuit)
     roles = assign_roles(circuit, supply, options.substation, options.secondaries)
     devices = read_devices(dss)
-    lines = [_line(branch, letters) for branch, letters in roles.faultable.items()]
+    all_have_metres = all(branch.span and branch.span.metres for branch in roles.faultable)
+    units = {} if all_have_metres else _written_units(script)
+    lines = [_line(branch, letters, units.get(branch.name)) for branch, letters in roles.faultable.items()]
     network = Network(
         nodes=circuit.nodes,
         admittance=circuit.admittance,
@@ -73,7 +78,19 @@ def _switches(circuit: Circuit, devices: list[Device]) -> dict[str, bool]:
     return {name.removeprefix("line."): closed for name, closed in states.items()}
 
 
-def _line(branch: Branch, conductors: str) -> Line:
+def _written_units(script: str) -> dict[str, float | None]:
+    """The metres in each line's unit. The engine forgets a unit that stands before the line's impedances."""
+    units = {}
+    for command in script.split("\n"):
+        if " units=" in command:
+            _verb, (_, label), *given = parameters(command)
+            for unit in (unquoted(value) for name, value in given if name == "units"):
+                units[unquoted(label)] = METRES.get(_LONG_UNITS.get(unit, unit))
+    return units
+
+
+def _line(branch: Branch, conductors: str, written_unit: float | None) -> Line:
+    assert branch.span
     count = branch.nodes.shape[1]
     own, across = branch.admittance[:count, :count], branch.admittance[:count, count:]
     return Line(
@@ -84,5 +101,5 @@ def _line(branch: Branch, conductors: str) -> Line:
         nodes=branch.nodes,
         impedance=branch.impedance(),
         shunt=2 * (own + across),
-        metres=branch.span.metres if branch.span else None,
+        metres=branch.span.metres or (written_unit and branch.span.length * written_unit),
     )

@@ -12,12 +12,20 @@ from pmubench.errors import InputError
 from pmubench.feeder.opendss.engine import Engine
 from pmubench.feeder.record import GROUND
 
-# Indexed by the engine's unit codes: none, mi, kft, km, m, ft, in, cm, mm.
-_METRES = (None, 1609.344, 304.8, 1000.0, 1.0, 0.3048, 0.0254, 0.01, 0.001)
+METRES = {
+    "mi": 1609.344,
+    "kft": 304.8,
+    "km": 1000.0,
+    "m": 1.0,
+    "ft": 0.3048,
+    "in": 0.0254,
+    "cm": 0.01,
+    "mm": 0.001,
+}
+_METRES_BY_CODE = (None, *METRES.values())  # the engine numbers the units in that order
 _SWITCH_OHMS = 0.002
 _LEAST_OHMS_PER_METRE = 3e-5  # less than any real conductor has
 _TOKEN_LENGTH = 0.001  # what OpenDSS itself gives a switch
-_FOOT = 0.3048
 _SERIES_CONVERTER = "upfc."  # the engine lists it with the loads
 _WINDING_CLASSES = ("transformer.", "autotrans.")
 
@@ -77,7 +85,7 @@ class Branch:
             return None
         ohms = self.impedance()[0, 0]
         # With no unit, feet give the most ohms per metre, and so the benefit of the doubt.
-        too_good = abs(ohms) < _LEAST_OHMS_PER_METRE * (span.metres or span.length * _FOOT)
+        too_good = abs(ohms) < _LEAST_OHMS_PER_METRE * (span.metres or span.length * METRES["ft"])
         no_reactance = abs(ohms.imag) < 1e-6 * abs(ohms)
         token = span.length <= _TOKEN_LENGTH and not span.named_conductors
         is_switch = abs(ohms) <= _SWITCH_OHMS and (too_good or no_reactance or token)
@@ -245,7 +253,7 @@ def _lines(dss: Engine, names: tuple[tuple[str, int], ...]) -> Iterator[Branch]:
     code_units = {code.Name(): code.Units() for code in dss.LineCodes}
     for line in dss.Lines:
         code, length = line.LineCode(), line.Length()
-        unit = _METRES[line.Units() or code_units.get(code, 0)]
+        unit = _METRES_BY_CODE[line.Units() or code_units.get(code, 0)]
         span = Span(
             length=length,
             metres=unit and length * unit,
