@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 import pmubench as pb
+from pmubench.sensors import FRAMES, Measurements
 from pmubench.simulation import UTILITY, draw_events
 from pmubench.simulation.recording import write_recording
 
@@ -26,8 +27,9 @@ def test_a_thousand_recordings(versus, ieee34, tmp_path):
     pb.write_model(model, pb.train(ieee34, PMUS, conditions=conditions))
     events = draw_events(ieee34, conditions, 1, "test", PMUS)
     reports = events.reports(PMUS)
+    sent = Measurements.of(reports.layout, *np.split(reports.streams(), [FRAMES], axis=1))
     for record in range(RECORDINGS):
-        write_recording(folder / f"{record:04}.csv", reports, ieee34, record)
+        write_recording(folder / f"{record:04}.csv", sent, ieee34, record)
     versus(
         work="locating in 1,000 recordings of 5 PMUs, with one command",
         ours=lambda: locate(model, folder, "--out", tmp_path / "located.csv"),
