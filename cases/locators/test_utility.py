@@ -1,6 +1,7 @@
 """The model-based locator on the feeder as it really is, with sensors that are mixed, short of frames or miswired."""
 
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -123,6 +124,21 @@ def test_every_kind_of_sensor_adds_to_the_substation(ieee34, added):
     alone, helped = (pb.evaluate(ieee34, sensors, conditions=few) for sensors in ([], added))
     assert helped.location.accuracy > alone.location.accuracy + 0.01
     assert helped.crew.shortlist_coverage > 0.93
+
+
+@pytest.mark.parametrize("conditions", ["field", "ideal", "utility"])
+def test_faults_of_a_megohm_give_a_result_and_no_crash(star, conditions):
+    faint = pb.load_conditions(conditions).changed(r_fault=(1e6, 1e6), faults=400)
+    found = pb.evaluate(star, ["a2"], conditions=faint)
+    assert found.location.total == 60
+    assert found.crew.unanswered == 60 or conditions == "ideal"
+
+
+def test_a_model_of_format_1_locates_as_well_as_it_did(star):
+    """The sample was trained by version 0.1.0, which got all of the same faults right."""
+    model = pb.read_model(Path(__file__).parents[1] / "cli" / "samples" / "model-based.h5")
+    events = draw_events(star, model.conditions, model.seed, "test", model.buses)
+    assert np.mean(model.locator.predict(events.measure(model.buses)).line == events.faults.line) == 1
 
 
 def test_a_model_with_two_switching_states_says_which_fits(ieee123, tmp_path):

@@ -78,6 +78,39 @@ def test_separability_beats_the_papers_methods_under_field(feeder, method):
     assert_beats(located(feeder, "separability"), located(feeder, method))
 
 
+def assert_honest(found):
+    """The list holds the fault at each duration and in each decade of resistance, and sure answers are right."""
+    for name, band in (found.by_duration | found.by_resistance_decade).items():
+        assert band.shortlist_coverage >= 0.93 or band.total < 50, name
+    assert found.crew.wrong_when_confident < 0.01
+
+
+@pytest.mark.parametrize("seed", [0, pytest.param(1, marks=FULL), pytest.param(2, marks=FULL)])
+@pytest.mark.parametrize(("feeder", "least", "metres"), [("ieee34", 0.95, 165), ("ieee123", 0.84, 8)])
+def test_the_defaults_under_utility(feeder, least, metres, seed):
+    found = located(feeder, "separability", "utility", seed)
+    *shorter, long = found.by_duration.values()
+    assert long.accuracy >= least
+    assert long.median_metres <= metres
+    assert all(band.accuracy > long.accuracy - 0.04 for band in shorter)
+    assert_honest(found)
+
+
+@FULL
+@pytest.mark.parametrize("master", ["epri-ckt5/Master_ckt5.dss", "ieee8500/Master.dss"])
+def test_the_probabilities_hold_on_large_feeders(public_feeders, master):
+    assert_honest(located(public_feeders / master, "separability", "utility"))
+
+
+def test_faults_of_300_to_1000_ohms_get_an_honest_list(ieee34):
+    faint = pb.load_conditions("utility").changed(
+        r_ground=(300, 1000), type_shares=(1, 0, 0, 0), faults=10_000
+    )
+    crew = pb.evaluate(ieee34, located("ieee34", "separability", "utility").buses, conditions=faint).crew
+    assert crew.shortlist_coverage >= 0.93
+    assert crew.shortlist_length < len(ieee34.lines) / 4
+
+
 @pytest.mark.parametrize("master", ["ieee13/IEEE13Nodeckt.dss", "ieee37/ieee37.dss"])
 def test_the_defaults_work_on_feeders_that_were_not_tuned_to(public_feeders, master):
     found = located(public_feeders / master, "separability")

@@ -12,7 +12,7 @@ from xml.etree import ElementTree
 import pytest
 
 from pmubench.errors import InputError
-from pmubench.suite.options import SINGLE, option
+from pmubench.suite.pytest_options import SINGLE, option
 from pmubench.suite.request import Request
 
 ROOT = Path(__file__).parents[2]

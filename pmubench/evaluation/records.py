@@ -152,9 +152,7 @@ class Evaluation(Setting):
     by_type: dict[str, Rate] = Field(repr=False)  # location accuracy
     by_resistance: dict[str, Rate] = Field(repr=False)  # location accuracy, by a range of r_fault in words
     by_duration: dict[str, Band] = Field(default={}, repr=False)  # empty where the faults have no duration
-    by_resistance_decade: dict[str, Band] = Field(
-        default={}, repr=False
-    )  # of r_fault plus any r_ground
+    by_resistance_decade: dict[str, Band] = Field(default={}, repr=False)  # of r_fault plus any r_ground
     indistinguishable: list[list[str]] = Field(default=[], repr=False)  # groups of lines
     stress: list[Stress] = Field(default=[], repr=False)
     history: list[dict[str, float | None]] = Field(default=[], repr=False)  # an entry an epoch

@@ -31,7 +31,7 @@ Interval = tuple[float, float]
 
 
 @dataclass(frozen=True)
-class Estimate:
+class MeanWithInterval:
     """A mean, its 95% interval, and the two-sided p-value of its being 0."""
 
     value: float
@@ -59,17 +59,17 @@ def mcnemar(first: np.ndarray, second: np.ndarray) -> float:
     return float(binomtest(int((first & ~second).sum()), differing).pvalue) if differing else 1.0
 
 
-def t_test(values: np.ndarray, miss: float = SIGNIFICANCE) -> Estimate:
+def t_test(values: np.ndarray, miss: float = SIGNIFICANCE) -> MeanWithInterval:
     """Of independent values. `miss` is the chance that the interval misses their true mean."""
     from scipy.stats import ttest_1samp
 
     mean = float(values.mean())
     if np.ptp(values) == 0:
-        return Estimate(mean, (mean, mean), 0.0 if mean else 1.0)
+        return MeanWithInterval(mean, (mean, mean), 0.0 if mean else 1.0)
     with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # of values equal to round-off
         test = ttest_1samp(values, 0)
     low, high = test.confidence_interval(1 - miss)
-    return Estimate(mean, (float(low), float(high)), float(test.pvalue))
+    return MeanWithInterval(mean, (float(low), float(high)), float(test.pvalue))
 
 
 def corrected(p_values: Sequence[float]) -> np.ndarray:
@@ -99,13 +99,13 @@ class Sample:
         )
         return max(low, 0), min(high, 1)
 
-    def minus(self, other: "Sample", miss: float) -> Estimate:
+    def minus(self, other: "Sample", miss: float) -> MeanWithInterval:
         """By PROCEDURE, before the correction. A few clusters can agree by chance, hence both tests."""
         by_cluster = t_test(self.clusters - other.clusters, miss)
         by_fault = t_test(self.correct.astype(float) - other.correct, miss)
         low, high = _widest(by_cluster.interval, by_fault.interval)
         p_value = max(by_cluster.p_value, mcnemar(self.correct, other.correct))
-        return Estimate(by_fault.value, (max(low, -1), min(high, 1)), p_value)
+        return MeanWithInterval(by_fault.value, (max(low, -1), min(high, 1)), p_value)
 
 
 def _widest(one: Interval, other: Interval) -> Interval:

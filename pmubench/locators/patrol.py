@@ -43,7 +43,7 @@ def stretches(
     """
     lengths = _lengths(feeder)
     lines = np.flatnonzero(predictions.line_probabilities[record])
-    curves = _Curves.of(predictions, np.full(len(lines), record), lines, lengths)
+    curves = _Densities.of(predictions, np.full(len(lines), record), lines, lengths)
     # Below this density, the whole feeder holds no more than the probability that may be left out.
     low, high = np.log((1 - coverage) / lengths.sum()), curves.log_peak.max()
     for _ in range(_BISECTIONS):
@@ -69,9 +69,9 @@ def patrol_metres(feeder: Feeder, predictions: Predictions, faults: Faults) -> n
     if 2 * sum(line.metres is None for line in feeder.line_models.values()) > len(feeder.lines):
         return None
     lengths, count = _lengths(feeder), len(faults)
-    level = _Curves.of(predictions, np.arange(count), faults.line, lengths).log_density(faults.position)
+    level = _Densities.of(predictions, np.arange(count), faults.line, lengths).log_density(faults.position)
     records, lines = _may_reach(predictions, level, lengths)
-    curves = _Curves.of(predictions, records, lines, lengths)
+    curves = _Densities.of(predictions, records, lines, lengths)
     starts, ends = curves.above(level[records])
     tied = curves.even & (np.abs(curves.log_peak - level[records]) < _TIE)
     metres = np.bincount(records, np.where(tied, 0.5, ends - starts) * lengths[lines], count)
@@ -83,7 +83,7 @@ def patrol_metres(feeder: Feeder, predictions: Predictions, faults: Faults) -> n
 
 
 @dataclass(frozen=True, eq=False)
-class _Curves:
+class _Densities:
     """Probability per metre along some lines of some records. Every array is (pairs of the two,)."""
 
     line_probability: np.ndarray

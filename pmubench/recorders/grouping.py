@@ -20,13 +20,13 @@ _ENDINGS = (*COMTRADE_ENDINGS, ".csv", ".tsv")
 
 
 @dataclass(frozen=True)
-class _Source:
+class _Origin:
     """What tells one device's files from another's."""
 
     device: tuple[str, ...]  # its own names, and the tables of the map that apply to it
     names: frozenset[str]
 
-    def differs(self, other: "_Source") -> bool:
+    def differs(self, other: "_Origin") -> bool:
         return self.device != other.device or self.names.isdisjoint(other.names)
 
 
@@ -40,7 +40,7 @@ def group_events(
     """
     files = list(dict.fromkeys(file for path in paths for file in _recordings(Path(path))))
     channel_map = channel_map or ChannelMap()
-    sources: dict[Path, _Source] = {}
+    sources: dict[Path, _Origin] = {}
     spans: dict[Path, tuple[datetime, float]] = {}
     for file in files if len(files) > 1 else []:
         with suppress(InputError, OSError):
@@ -63,15 +63,15 @@ def _recordings(path: Path) -> list[Path]:
     return sorted(file for file in visible if file.suffix.lower() in _ENDINGS and file.is_file())
 
 
-def _source(path: Path, channel_map: ChannelMap) -> _Source:
+def _source(path: Path, channel_map: ChannelMap) -> _Origin:
     if path.suffix.lower() not in COMTRADE_ENDINGS:
         header = read_header(path, channel_map)
-        return _Source(
+        return _Origin(
             channel_map.sections(path, ()), frozenset(header.names[index] for index in header.channels)
         )
     configuration = read_configuration(path)
     device = (*configuration.device, *channel_map.sections(path, configuration.device))
-    return _Source(device, frozenset(channel.name for channel in configuration.cfg.analog_channels))
+    return _Origin(device, frozenset(channel.name for channel in configuration.cfg.analog_channels))
 
 
 def _span(path: Path, channel_map: ChannelMap) -> tuple[datetime, float] | None:
@@ -86,7 +86,7 @@ def _span(path: Path, channel_map: ChannelMap) -> tuple[datetime, float] | None:
     return (file.start, float(file.seconds[-1])) if file.start and file.dated else None
 
 
-def _overlapping(spans: dict[Path, tuple[datetime, float]], sources: dict[Path, _Source]) -> list[list[Path]]:
+def _overlapping(spans: dict[Path, tuple[datetime, float]], sources: dict[Path, _Origin]) -> list[list[Path]]:
     if not spans:
         return []
     starts = dict(zip(spans, seconds_apart([start for start, _ in spans.values()]), strict=True))

@@ -35,7 +35,7 @@ class Figures(Record):
     total: int
 
 
-class Distances(Record):
+class StoredMetres(Record):
     """Of `CrewMetrics`. A figure that was not stored is None."""
 
     model_config = _SUBSET
@@ -54,7 +54,7 @@ class StoredRun(Setting):
     buses: list[str]
     location: Figures
     fault_type: Figures
-    crew: Distances = Distances()
+    crew: StoredMetres = StoredMetres()
     pairing: Pairing
 
 

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 import pytest
 
-from pmubench.suite.options import REPEATABLE, SINGLE, option
+from pmubench.suite.pytest_options import REPEATABLE, SINGLE, option
 
 if TYPE_CHECKING:
     from pmubench.suite.session import Session

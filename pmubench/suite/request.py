@@ -16,7 +16,7 @@ from pmubench.settings import read_text
 from pmubench.study.baseline import MINIMUM_DROP
 from pmubench.study.cells import Cell
 from pmubench.study.plan import Study, with_paths_from
-from pmubench.suite.options import DEFAULT_BASELINE, REPEATABLE, option
+from pmubench.suite.pytest_options import DEFAULT_BASELINE, REPEATABLE, option
 
 _STUDY_KEYS = {"method": "methods", "locator": "locators", "feeder": "feeders", "seed": "seeds"}
 _NAME_LISTS = ("require", "forbid", "open", "close")

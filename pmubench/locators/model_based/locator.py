@@ -16,7 +16,7 @@ from pmubench.locators.model_based.calibration import Calibration
 from pmubench.locators.model_based.fitting import R_FAULT, R_GROUND
 from pmubench.locators.model_based.indicators import Indicators
 from pmubench.locators.model_based.interpretations import Interpreter
-from pmubench.locators.model_based.nominal import NominalModel
+from pmubench.locators.model_based.nominal_model import NominalModel
 from pmubench.locators.model_based.residuals import TrainingFaults
 from pmubench.locators.model_based.signature import LiveChannels
 from pmubench.locators.model_based.weighing import Weigher

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from pmubench.locators.model_based.nominal import NominalModel
+from pmubench.locators.model_based.nominal_model import NominalModel
 from pmubench.locators.model_based.residuals import TrainingFaults, real
 from pmubench.locators.model_based.signature import Signatures
 

@@ -15,7 +15,7 @@ from warnings import catch_warnings
 import numpy as np
 from scipy.linalg import eigh
 
-from pmubench.locators.model_based.nominal import NominalModel
+from pmubench.locators.model_based.nominal_model import NominalModel
 from pmubench.locators.model_based.signature import Signatures
 from pmubench.simulation import FAULT_TYPES
 

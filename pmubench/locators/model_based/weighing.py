@@ -10,7 +10,7 @@ from threadpoolctl import threadpool_limits
 from pmubench.locators.model_based.beliefs import Prior
 from pmubench.locators.model_based.evidence import Candidates, Posterior, weigh
 from pmubench.locators.model_based.fitting import LINE, POSITION, R_FAULT, R_GROUND, TYPE
-from pmubench.locators.model_based.nominal import NominalModel
+from pmubench.locators.model_based.nominal_model import NominalModel
 from pmubench.locators.model_based.residuals import Residuals, TrainingFaults, real
 from pmubench.locators.model_based.signature import Signatures
 from pmubench.simulation import Faults

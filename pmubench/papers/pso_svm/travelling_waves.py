@@ -35,7 +35,7 @@ class _Wave:
 
 
 @dataclass(frozen=True)
-class _Stretch:
+class _LineSpan:
     """A line in its place in the tree."""
 
     wave: _Wave
@@ -57,7 +57,7 @@ class WaveNetwork:
         self.incident: np.ndarray = source / (source + endless)
         self.healthy: np.ndarray = source / (source + beyond[file.substation])
 
-        self._spans: list[_Stretch] = []
+        self._spans: list[_LineSpan] = []
         around = {file.substation: source + beyond[file.substation]}  # all the admittance at a bus
         volts = {file.substation: self.healthy}
         for section in tree.sections:
@@ -65,7 +65,7 @@ class WaveNetwork:
             behind = around[section.near] - entering[section.far]
             far = wave.reflection(beyond[section.far])
             launched = volts[section.near] / (1 + far * wave.delay(2 * wave.km))
-            self._spans.append(_Stretch(wave, wave.reflection(behind), far, launched))
+            self._spans.append(_LineSpan(wave, wave.reflection(behind), far, launched))
             around[section.far] = wave.looking_in(behind) + beyond[section.far]
             volts[section.far] = launched * wave.delay(wave.km) * (1 + far)
 
