@@ -1,5 +1,7 @@
 """Current-limited inverters against plain OpenDSS: with its own limited models, and with current sources."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from scipy.optimize import root
@@ -8,7 +10,7 @@ import pmubench as pb
 from cases.oracles.drawn_points import EVERY_KIND, at_first_point, faults_of_first_point
 from cases.oracles.plain_opendss import PlainOpenDSS
 from pmubench.feeder import master_file
-from pmubench.simulation import IDEAL, UTILITY, draw_events
+from pmubench.simulation import IDEAL, UTILITY, draw_events, inverters
 
 WEAK = """
 new circuit.weak basekv=12.47 bus1=sub r1=0.3 x1=2 r0=0.5 x0=3
@@ -53,8 +55,12 @@ def test_above_a_fifth_of_its_voltage_a_pv_system_is_the_engines_limited_one(tmp
     ],
     ids=["pv", "delta", "one-phase", "storage", "generator", "machine"],
 )
-def test_faults_at_a_utility_point_match_current_sources_that_follow_the_law(tmp_path, unit, branches, kva):
+@pytest.mark.parametrize("balanced", [False, True], ids=["by phase", "balanced"])
+def test_faults_at_a_utility_point_match_current_sources_that_follow_the_law(
+    tmp_path, monkeypatch, unit, branches, kva, balanced
+):
     """Plain OpenDSS solves the network, and scipy finds the currents that suit the voltages."""
+    monkeypatch.setattr(inverters._Unit, "varied", lambda unit, rng: replace(unit, balanced=balanced))
     events = events_with(tmp_path, unit, UTILITY.changed(faults=2000))
     reference, name = at_first_point(events), unit.split()[0]
     reference.dss.Circuit.SetActiveElement(name)
@@ -63,6 +69,12 @@ def test_faults_at_a_utility_point_match_current_sources_that_follow_the_law(tmp
     rated_volts = 12470 if branches == DELTA else PHASE_VOLTS
     least_volts = (0.2 if kva else 0.9) * rated_volts
     limit = 1.2 * 1000 * kva / len(branches) / rated_volts if kva else abs(power) / least_volts
+
+    def across():
+        to_ground = np.append(0, reference.voltages("farm"))
+        return np.array([to_ground[start] - to_ground[end] for start, end in branches])
+
+    before = across()
     reference.run(f"disable {name}\nset tolerance=1e-10")
     for n, (start, end) in enumerate(branches):
         reference.run(f"new isource.s{n} phases=1 bus1=farm.{start} bus2=farm.{end} amps=0")
@@ -73,8 +85,7 @@ def test_faults_at_a_utility_point_match_current_sources_that_follow_the_law(tmp
             f"edit isource.s{n} amps={abs(i)} angle={np.angle(i, deg=True)}" for n, i in enumerate(given)
         )
         reference.solve("\n".join(edits))
-        to_ground = np.append(0, reference.voltages("farm"))
-        volts = np.array([to_ground[start] - to_ground[end] for start, end in branches])
+        volts = before * np.vdot(before, across()) / np.vdot(before, before) if balanced else across()
         unlimited = (power / volts).conj()
         most = limit * np.minimum(1, np.abs(volts) / least_volts)
         return (given - unlimited * np.minimum(1, most / np.abs(unlimited))).view(float)
@@ -95,6 +106,9 @@ def test_limiting_changes_the_faults_and_no_operating_point():
     )
     assert limited.before == pytest.approx(written.before, rel=1e-7)
     assert np.abs(limited.voltages("e") - written.voltages("e")).max() > 10
+    varied = draw_events(feeder, few, 0, "test")
+    assert varied.before == pytest.approx(written.before, rel=1e-7)
+    assert np.abs(varied.voltages("e") - limited.voltages("e")).max() > 1
 
 
 @pytest.mark.parametrize(

@@ -86,7 +86,7 @@ def assert_honest(found):
 
 
 @pytest.mark.parametrize("seed", [0, pytest.param(1, marks=FULL), pytest.param(2, marks=FULL)])
-@pytest.mark.parametrize(("feeder", "least", "metres"), [("ieee34", 0.95, 165), ("ieee123", 0.84, 8)])
+@pytest.mark.parametrize(("feeder", "least", "metres"), [("ieee34", 0.92, 165), ("ieee123", 0.84, 8)])
 def test_the_defaults_under_utility(feeder, least, metres, seed):
     found = located(feeder, "separability", "utility", seed)
     *shorter, long = found.by_duration.values()

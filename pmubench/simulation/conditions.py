@@ -27,7 +27,7 @@ class _Keys(Instruments):
     load_spread: Share = 0.2  # each load lies within this of the level
     load_models: tuple[Literal["power", "current", "impedance"], ...] = ()  # one of these; none: the file's
     der_output: Literal["hourly", "random"] = "random"
-    inverters: Literal["as-written", "limited"] = "as-written"  # during a fault
+    inverters: Literal["as-written", "limited", "varied"] = "as-written"  # during a fault
     inverter_limit: Annotated[float, Field(ge=1, le=10)] = 1.2  # of the rated current, where limited
     capacitors_off: _Probability = 0  # how often each is out of service
     source_impedance: tuple[_Multiple, _Multiple] = (1.0, 1.0)  # of all that lies upstream; log-uniform
@@ -115,7 +115,7 @@ UTILITY = Conditions(
     load_level=(0.25, 1.1),
     load_spread=0.5,
     load_models=("power", "current", "impedance"),
-    inverters="limited",
+    inverters="varied",
     capacitors_off=0.25,
     source_impedance=(0.8, 1.25),
     impedance_error=0.05,

@@ -4,6 +4,10 @@ Each phase holds its pre-fault power until its current reaches the limit, and th
 same angle to its own voltage. Near zero volts no such state exists, as the inverter's own current then sets
 the angle that it follows. So below a fifth of the rated voltage the current falls in proportion.
 
+Real inverters differ, and a file does not say how. Where they are "varied", each draws its behaviour at each
+operating point: its limit, the voltage at which it gives way, and whether its phases follow their own voltages
+or stay balanced. An ordinary generator is then an inverter half of the time, as wind turbines are.
+
 A generator of model 3 regulates its voltage, which a machine is too slow to do within a fault, and the engine
 holds its power down to zero volts. It gets the same law with the figures of the engine's ordinary generator:
 its pre-fault power, and a fixed impedance below 0.9 of the rated voltage.
@@ -11,7 +15,7 @@ its pre-fault power, and a fixed impedance below 0.9 of the rated voltage.
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import sqrt
 from typing import NamedTuple
 
@@ -21,7 +25,8 @@ from pmubench.feeder.opendss.engine import Engine
 from pmubench.simulation.conditions import Conditions
 
 _LOCK_LOST = 0.2  # of the rated voltage
-
+_VARIED_LIMIT = (0.85, 1.25)  # times the conditions' limit
+_VARIED_LOCK = (-0.5, 0.9)  # of the rated voltage, and never below _LOCK_LOST
 _MACHINE_LEAST = 0.9
 _REGULATING_MODEL, _INVERTER_MODEL = 3, 7  # of a generator
 
@@ -35,13 +40,22 @@ class Inverters(NamedTuple):
     most_amperes: np.ndarray
     rated_volts: np.ndarray
     least_share: np.ndarray  # of those, below which the current falls
+    before: np.ndarray  # complex volts across it before the fault
+    # (branches, 2): it follows the mean sag of the branches in this range around its own row
+    peers: np.ndarray
 
     def losing_lock_at(self, share: float) -> "Inverters":
         """With the current falling below this share of the rated voltage, if not sooner."""
         return self._replace(least_share=np.maximum(self.least_share, share))
 
 
-_NO_INVERTERS = Inverters(np.empty((0, 2), int), *np.empty((2, 0), complex), *np.empty((3, 0)))
+_NO_INVERTERS = Inverters(
+    np.empty((0, 2), int),
+    *np.empty((2, 0), complex),
+    *np.empty((3, 0)),
+    np.empty(0, complex),
+    np.empty((0, 2), int),
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,6 +66,7 @@ class _Unit:
     rated_volts: float  # of a branch
     least_share: float
     most_amperes: float  # 0 for a machine
+    balanced: bool = False
 
     @classmethod
     def active(cls, dss: Engine, least: float, limit: float) -> "_Unit":
@@ -66,6 +81,16 @@ class _Unit:
         conductors = np.column_stack([starts, ends])
         return cls(element.Name(), conductors, np.linalg.pinv(incidence), volts, least, limit * amperes)
 
+    def varied(self, rng: np.random.Generator) -> "_Unit":
+        if not self.most_amperes:
+            return self
+        return replace(
+            self,
+            most_amperes=self.most_amperes * rng.uniform(*_VARIED_LIMIT),
+            least_share=max(self.least_share, rng.uniform(*_VARIED_LOCK)),
+            balanced=rng.random() < 0.5,
+        )
+
 
 class InverterModels:
     """The inverters of one engine context; none, unless the conditions limit their current."""
@@ -73,7 +98,9 @@ class InverterModels:
     def __init__(self, dss: Engine, conditions: Conditions) -> None:
         self._dss = dss
         self._units: list[_Unit] = []
-        if conditions.inverters == "limited":
+        self._undeclared: list[_Unit] = []  # generators that may or may not be inverters
+        self._varied = conditions.inverters == "varied"
+        if conditions.inverters != "as-written":
             inverter = _LOCK_LOST, conditions.inverter_limit
             by_model = {_INVERTER_MODEL: inverter, _REGULATING_MODEL: (_MACHINE_LEAST, 0.0)}
             self._units += [
@@ -84,14 +111,21 @@ class InverterModels:
                 for unit in dss.Generators
                 if unit.Model() in by_model
             ]
+            self._undeclared += [
+                _Unit.active(dss, *inverter) for unit in dss.Generators if unit.Model() not in by_model
+            ]
 
     @contextmanager
-    def taken_over(self) -> Iterator[Inverters]:
+    def taken_over(self, rng: np.random.Generator) -> Iterator[Inverters]:
         """The inverters as they run at the solved point. In the block the engine gives them no current."""
-        parts = [_NO_INVERTERS, *map(self._running, self._units)]
-        self._enable(False)
+        units = self._units
+        if self._varied:
+            units = [*units, *(unit for unit in self._undeclared if rng.random() < 0.5)]
+            units = [unit.varied(rng) for unit in units]
+        parts = [_NO_INVERTERS, *map(self._running, units)]
+        self._enable(units, False)
         yield Inverters(*map(np.concatenate, zip(*parts, strict=True)))
-        self._enable(True)
+        self._enable(units, True)
 
     def _running(self, unit: _Unit) -> Inverters:
         self._dss.Circuit.SetActiveElement(unit.name)
@@ -100,7 +134,8 @@ class InverterModels:
             np.array(read()).view(complex) for read in (element.Voltages, element.Currents, element.YPrim)
         )
         amperes = unit.shares @ currents
-        power = (to_ground[start] - to_ground[end]) * amperes.conj()
+        across, rows = to_ground[start] - to_ground[end], np.arange(len(start))[:, None]
+        power = across * amperes.conj()
         most = unit.most_amperes or np.abs(power) / (unit.least_share * unit.rated_volts)
         return Inverters(
             ends=np.array(element.NodeRef())[unit.conductors],
@@ -109,9 +144,11 @@ class InverterModels:
             rated_volts=np.full(len(start), unit.rated_volts),
             least_share=np.full(len(start), unit.least_share),
             siemens=-primitive.reshape(len(currents), -1)[start, end],
+            before=across,
+            peers=[0, len(start)] - rows if unit.balanced else np.tile([0, 1], rows.shape),
         )
 
-    def _enable(self, enabled: bool) -> None:
-        for unit in self._units:
+    def _enable(self, units: list[_Unit], enabled: bool) -> None:
+        for unit in units:
             self._dss.Circuit.SetActiveElement(unit.name)
             self._dss.CktElement.Enabled(enabled)

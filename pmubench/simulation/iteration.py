@@ -173,17 +173,29 @@ def _shunt_amperes(cuts: Cuts, row: int, ports: np.ndarray, volts: np.ndarray, a
 
 
 @summing
+def _sag(inverters: Inverters, branch: int, volts: np.ndarray) -> complex:
+    """The voltage that a branch follows, as a multiple of that before the fault."""
+    overlap, size = 0j, 0.0
+    for peer in range(branch + inverters.peers[branch, 0], branch + inverters.peers[branch, 1]):
+        before = inverters.before[peer]
+        overlap += (volts[inverters.ends[peer, 0]] - volts[inverters.ends[peer, 1]]) * before.conjugate()
+        size += abs(before) ** 2
+    return overlap / size
+
+
+@summing
 def _inject_inverters(inverters: Inverters, volts: np.ndarray, amperes: np.ndarray) -> None:
     """Add what the inverters give, beyond their share of the factorised matrix."""
     for branch in range(len(inverters.power)):
         start, end = inverters.ends[branch, 0], inverters.ends[branch, 1]
         across, power = volts[start] - volts[end], inverters.power[branch]
-        siemens = 0j
+        drawn = 0j
         if power != 0:
             least_volts = inverters.least_share[branch] * inverters.rated_volts[branch]
-            at_limit = inverters.most_amperes[branch] / max(abs(across), least_volts)
-            siemens = power.conjugate() * min(1 / abs(across) ** 2, at_limit / abs(power))
-        given = (inverters.siemens[branch] - siemens) * across
+            followed = _sag(inverters, branch, volts) * inverters.before[branch]
+            at_limit = inverters.most_amperes[branch] / max(abs(followed), least_volts)
+            drawn = power.conjugate() * min(1 / abs(followed) ** 2, at_limit / abs(power)) * followed
+        given = inverters.siemens[branch] * across - drawn
         amperes[start] += given
         amperes[end] -= given
 

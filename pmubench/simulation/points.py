@@ -87,18 +87,18 @@ class PointSetter:
 
     def set(self, point: OperatingPoint) -> LineArrays:
         """Returns the lines as they now are. The circuit is left to be solved."""
-        conditions, rng = self._conditions, self._stream(point)
+        conditions, rng = self._conditions, self.stream(point)
         self._set_loads(point, rng)
         self._set_ders(point, rng)
         if self._batteries and conditions.der_output == "random":
-            self._set_storage(self._stream(point, "storage"))
+            self._set_storage(self.stream(point, "storage"))
         if conditions.capacitors_off:
-            self._set_capacitors(self._stream(point, "capacitors"))
+            self._set_capacitors(self.stream(point, "capacitors"))
         if self._upstream:
-            self._set_source(self._stream(point, "source"))
+            self._set_source(self.stream(point, "source"))
         return self._lines.set(rng)
 
-    def _stream(self, point: OperatingPoint, *purpose: str) -> np.random.Generator:
+    def stream(self, point: OperatingPoint, *purpose: str) -> np.random.Generator:
         return stream(self._draw.seed, self._draw.part, "point", point.number, *purpose)
 
     def _hourly(self, element: str, point: OperatingPoint) -> float:
@@ -110,7 +110,7 @@ class PointSetter:
         level = rng.uniform(*conditions.load_level)
         spread = 1 + conditions.load_spread * rng.uniform(-1, 1, count)
         codes = [_LOAD_MODELS[name] for name in conditions.load_models]
-        models = self._stream(point, "load models").choice(codes, count).tolist() if codes else [None] * count
+        models = self.stream(point, "load models").choice(codes, count).tolist() if codes else [None] * count
         for (name, (index, kw, kvar)), own, model in zip(
             self._loads.items(), spread.tolist(), models, strict=True
         ):

@@ -51,7 +51,7 @@ def solve_visits(
             lines = setter.set(visit.point)
             if _steady(dss, least_volts, controls=draw.conditions.taps == "settled"):
                 feed = read_feed(dss, network.nodes, feeder.substation, network.outgoing)
-                with inverters.taken_over() as limited:
+                with inverters.taken_over(setter.stream(visit.point, "inverters")) as limited:
                     yield _solve(dss, feeder, layout, feed, lines, limited, visit.faults)
             else:
                 dss.YMatrix.SolutionInitialized(False)  # the next point needs a sound start
