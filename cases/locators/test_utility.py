@@ -1,4 +1,4 @@
-"""The model-based locator on the feeder as it really is, with sensors that are mixed, short of frames or miswired."""
+"""The model-based locator on the feeder as it really is, with sensors that are mixed or miswired."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -131,7 +131,7 @@ def test_faults_of_a_megohm_give_a_result_and_no_crash(star, conditions):
     faint = pb.load_conditions(conditions).changed(r_fault=(1e6, 1e6), faults=400)
     found = pb.evaluate(star, ["a2"], conditions=faint)
     assert found.location.total == 60
-    assert found.crew.unanswered == 60 or conditions == "ideal"
+    assert found.location.accuracy < 0.5 or conditions == "ideal"  # any noise hides a few milliamperes
 
 
 def test_a_model_of_format_1_locates_as_well_as_it_did(star):
@@ -139,6 +139,21 @@ def test_a_model_of_format_1_locates_as_well_as_it_did(star):
     model = pb.read_model(Path(__file__).parents[1] / "cli" / "samples" / "model-based.h5")
     events = draw_events(star, model.conditions, model.seed, "test", model.buses)
     assert np.mean(model.locator.predict(events.measure(model.buses)).line == events.faults.line) == 1
+
+
+def test_a_section_that_a_tie_switch_has_moved_gets_a_message_that_names_a_switch(ieee123):
+    buses, few = ["83", "95", "151", "300", "450"], UTILITY.changed(faults=5000)
+    switched = pb.load_feeder("ieee123", open="sw5", close="sw7")
+    events = draw_events(switched, few.changed(faults=2000), 0, "test", buses)
+    answers = pb.train(ieee123, buses, conditions=few).locator.predict(events.measure(buses))
+    blamed = np.array(
+        [row in answers.suspects and "switch" in answers.suspects[row].reason for row in range(len(events))]
+    )
+    moved = np.isin(events.faults.line, [switched.lines.index(f"l{number}") for number in range(100, 114)])
+    wrong = answers.line != events.faults.line
+    assert moved.sum() > 20
+    assert np.mean((blamed | ~wrong)[moved]) > 0.9
+    assert answers.line_probabilities[answers.verdicts == Verdict.DOES_NOT_FIT].max() < 0.9
 
 
 def test_a_model_with_two_switching_states_says_which_fits(ieee123, tmp_path):

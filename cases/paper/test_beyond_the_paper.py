@@ -79,7 +79,7 @@ def test_separability_beats_the_papers_methods_under_field(feeder, method):
 
 
 def assert_honest(found):
-    """The list holds the fault at each duration and in each decade of resistance, and sure answers are right."""
+    """The list holds at each duration and in each decade of resistance, and sure answers are right."""
     for name, band in (found.by_duration | found.by_resistance_decade).items():
         assert band.shortlist_coverage >= 0.93 or band.total < 50, name
     assert found.crew.wrong_when_confident < 0.01

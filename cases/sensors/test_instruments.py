@@ -82,7 +82,7 @@ def test_the_p_class_window_is_a_two_cycle_triangle_over_the_samples():
     samples = np.arange(-999, 1000) / 1000
     triangle = 1 - np.abs(samples)
     expected = [
-        triangle[(0.3 < frame + samples) & (frame + samples < 2.9)].sum() / 1000 for frame in range(5)
+        triangle[(frame + samples > 0.3) & (frame + samples < 2.9)].sum() / 1000 for frame in range(5)
     ]
     shares = Window.named("P", 1).shares(np.array([0.3]), np.array([2.9]), 5)
     assert shares[0] == pytest.approx(expected, abs=0.002)

@@ -36,7 +36,7 @@ def _feeder(given: Conditions) -> Iterator[str]:
     if given.inverters == "limited":
         yield f"inverters limited to {given.inverter_limit:g} times their rated current"
     if given.inverters == "varied":
-        yield f"inverters of varied behaviour, limited to about {given.inverter_limit:g} times their rated current"
+        yield f"varied inverters, limited to about {given.inverter_limit:g} times their rated current"
     if given.capacitors_off:
         yield f"capacitors off {_share(given.capacitors_off)} of the time"
     if given.source_impedance != (1, 1):

@@ -5,8 +5,8 @@ same angle to its own voltage. Near zero volts no such state exists, as the inve
 the angle that it follows. So below a fifth of the rated voltage the current falls in proportion.
 
 Real inverters differ, and a file does not say how. Where they are "varied", each draws its behaviour at each
-operating point: its limit, the voltage at which it gives way, and whether its phases follow their own voltages
-or stay balanced. An ordinary generator is then an inverter half of the time, as wind turbines are.
+operating point: its limit, the voltage at which it gives way, and whether its phases follow their own
+voltages or stay balanced. An ordinary generator is then an inverter half of the time, as a wind turbine is.
 
 A generator of model 3 regulates its voltage, which a machine is too slow to do within a fault, and the engine
 holds its power down to zero volts. It gets the same law with the figures of the engine's ordinary generator:

@@ -12,7 +12,8 @@ _LEAST_WEIGHTS = np.array([0.0, 0.1, 0.03])
 _POOR_FIT_WEIGHTS = np.array([0.0, 0.3, 0.7])
 _SURE, _MOST_WRONG = 0.95, 0.005  # of the answers that are surer than the first, at most the second are wrong
 _THRESHOLDS = (_SURE, 0.96, 0.97, 0.98, 0.985, 0.99, 0.995)
-_UNFORESEEN, _POOR_UNFORESEEN = 1e-4, 0.02  # probability that is spread over all lines, by the prior
+# Probability that is spread over all lines by the prior: always, for a poor fit, and for one that fails.
+_UNFORESEEN, _POOR_UNFORESEEN, _FAILED_UNFORESEEN = 1e-4, 0.02, 0.15
 _LEAST_TOLERANCE = 0.1  # of a record's change, which a fit may leave unexplained
 _ROUNDS = 50
 
@@ -56,7 +57,8 @@ class Calibration:
         mixed = np.einsum(
             "rw,rwl->rl", np.where(poor, _POOR_FIT_WEIGHTS, weights), _posteriors(weighed.posterior)
         )
-        mixed += np.where(poor, _POOR_UNFORESEEN, _UNFORESEEN) * prior
+        failed = weighed.unexplained[:, None] > self.tolerance
+        mixed += np.select([failed, poor], [_FAILED_UNFORESEEN, _POOR_UNFORESEEN], _UNFORESEEN) * prior
         return mixed / mixed.sum(axis=1, keepdims=True)
 
     def stated(self, probabilities: np.ndarray) -> np.ndarray:

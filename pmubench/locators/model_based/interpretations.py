@@ -24,6 +24,11 @@ _HOPELESS = -2.0  # log odds of a mistake, even if undoing it gave a perfect fit
 _MOST_MISTAKES = 12  # tried on one record
 _LIKELY = 0.5  # probability from which a sensor is named
 _MUCH = 0.25  # share of a poor fit's squared residual, from which the fit is tried without a sensor
+_AT_FAULT = 0.8  # how likely such a sensor is to be wrong, and not the model
+_STRAY = (
+    "The other sensors contradict {}, so the answer leaves it out. Either it is faulty, or a switch is in "
+    "another state than the model's and feeds it another way."
+)
 _POOR_FIT = (
     "The fit is poorer than for nearly every training fault, so the list is wider. The usual causes are a "
     "switch in another state than the model's, and a wrong ratio or swapped columns of a sensor."
@@ -172,20 +177,23 @@ class Interpreter:
         self, seen: Signatures, left: np.ndarray, mixed: Interpretations
     ) -> dict[int, Suspect]:
         """Where one sensor holds much of a poor fit's residual, and the others agree without it."""
-        suspects, squares, poor = {}, np.square(left), mixed.poor.copy()
+        squares, best = np.square(left), dict[int, tuple[str, Interpretations]]()
         for sensor in self._channels.layout.names[1:]:
             own = self._channels.of_sensor(sensor)
-            rows = np.flatnonzero(poor & (squares[:, own].sum(axis=1) > _MUCH * squares.sum(axis=1)))
+            rows = np.flatnonzero(mixed.poor & (squares[:, own].sum(axis=1) > _MUCH * squares.sum(axis=1)))
             if not len(rows):
                 continue
-            without = seen[rows].without(own)
-            others = self._weighed_again([(without, rows, self._prefault.log_density(without))])
-            better = ~others.poor & (mixed.poor[rows] | (others.unexplained < mixed.unexplained[rows]))
-            reason = f"The other sensors contradict {sensor}. Check it; the answer leaves it out."
-            for index in np.flatnonzero(better):
-                mixed.put(rows[index], others[np.array([index])])
-                suspects[int(rows[index])] = Suspect((sensor,), reason)
-        return suspects
+            others = self._weighed_again([(seen[rows].without(own), rows, np.zeros(len(rows)))])
+            for index in np.flatnonzero(~others.poor):
+                record, other = int(rows[index]), others[np.array([index])]
+                if record not in best or other.unexplained < best[record][1].unexplained:
+                    best[record] = sensor, other
+        for record, (_, other) in best.items():
+            both = _joined(mixed[np.array([record])], other)
+            mixed.put(
+                record, replace(both, log_weight=both.log_weight[0] + np.log([1 - _AT_FAULT, _AT_FAULT]))
+            )
+        return {record: Suspect((sensor,), _STRAY.format(sensor)) for record, (sensor, _) in best.items()}
 
 
 def _surprise(seen: Signatures, weighed: Weighed) -> np.ndarray:
