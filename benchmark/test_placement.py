@@ -76,11 +76,11 @@ def beside_a_sample(versus, work, problem, score, plain, per_step, **labels):
 @pytest.mark.parametrize(
     ("name", "conditions", "settings", "per_step", "target", "share"),
     [
-        ("ieee123", "ideal", (500, 500), 1, 30, 0.05),
-        ("ieee34", "ideal", (1500, 500), 1, 8, 0.5),
-        pytest.param("ieee34", "ideal", (), 4, 8, 0.5, marks=full),
-        pytest.param("ieee34", "field", (), 2, None, 1, marks=full),
-        pytest.param("ieee34", "utility", (), 2, None, 1, marks=full),
+        ("ieee123", "ideal", (500, 500), 1, 100, 0.05),
+        ("ieee34", "ideal", (1500, 500), 1, 20, 0.5),
+        pytest.param("ieee34", "ideal", (), 4, 20, 0.5, marks=full),
+        pytest.param("ieee34", "field", (), 2, 20, 1, marks=full),
+        pytest.param("ieee34", "utility", (), 2, 20, 1, marks=full),
     ],
     ids=["ieee123", "ieee34", "ieee34-tuned", "ieee34-field", "ieee34-utility"],
 )
