@@ -12,7 +12,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from pmubench.seeds import stream
 from pmubench.sensors.kinds import Group, Quantity
 from pmubench.sensors.layout import Layout
-from pmubench.sensors.measurements import FRAMES, Measurements
+from pmubench.sensors.measurements import FRAMES, LatchedMeasurements, Measurements
 from pmubench.sensors.short_faults import Shares, fault_shares, whole_frames
 from pmubench.sensors.windows import Window
 from pmubench.workers import in_threads
@@ -69,6 +69,18 @@ class Reports:
 
     def measurements(self) -> Measurements:
         """A record of each fault. For a fault that clears, the substation's frames tell the shares."""
+        others = self.layout.without_indicators
+        if not (indicators := self.layout.groups[len(others.groups) :]):
+            return self._framed()
+        states = [
+            self._steady(group, self._stream(group))[:, 1].real.astype(np.float16) for group in indicators
+        ]
+        return LatchedMeasurements.joining(
+            self.layout, replace(self, layout=others)._framed(), np.hstack(states)
+        )
+
+    def _framed(self) -> Measurements:
+        """For a layout with no indicator."""
         groups, timed = self.layout.groups, self.instruments.cycles is not None
         if self.instruments.exact:
             steady = np.concatenate([self._steady(group, self._stream(group)) for group in groups], axis=2)
@@ -81,9 +93,7 @@ class Reports:
             before, during = np.split(self._frames(groups[index], self._true_shares), [FRAMES], axis=1)
             weights = None
             if shares is not None:
-                whole, weights = whole_frames(before.mean(axis=1), during, shares.values, FRAMES)
-                latched = groups[index].quantity == Quantity.INDICATION
-                during = during[:, -1:].repeat(FRAMES, axis=1) if latched else whole
+                during, weights = whole_frames(before.mean(axis=1), during, shares.values, FRAMES)
             frames[..., 3 * index : 3 * index + 3] = np.stack([before, during], axis=1)
             return weights
 

@@ -69,6 +69,13 @@ class Layout:
         """(channels,) whether a current lies behind each, and not a voltage."""
         return np.repeat([group.follows_current for group in self.groups], 3)
 
+    @cached_property
+    def without_indicators(self) -> "Layout":
+        """Indicators come last, so every other channel keeps its place."""
+        groups = tuple(group for group in self.groups if group.quantity != Quantity.INDICATION)
+        sensors = tuple(sensor for sensor in self.sensors if sensor.kind != "fci")
+        return Layout(sensors, groups, self.nodes[: 3 * len(groups)])
+
     def giving(self, *quantities: Quantity) -> np.ndarray:
         """(channels,) whether each is of one of these quantities."""
         return np.repeat([group.quantity in quantities for group in self.groups], 3)

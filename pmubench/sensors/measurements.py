@@ -36,7 +36,7 @@ class Measurements:
         return cls(layout, before, during, early, late, np.zeros(len(before)))
 
     def __len__(self) -> int:
-        return len(self.before)
+        return len(self.size_error)
 
     def __getitem__(self, records: np.ndarray | slice) -> "Measurements":
         return Measurements(self.layout, *(getattr(self, array.name)[records] for array in fields(self)[1:]))
@@ -61,6 +61,19 @@ class Measurements:
         halves = (self.before, self.before_weights), (self.during, self.during_weights)
         return np.stack([mean_frame(*half) for half in halves], axis=1)
 
+    @cached_property
+    def without_indicators(self) -> "Measurements":
+        """The same records of the other sensors alone."""
+        layout = self.layout.without_indicators
+        before, during = (frames[..., : len(layout.nodes)] for frames in (self.before, self.during))
+        return Measurements(layout, before, during, self.before_weights, self.during_weights, self.size_error)
+
+    @cached_property
+    def indications(self) -> np.ndarray:
+        """(records, the indicators' channels) 1 where one is set, 0 where not, and NaN if it is missing."""
+        frames = self.during[..., len(self.layout.without_indicators.nodes) :]
+        return mean_frame(frames, self.during_weights).real
+
     def differences(self) -> np.ndarray:
         """(records, 2 x channels) real features of the FSNR paper's equations 1 to 3."""
         groups = np.split(self.phasors, len(self.layout.groups), axis=2)
@@ -74,6 +87,44 @@ class Measurements:
         """The same records with NaN wherever `gone`, (channels,), is true."""
         before, during = (np.where(gone, np.nan, frames) for frames in (self.before, self.during))
         return replace(self, before=before, during=during)
+
+
+class LatchedMeasurements(Measurements):
+    """Keeps one number for each channel of an indicator, and makes frames of it only on request."""
+
+    @classmethod
+    def joining(cls, layout: Layout, others: Measurements, indications: np.ndarray) -> "LatchedMeasurements":
+        """`others` are the records of `layout.without_indicators`."""
+        joined = cls.__new__(cls)  # `__init__` would ask for the frames
+        shared = {name: getattr(others, name) for name in ("before_weights", "during_weights", "size_error")}
+        vars(joined).update(shared, layout=layout, without_indicators=others, indications=indications)
+        return joined
+
+    def __getitem__(self, records: np.ndarray | slice) -> Measurements:
+        return self.joining(self.layout, self.without_indicators[records], self.indications[records])
+
+    @cached_property
+    def before(self) -> np.ndarray:  # type: ignore[override]
+        return _followed_by(self.without_indicators.before, 0 * self.indications[:, None])
+
+    @cached_property
+    def during(self) -> np.ndarray:  # type: ignore[override]
+        return _followed_by(self.without_indicators.during, self.indications[:, None])
+
+    @cached_property
+    def phasors(self) -> np.ndarray:
+        states = np.stack([0 * self.indications, self.indications], axis=1)
+        return _followed_by(self.without_indicators.phasors, states)
+
+    def without_channels(self, gone: np.ndarray) -> Measurements:
+        of_others, of_indicators = np.split(gone, [len(self.layout.without_indicators.nodes)])
+        others = self.without_indicators.without_channels(of_others)
+        return self.joining(self.layout, others, np.where(of_indicators, np.nan, self.indications))
+
+
+def _followed_by(frames: np.ndarray, states: np.ndarray) -> np.ndarray:
+    states = np.broadcast_to(states, (*frames.shape[:2], states.shape[2]))
+    return np.concatenate([frames, states], axis=2, dtype=frames.dtype)
 
 
 def mean_frame(frames: np.ndarray, weights: np.ndarray) -> np.ndarray:

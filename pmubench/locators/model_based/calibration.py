@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.special import softmax
 
 from pmubench.locators.model_based.evidence import Posterior
 from pmubench.locators.model_based.weighing import Weighed
@@ -29,7 +30,10 @@ class Calibration:
     sure_from: float = _SURE  # the probability that is stated as 95%
 
     @classmethod
-    def measured(cls, weighed: Weighed, true_lines: np.ndarray, prior: np.ndarray) -> "Calibration":
+    def measured(
+        cls, weighed: Weighed, indicated: np.ndarray | float, true_lines: np.ndarray, prior: np.ndarray
+    ) -> "Calibration":
+        """`indicated` is the indicators' log likelihood of each record's lines."""
         fitted = np.isfinite(weighed.posterior.misfit)
         if not fitted.any():
             return cls.cautious(np.inf)
@@ -39,7 +43,8 @@ class Calibration:
         weights = np.array([_weights(posteriors[band], true_lines[fitted][band]) for band in bands])
         tolerance = max(2 * np.quantile(weighed.unexplained[fitted], 0.999), _LEAST_TOLERANCE)
         found = cls(weights, float(usual), float(max(rare, 2 * usual)), float(tolerance))
-        return replace(found, sure_from=_sure_from(found.probabilities(weighed, prior), true_lines))
+        probabilities = softmax(np.log(found.probabilities(weighed, prior)) + indicated, axis=1)
+        return replace(found, sure_from=_sure_from(probabilities, true_lines))
 
     @classmethod
     def cautious(cls, tolerance: float) -> "Calibration":

@@ -39,7 +39,10 @@ class ModelBased:
         self._weigher.choose_centres(stream(training.seed, "model-based"))
         part, validation = slice(_MOST_CALIBRATION_FAULTS), training.validation
         weighed = self._weigher.weigh(self._channels.signatures(validation.measurements[part]))
-        self._calibration = Calibration.measured(weighed, validation.faults.line[part], prior.lines)
+        indicated = self._indicators.log_likelihood(validation.measurements[part])
+        self._calibration = Calibration.measured(
+            weighed, indicated, validation.faults.line[part], prior.lines
+        )
         return self
 
     def predict(self, measurements: Measurements) -> Predictions:

@@ -67,6 +67,7 @@ class LiveChannels:
 
     def signatures(self, measurements: Measurements) -> Signatures:
         """Currents come out in siemens: amperes for each volt of their phase."""
+        measurements = measurements.without_indicators
         nominal = np.where(self.has_angle, self.volts, np.abs(self.volts))
         before, during = measurements.phasors[:, :, self.live].transpose(1, 0, 2) / nominal
         blocks = (measurements[start : start + _BLOCK] for start in range(0, len(measurements) or 1, _BLOCK))
