@@ -1,4 +1,4 @@
-"""How well PMUs tell a fault from the same fault on another line, by the linear network model.
+"""How well PMUs and meters tell a fault from the same fault on another line, by the linear network model.
 
 A sample is a fault drawn over all types, positions and resistances. Any other line that could carry it is
 an alternative: drawing the current that makes the substation see the same, it traces a segment of possible
@@ -21,11 +21,10 @@ from pmubench.simulation.faults import FAULTED_PHASES, GROUNDED
 from pmubench.simulation.linear import LinearModel
 from pmubench.workers import in_threads
 
-_NEAREST, _FAR = (
-    24,
-    20,
-)  # a sample keeps its nearest lines as alternatives, and about this many for all the others
+_NEAREST = 24  # lines that a sample keeps as alternatives
+_FAR = 20  # and about as many as this stand for all the others
 NEGLIGIBLE = 1e-3  # of the true line's evidence
+_RULED_OUT = 40  # an exponent beyond which no evidence is left
 _LEAST_ERROR = 5e-5  # even exact PMUs meet a model that is this far off
 _PAIRS_A_BLOCK = 60_000
 
@@ -79,29 +78,34 @@ class Confusable:
     sample: np.ndarray  # (pairs,)
     line: np.ndarray  # (pairs,)
     own: np.ndarray  # (pairs,) whether the line is the sample's
-    weight: (
-        np.ndarray
-    )  # (pairs,) the line's prior odds against the sample's, times how many lines it stands for
+    odds: np.ndarray  # (pairs,) the line's prior odds against the sample's
+    stands_for: np.ndarray  # (pairs,) how many lines
     base: np.ndarray  # (10, pairs, 1) dd, ds, ss, dm, da, sm, sa, mm, ma, aa of the substation and the priors
-    terms: np.ndarray  # (10, pairs, buses) the same for a PMU at each bus
+    terms: np.ndarray  # (10, pairs, buses) the same for a PMU or a meter at each bus
+    amperes: np.ndarray  # (samples, ABC) the size of each one's current
 
     def shares(self, terms: np.ndarray, pairs: np.ndarray | slice = slice(None)) -> np.ndarray:
         """(pairs, columns) each line's probability, given its sample, for summed `terms` of those pairs."""
-        evidence = _evidence(terms) * self.weight[pairs, None]
+        evidence = overlap(terms) * (self.stands_for * self.odds)[pairs, None]
         _, starts, sample = np.unique(self.sample[pairs], return_index=True, return_inverse=True)
         return evidence / np.add.reduceat(evidence, starts)[sample]
 
 
-def _evidence(terms: np.ndarray) -> np.ndarray:
+def overlap(terms: np.ndarray) -> np.ndarray:
+    """For summed terms, the share of each pair's line whose faults look like the sample: its evidence."""
     dd, ds, ss, dm, da, sm, sa, mm, ma, aa = terms
     # Let the common errors take what they can: two steps of elimination.
     da, sa, aa = da - dm * ma / mm, sa - sm * ma / mm, aa - ma**2 / mm
     dd, ds = dd - dm**2 / mm - da**2 / aa, ds - dm * sm / mm - da * sa / aa
     ss = np.maximum(ss - sm**2 / mm - sa**2 / aa, 1e-6)
     # The exponent is halved, because the sample's own readings are as noisy as the other's.
-    width, vertex = np.sqrt(ss / 4), -ds / ss
-    height = np.exp(-np.maximum(dd + ds * vertex, 0) / 4)
-    return height * (erf(width * (1 - vertex)) + erf(width * vertex)) / width
+    vertex = -ds / ss
+    exponent = np.maximum(dd + ds * vertex, 0) / 4
+    near = exponent < _RULED_OUT
+    width, vertex, share = np.sqrt(ss[near] / 4), vertex[near], np.zeros(exponent.shape)
+    area = np.sqrt(np.pi) / 2 * (erf(width * (1 - vertex)) + erf(width * vertex)) / width
+    share[near] = np.exp(-exponent[near]) * area
+    return share
 
 
 def find_confusable(
@@ -111,27 +115,35 @@ def find_confusable(
     buses: Sequence[str],
     rng: np.random.Generator,
     among: np.ndarray | None = None,
+    *,
+    meters: Sequence[str] = (),
+    precision: type = np.float64,
 ) -> Confusable:
     """The pairs that the substation alone leaves open, with the terms of a PMU at each of `buses`.
 
+    Those of a meter at each of `meters` follow, and all are kept in this `precision`.
     `among`, (lines, any number) of labels, limits the lines that each line's faults are compared with.
     """
     if among is None:
         among = np.broadcast_to(np.arange(len(feeder.lines)), (len(feeder.lines),) * 2)
-    model = _Readings(feeder, conditions, samples, buses, among)
+    has_angle = np.arange(len(buses) + len(meters)) < len(buses)
+    model = _Readings(feeder, conditions, samples, (*buses, *meters), among)
     step = max(1, _PAIRS_A_BLOCK // among.shape[1])
     blocks = np.split(np.arange(len(samples)), range(step, len(samples), step))
     found = in_threads(lambda job: model.open_pairs(*job), zip(blocks, rng.spawn(len(blocks)), strict=True))
-    sample, line, weight, base = (np.concatenate(column, axis=-1) for column in zip(*found, strict=True))
-    terms = np.empty((10, len(sample), len(buses)))
-    step = max(1, _PAIRS_A_BLOCK // 4 // max(len(buses), 1))
+    sample, line, odds, stands_for, base = (
+        np.concatenate(column, axis=-1) for column in zip(*found, strict=True)
+    )
+    terms: np.ndarray = np.empty((10, len(sample), len(has_angle)), precision)
+    step = max(1, _PAIRS_A_BLOCK // 4 // max(len(has_angle), 1))
 
     def fill(start: int) -> None:
         pairs = slice(start, start + step)
-        terms[:, pairs] = model.pmu_terms(sample[pairs], line[pairs])
+        terms[:, pairs] = model.voltage_terms(sample[pairs], line[pairs], has_angle)
 
     in_threads(fill, range(0, len(sample), step))
-    return Confusable(sample, line, line == samples.line[sample], weight, base[..., None], terms)
+    own = line == samples.line[sample]
+    return Confusable(sample, line, own, odds, stands_for, base[..., None], terms, model.sample_amperes)
 
 
 class _Readings:
@@ -144,7 +156,7 @@ class _Readings:
         self._prior = fault_prior(feeder, conditions)
         self._nearest = nearest_lines(feeder, _NEAREST)
         model, layout = LinearModel(feeder), Layout.of(feeder, buses)
-        order = np.concatenate([np.flatnonzero(layout.of_sensor(bus)) for bus in (feeder.substation, *buses)])
+        order = np.concatenate([np.arange(6), *(np.flatnonzero(layout.of_sensor(bus))[:3] for bus in buses)])
         sources, nodes = model.sources(), layout.nodes[order]
         nominal = np.where(nodes == GROUND, np.inf, np.abs(feeder.network.voltages[nodes]) + 1e-9)
         responses = model.responses(layout)[..., order].cumsum(axis=1) / nominal  # at bus1 and at bus2
@@ -156,6 +168,7 @@ class _Readings:
         self._carries = ((model.ends[:, :1] != GROUND) | ~FAULTED_PHASES).all(axis=2)  # (lines, types)
 
         amperes = sources.currents(samples)
+        self.sample_amperes = np.abs(amperes)
         self._seen = _between(
             np.einsum("fp,fepc->fec", amperes, self._substation[samples.line]), samples.position
         )
@@ -166,7 +179,7 @@ class _Readings:
         self._matching = balance[:, None] * np.linalg.pinv(faulted)  # (lines, types, ends, 6, ABC)
 
     def open_pairs(self, block: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, ...]:
-        """The sample, line, weight and base terms of these samples' pairs that have any evidence."""
+        """`Confusable`'s sample, line, odds, stands_for and base, for the pairs that have any evidence."""
         samples = self._samples
         among = self._among[samples.line[block]]
         row, column = np.nonzero(self._carries[among, samples.fault_type[block, None]])
@@ -176,15 +189,16 @@ class _Readings:
         kinds = samples.fault_type[sample]
         odds = self._prior[line, kinds] / (self._prior[samples.line[sample], kinds] + 1e-300)
         odds[own] = 1
-        evidence = _evidence(base) * odds
+        evidence = overlap(base) * odds
         kept = np.flatnonzero(evidence > NEGLIGIBLE * evidence[own][row])
         far = (self._nearest[samples.line[sample[kept]]] != line[kept, None]).all(axis=1)
         weight = np.where(far, np.bincount(row[kept], far)[row[kept]] / _FAR, 1).clip(min=1)
         drawn = rng.random(len(kept)) * weight < 1
-        return sample[kept[drawn]], line[kept[drawn]], (weight * odds[kept])[drawn], base[:, kept[drawn]]
+        kept = kept[drawn]
+        return sample[kept], line[kept], odds[kept], weight[drawn], base[:, kept]
 
-    def pmu_terms(self, sample: np.ndarray, line: np.ndarray) -> np.ndarray:
-        """(10, pairs, buses)"""
+    def voltage_terms(self, sample: np.ndarray, line: np.ndarray, has_angle: np.ndarray) -> np.ndarray:
+        """(10, pairs, buses), where each bus has a PMU if it `has_angle`, and else a meter."""
         errors, (rows, row) = self._errors, np.unique(sample, return_inverse=True)
         faults = self._samples[rows]
 
@@ -202,13 +216,21 @@ class _Readings:
         spread = (
             np.hypot(errors.noise * np.abs(self._before + true), unknown * np.abs(true)) + _LEAST_ERROR / 5
         )
+        facing = np.exp(1j * np.angle(self._before + true))[:, ~has_angle]
+
+        def visible(change: np.ndarray, row: np.ndarray | slice) -> np.ndarray:
+            """A meter sees only the part of a change that is in phase with its voltage."""
+            change = change / spread[row]
+            change[:, ~has_angle] = (change[:, ~has_angle] * facing[row].conj()).real
+            return change
+
         # The lines between them may be longer or shorter than the model's, which moves one direction.
-        drop = (true - sag) * both * errors.impedance / spread
+        drop = visible((true - sag) * both * errors.impedance, slice(None))
         size = np.sqrt(_product(drop, drop))[..., None] + 1e-12
         direction, kept = drop / size, 1 / np.sqrt(1 + size**2)
 
         def whiten(change: np.ndarray, row: np.ndarray | slice) -> np.ndarray:
-            change, along = change / spread[row], direction[row]
+            change, along = visible(change, row), direction[row]
             return change - along * ((1 - kept[row]) * _product(change, along)[..., None])
 
         other = readings(sample, line)

@@ -74,11 +74,11 @@ class Separability(Score):
 def separability(problem: PlacementProblem, budget: int | None, rng: np.random.Generator) -> Placement:
     """Forward selection, then each chosen bus in turn is exchanged for any that does better."""
     feeder, coverage = problem.feeder, Coverage(problem.feeder)
-    problem = replace(
-        problem, candidates=_shortlist(problem, coverage, max(MOST_CANDIDATES, 2 * (budget or 0)))
-    )
+    if len(problem.candidates) > (most := max(MOST_CANDIDATES, 2 * (budget or 0))):
+        problem = replace(problem, candidates=far_ends(coverage, problem.required, problem.candidates, most))
     buses = (*problem.required[1:], *problem.candidates)
-    samples = _samples(feeder, problem.conditions, rng)
+    count = SAMPLES if len(possible_pairs(feeder)) < SAMPLES else SAMPLES // 2
+    samples = even_samples(feeder, problem.conditions, count, rng)
     score = Separability(find_confusable(feeder, problem.conditions, samples, buses, rng), buses)
 
     placement = fsnr(problem, score, budget, refine=False)
@@ -98,10 +98,9 @@ def separability(problem: PlacementProblem, budget: int | None, rng: np.random.G
     return replace(placement, buses=step.buses, steps=(*placement.steps[:-1], step), swaps=tuple(swaps))
 
 
-def _samples(feeder: Feeder, conditions: Conditions, rng: np.random.Generator) -> Faults:
+def even_samples(feeder: Feeder, conditions: Conditions, count: int, rng: np.random.Generator) -> Faults:
     """Faults as the conditions have them, spread as evenly as their probabilities allow."""
     pairs = possible_pairs(feeder)
-    count = SAMPLES if len(pairs) < SAMPLES else SAMPLES // 2
     prior = fault_prior(feeder, conditions)[*pairs.T]
     if np.allclose(prior, prior[0], rtol=1e-9, atol=0):
         chosen = np.resize(rng.permutation(len(pairs)), count)
@@ -110,15 +109,13 @@ def _samples(feeder: Feeder, conditions: Conditions, rng: np.random.Generator) -
     return random_faults(pairs[chosen], conditions, rng)
 
 
-def _shortlist(problem: PlacementProblem, coverage: Coverage, count: int) -> tuple[str, ...]:
-    """All candidates or, on a large feeder, those at the ends of the longest branches."""
-    if len(problem.candidates) <= count:
-        return problem.candidates
-    left, chosen = set(problem.candidates), list(problem.required)
-    for _ in range(count):
+def far_ends(coverage: Coverage, held: Sequence[str], options: Sequence[str], count: int) -> Buses:
+    """Up to `count` of the `options`, each at the end of the longest branch that no earlier one covers."""
+    left, chosen = set(options), list(held)
+    for _ in range(min(count, len(left))):
         chosen.append(coverage.ranked(chosen, left)[0])
         left.remove(chosen[-1])
-    return tuple(chosen[len(problem.required) :])
+    return tuple(chosen[len(held) :])
 
 
 def indistinguishable_lines(feeder: Feeder, buses: Sequence[str], conditions: Conditions) -> list[list[str]]:

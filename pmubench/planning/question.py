@@ -15,6 +15,7 @@ from pmubench.sensors.kinds import KINDS
 from pmubench.simulation import Conditions
 
 FOR_SALE = tuple(KINDS)[1:]
+DETOUR_METRES = 250.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,6 +33,8 @@ class PlanningProblem:
     lines: Sequence[str] | None = field(default=None, repr=False)
     forbidden: Sequence[str] = field(default=(), repr=False)
     survive: int = 0  # 1: judge a plan with its most useful sensor lost
+    # What it costs, beyond the patrol, to send a crew to the wrong line first. 0 judges by the patrol alone.
+    detour_metres: float = DETOUR_METRES
 
     def __post_init__(self) -> None:
         prices = {known("kind of sensor", kind, FOR_SALE): price for kind, price in self.prices.items()}
@@ -43,6 +46,8 @@ class PlanningProblem:
                 raise InputError(f"The price of {kind} must be a number above 0, not {price:g}.")
         if self.spend is not None and not 0 <= self.spend < math.inf:
             raise InputError(f"The money to spend must be a number, 0 or more, not {self.spend:g}.")
+        if not 0 <= self.detour_metres < math.inf:
+            raise InputError(f"The detour must be a number of metres, 0 or more, not {self.detour_metres:g}.")
         if self.survive not in (0, 1):
             raise InputError(f"A plan can survive the loss of 0 sensors or 1, not {self.survive}.")
         if both := [sensor.name for sensor in self.installed.sensors if sensor in self._forbidden]:
