@@ -9,20 +9,16 @@ process. No other thread loads the engine, because the main thread would make it
 
 import atexit
 import os
-import pickle
-import signal
-import subprocess
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, as_completed, wait
-from contextlib import suppress
 from threading import Barrier, Lock, current_thread, main_thread
-from typing import Any
 
+from pmubench.feeder.opendss.child_process import ChildProcess, answer_requests
 from pmubench.workers import Item, Result, cores, using_cores
 
 _threads: list[ThreadPoolExecutor] = []  # one pool, or none
-_idle_children: list["subprocess.Popen[bytes]"] = []
+_idle_children: list[ChildProcess] = []
 
 
 def on_engine_threads(
@@ -74,26 +70,19 @@ def _in_pool(
 
 
 def _in_child(work: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
-    """The child stays for later work. It is a plain subprocess, which even a daemonic worker may start."""
+    """The child stays for later work."""
     try:
         child = _idle_children.pop()
     except IndexError:
-        child = subprocess.Popen(
-            [sys.executable, "-P", "-c", f"from {__name__} import serve; serve()"],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            env=os.environ | {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))},
-        )
-    assert child.stdin
-    assert child.stdout
+        child = ChildProcess(__name__)
     try:
-        _send((work, items, cores()), child.stdin)
+        child.send(work, items, cores())
         for _ in items:
-            if isinstance(answer := pickle.load(child.stdout), Exception):
+            if isinstance(answer := child.receive(), Exception):
                 raise answer
             yield answer
     except BaseException as error:
-        _stop(child)
+        child.stop()
         if isinstance(error, EOFError | BrokenPipeError):
             raise RuntimeError("The process that runs OpenDSS died; memory may have run out.") from None
         raise
@@ -101,34 +90,19 @@ def _in_child(work: Callable[[Item], Result], items: Sequence[Item]) -> Iterator
 
 
 def serve() -> None:
-    """The child's loop. It ends when the parent closes the pipe."""
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    answers = os.fdopen(os.dup(1), "wb")
-    os.dup2(2, 1)  # whatever the engine prints must not mix with the answers
-    while sys.stdin.buffer.peek(1):  # type: ignore[union-attr]
-        work, items, count = pickle.load(sys.stdin.buffer)
-        try:
-            with using_cores(count):
-                for result in on_engine_threads(work, items, worth_a_process=False):
-                    _send(result, answers)
-        except Exception as error:
-            _send(error, answers)
+    """What the child runs."""
 
+    def results(work: Callable[[Item], Result], items: Sequence[Item], count: int) -> Iterator[Result]:
+        with using_cores(count):
+            yield from on_engine_threads(work, items, worth_a_process=False)
 
-def _send(message: object, pipe: Any) -> None:
-    pickle.dump(message, pipe, pickle.HIGHEST_PROTOCOL)
-    pipe.flush()
-
-
-def _stop(child: "subprocess.Popen[bytes]") -> None:
-    with suppress(OSError), child:
-        child.kill()
+    answer_requests(results)
 
 
 @atexit.register
 def _stop_idle_children() -> None:
     while _idle_children:
-        _stop(_idle_children.pop())
+        _idle_children.pop().stop()
 
 
 if hasattr(os, "register_at_fork"):  # a forked process has neither its parent's threads nor its children

@@ -4,16 +4,14 @@ import atexit
 import faulthandler
 import os
 import pickle
-import signal
-import subprocess
 import sys
 import tempfile
 from collections.abc import Sequence
-from contextlib import suppress
 from threading import Lock, Timer
 from typing import Any
 
 from pmubench.errors import InputError
+from pmubench.feeder.opendss.child_process import ChildProcess, answer_requests
 from pmubench.feeder.opendss.options import FeederOptions
 from pmubench.feeder.opendss.statements import PlacedError, Statement
 from pmubench.feeder.record import Feeder
@@ -23,30 +21,21 @@ SECONDS_PER_STATEMENT = 0.002
 _IDLE_SECONDS = 10
 
 
-class _Child:
+class _Child(ChildProcess):
     """Stays for a moment after each script, so that loading many feeders starts one process."""
 
     def __init__(self) -> None:
         self.parent = os.getpid()
         self.trail = tempfile.TemporaryFile()  # noqa: SIM115 - the number of each statement as it starts
-        self.process = subprocess.Popen(
-            [sys.executable, "-P", "-c", f"from {__name__} import serve; serve()"],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=self.trail,
-            env=os.environ | {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))},
-        )
+        super().__init__(__name__, stderr=self.trail)
 
     def ask(self, request: tuple[Any, ...]) -> Any:
         """The child's answer, or None if it died."""
-        assert self.process.stdin
-        assert self.process.stdout
         self.trail.seek(0)
         self.trail.truncate()
         try:
-            pickle.dump(request, self.process.stdin)
-            self.process.stdin.flush()
-            return pickle.load(self.process.stdout)
+            self.send(*request)
+            return self.receive()
         except (EOFError, OSError, pickle.UnpicklingError):
             return None
 
@@ -56,8 +45,8 @@ class _Child:
 
     def stop(self) -> None:
         if self.parent == os.getpid():
-            with suppress(OSError), self.trail, self.process:
-                self.process.kill()
+            super().stop()
+            self.trail.close()
 
 
 _turn = Lock()
@@ -126,22 +115,16 @@ def _death(words: list[str], statements: Sequence[Statement]) -> Exception:
 
 
 def serve() -> None:
-    """The child's loop. It ends when the parent closes the pipe."""
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    answers = os.fdopen(os.dup(1), "wb")
-    os.dup2(2, 1)  # whatever the engine prints must not mix with the answers
-    sys.modules["pandas"] = None  # type: ignore[assignment]  # opendssdirect would import it, slowly, for nothing
+    """What the child runs. It does without pandas, which opendssdirect would import slowly, for nothing."""
+    sys.modules["pandas"] = None  # type: ignore[assignment]
     from pmubench.feeder.opendss.first_solve import try_script
 
-    while sys.stdin.buffer.peek(1):  # type: ignore[union-attr]
-        seconds, statements, options = pickle.load(sys.stdin.buffer)
+    def tried(seconds: float, statements: Sequence[Statement], options: FeederOptions) -> list[object]:
         # This watchdog is a C thread, so it fires even while the engine holds the interpreter.
         faulthandler.dump_traceback_later(seconds, exit=True)
-        answer: object
         try:
-            answer = try_script(statements, options, lambda n: os.write(2, b"\n%d\n" % n))
-        except Exception as error:
-            answer = error
-        faulthandler.cancel_dump_traceback_later()
-        pickle.dump(answer, answers)
-        answers.flush()
+            return [try_script(statements, options, lambda n: os.write(2, b"\n%d\n" % n))]
+        finally:
+            faulthandler.cancel_dump_traceback_later()
+
+    answer_requests(tried)
