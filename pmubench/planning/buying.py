@@ -13,7 +13,7 @@ from pmubench.progress import bar
 
 _SHARES = (1 / 32, 1 / 16, *np.arange(1, 9) / 8)  # of the money, for which plans are made
 _LEAST_GAIN = 1e-4  # of the burden: a sensor or an exchange that gains less is not worth making
-_MOST_ROUNDS = 4  # of exchanges, for the last plan; the others get one
+_MOST_STARTS, _MOST_ROUNDS = 2, 3  # of exchanges, for the last plan; the others get one of each
 # With no limit on the money, the curve ends where twice as much leaves over this share of the burden,
 _FLAT = 0.9
 _MOST_DEAREST = 32  # or where the money would buy this many of the dearest kind,
@@ -68,11 +68,15 @@ class _Search:
             starts += [self._filled(owned, money, [kind]) for kind in self._kinds]
             starts.append(best_split(self._forecast, money))
         filled = dict.fromkeys(self._filled(start, money, self._kinds) for start in starts)
-        found = [self._exchanged(start, money, _MOST_ROUNDS if thorough else 1) for start in filled]
-        return self._without_idle(min(found, key=lambda chosen: self._forecast.judged(chosen)[0]))
+        hopeful = sorted(filled, key=self._burden)[:_MOST_STARTS]
+        found = [self._exchanged(start, money, _MOST_ROUNDS if thorough else 1) for start in hopeful]
+        return self._without_idle(min(found, key=self._burden))
 
     def better(self, chosen: Chosen, than: Chosen) -> bool:
-        return self._forecast.judged(chosen)[0] < (1 - _LEAST_GAIN) * self._forecast.judged(than)[0]
+        return self._burden(chosen) < (1 - _LEAST_GAIN) * self._burden(than)
+
+    def _burden(self, chosen: Chosen) -> float:
+        return self._forecast.judged(chosen)[0]
 
     def _exchanged(self, chosen: Chosen, money: float, rounds: int) -> Chosen:
         for _ in range(rounds):

@@ -34,6 +34,7 @@ SAMPLES = 3000
 _SURE = 12  # so many votes leave no doubt; a recloser has as many
 _MISLED = 3  # wrong indicators send a crew over this many times the metres that a tie would
 _SCREENED_PAIRS = 1500  # on which every site of a kind is tried
+_BLOCK = 8192  # pairs whose terms stay in the processor's cache
 _FINALISTS = 3  # sites that are then tried on all pairs
 
 
@@ -73,6 +74,7 @@ class Forecast:
         self._terms = lru_cache(64)(lambda column: pairs.terms[:, :, column].copy())
         self._open = lru_cache(64)(self._left_by_voltages)
         self._votes = lru_cache(4)(self._counted_votes)
+        self._by_pair = lru_cache(4)(self._patrol_by_pair)
         self._unsettled = lru_cache(4)(lambda chosen: self._left_by.take(self._votes(chosen), mode="clip"))
         self.burden, self.judged = lru_cache(1024)(self._burden), lru_cache(1024)(self._judged)
 
@@ -125,7 +127,7 @@ class Forecast:
     def _buses_with(self, *kinds: str) -> list[str]:
         return list(dict.fromkeys(sensor.bus for sensor in self.sensors if sensor.kind in kinds))
 
-    def _by_pair(self, chosen: Chosen) -> np.ndarray:
+    def _patrol_by_pair(self, chosen: Chosen) -> np.ndarray:
         return self._open(self._columns(chosen)) * self._unsettled(chosen & self._on_lines)
 
     def _columns(self, chosen: Chosen) -> frozenset[int]:
@@ -137,14 +139,15 @@ class Forecast:
             by_bus.setdefault(self.sensors[index].bus, int(self._column[index]))
         return frozenset(by_bus.values()) - {-1}
 
-    def _summed(self, columns: Iterable[int], pairs: np.ndarray | slice = slice(None)) -> np.ndarray:
+    def _summed(self, columns: Iterable[int], pairs: np.ndarray | slice) -> np.ndarray:
         summed = self._pairs.base[:, pairs, 0].copy()
         for column in sorted(columns):
             summed += self._terms(column)[:, pairs]
         return summed
 
     def _left_by_voltages(self, columns: frozenset[int]) -> np.ndarray:
-        return self._metres * overlap(self._summed(columns))
+        blocks = (slice(start, start + _BLOCK) for start in range(0, len(self._metres), _BLOCK))
+        return self._metres * np.concatenate([overlap(self._summed(columns, block)) for block in blocks])
 
     def _counted_votes(self, chosen: Chosen) -> np.ndarray:
         """(pairs,)"""
