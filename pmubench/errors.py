@@ -1,4 +1,4 @@
-"""The one error that bad input raises, and the wording for unknown names."""
+"""The one error that bad input raises, and the wording of names in messages."""
 
 from collections.abc import Collection
 from difflib import get_close_matches
@@ -30,3 +30,8 @@ def listed(names: Collection[str]) -> str:
     """Names for a message, cut short where there are many."""
     shown = ", ".join(list(names)[:_MOST_LISTED])
     return shown if len(names) <= _MOST_LISTED else f"{shown}, ... ({len(names)} in all)"
+
+
+def one_line(text: str, stand_in: str = " ") -> str:
+    """Without line breaks and control characters, which would end a row and which a terminal would obey."""
+    return text if text.isprintable() else "".join(char if char.isprintable() else stand_in for char in text)

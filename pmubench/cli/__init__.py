@@ -11,7 +11,7 @@ import typer
 
 from pmubench import __version__
 from pmubench.cli.repeats import RefusingRepeats
-from pmubench.errors import InputError
+from pmubench.errors import InputError, one_line
 
 COMMANDS = (
     "run",
@@ -56,7 +56,6 @@ def main(arguments: list[str] | None = None) -> None:
     try:
         app(arguments, prog_name="pmubench")
     except (InputError, OSError) as error:  # an OSError is a full disk, or a path that cannot be written
-        # It may quote a stranger's file, whose control characters a terminal would obey.
-        message = "".join(char if char.isprintable() or char == "\n" else " " for char in str(error))
+        message = "\n".join(map(one_line, str(error).split("\n")))  # it may quote a stranger's file
         print(f"Error: {message}", file=sys.stderr)
         sys.exit(2)

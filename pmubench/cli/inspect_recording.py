@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Option
 
 from pmubench.cli import shared
-from pmubench.errors import InputError
+from pmubench.errors import InputError, one_line
 
 if TYPE_CHECKING:
     from pmubench.recorders import ChannelMap
@@ -93,5 +93,4 @@ def _fault_sentence(fault: dict[str, Any]) -> str:
 
 
 def _printable(text: str) -> str:
-    """A file's text, without the control characters that a terminal would obey."""
-    return "".join(letter if letter.isprintable() else "?" for letter in text)
+    return one_line(text, stand_in="?")

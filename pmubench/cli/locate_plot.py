@@ -9,7 +9,8 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 
-from pmubench.cli.locate_text import headline, printable
+from pmubench.cli.locate_text import headline
+from pmubench.errors import one_line
 from pmubench.file_kinds import FileKind, starting_with
 from pmubench.locators.located import Located, LocatedEvent
 from pmubench.locators.locating import Locating
@@ -49,7 +50,7 @@ def write_plot(path: Path, locating: Locating, event: LocatedEvent) -> None:
 
 def _title(fault: Located) -> str:
     poor = "" if fault.verdict == "located" else " It does not fit the model well."
-    return printable(f"{headline(fault)}{poor} {(fault.time or '').replace('T', ' ')}")
+    return one_line(f"{headline(fault)}{poor} {(fault.time or '').replace('T', ' ')}")
 
 
 def _draw_traces(amperes: Axes, volts: Axes, recording: Recording) -> None:
@@ -106,7 +107,7 @@ def _draw_feeder(whole: Axes, close_up: Axes, model: Model, faults: list[Located
                 axes.plot(*ends.T, "o-", color=colour, lw=4, ms=5, alpha=0.85, label=label)
         axes.set(xticks=[], yticks=[])
         axes.set_aspect("equal", adjustable="datalim")
-    whole.set_title(printable(feeder.name) + ("" if has_geography(drawing) else " (a diagram, not to scale)"))
+    whole.set_title(one_line(feeder.name) + ("" if has_geography(drawing) else " (a diagram, not to scale)"))
     _name(whole, sensors)
     _legend(whole)
     if faults and len(patrols[0]):
@@ -152,7 +153,7 @@ def _zoom(axes: Axes, fault: Located, stretches: np.ndarray, at: dict[str, Point
 
 def _name(axes: Axes, points: dict[str, Point]) -> None:
     for point, name in list({point: name for name, point in points.items()}.items())[:_MOST_NAMED]:
-        axes.annotate(printable(name), point, (4, 4), textcoords="offset points", size=8)
+        axes.annotate(one_line(name), point, (4, 4), textcoords="offset points", size=8)
 
 
 def _legend(axes: Axes) -> None:

@@ -3,6 +3,7 @@
 from collections import Counter
 
 from pmubench.cli import shared
+from pmubench.errors import one_line
 from pmubench.locators.located import Located, LocatedEvent, MappedStretch, Spot
 
 _MOST_STRETCHES = 12
@@ -72,13 +73,13 @@ def _print_fault(fault: Located) -> None:
     )
     rows = [_stretch_row(stretch) for stretch in fault.stretches[:_MOST_STRETCHES]]
     headers = [header for header in rows[0] if any(row[header] != "-" for row in rows)]
-    shared.print_table([[printable(row[header]) for header in headers] for row in rows], headers)
+    shared.print_table([[one_line(row[header]) for header in headers] for row in rows], headers)
     if len(fault.stretches) > len(rows):
         print(f"{len(fault.stretches) - len(rows):,} less likely stretches follow. --json lists them all.")
     _say(f"\nShortlist: {', '.join(fault.shortlist)}")
     print(
         f"The fault is on one of these lines with probability {_percent(fault.shortlist_probability or 0)}, "
-        f"going by faults simulated under {printable(fault.conditions)} conditions."
+        f"going by faults simulated under {one_line(fault.conditions)} conditions."
     )
 
 
@@ -162,7 +163,7 @@ def _summary_row(event: LocatedEvent, fault: Located) -> list[str]:
         "-" if metres is None else f"{metres:,.0f}",
         str(len(fault.notes) + bool(fault.missing_pmus)),
     ]
-    return list(map(printable, cells))
+    return list(map(one_line, cells))
 
 
 def _percent(probability: float) -> str:
@@ -171,9 +172,4 @@ def _percent(probability: float) -> str:
 
 
 def _say(text: str) -> None:
-    print("\n".join(map(printable, text.split("\n"))))
-
-
-def printable(text: str) -> str:
-    """Names and headings come from files, whose control characters a terminal would obey."""
-    return "".join(char if char.isprintable() else " " for char in text)
+    print("\n".join(map(one_line, text.split("\n"))))

@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import Any, Literal
 
 from pmubench.cache import cached_file
+from pmubench.errors import one_line
 from pmubench.report.charts import Chart, Curves, Intervals, Matrix
 from pmubench.report.document import Figure
-from pmubench.report.plain_text import one_line
 
 PictureFormat = Literal["svg", "pdf"]
 
