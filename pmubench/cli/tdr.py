@@ -20,12 +20,13 @@ def tdr(
     json: shared.Json = False,
 ) -> None:
     """Classify and range faults by PRBS reflectometry and PSO-SVM, as Cho and Hoang did."""
+    from pmubench.feeder import BUNDLED
     from pmubench.papers.pso_svm.cached_run import reflectometry
     from pmubench.report.reflectometry import reflectometry_summary
     from pmubench.study.provenance import provenance
     from pmubench.study.results import Results
 
-    if feeder and (feeder.suffix.lower() == ".dss" or str(feeder).lower() in ("ieee34", "ieee123")):
+    if feeder and (feeder.suffix.lower() == ".dss" or str(feeder).lower() in BUNDLED):
         raise InputError(
             f"{feeder} is an OpenDSS feeder, and tdr reads a TOML file of [[line]] tables. "
             "Leave the name out for the paper's feeder."

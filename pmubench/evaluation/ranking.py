@@ -60,8 +60,8 @@ def _ranking(methods: list[list[Run]], over_budget: bool) -> Ranking:
             method=runs[0].method,
             accuracy=samples[index].correct.mean(),
             interval=samples[index].interval(),
-            patrol_mean_metres=_mean([run.crew.patrol_mean_metres for run in runs]),
-            patrol_p90_metres=_mean([run.crew.patrol_p90_metres for run in runs]),
+            patrol_mean_metres=mean_over_seeds([run.crew.patrol_mean_metres for run in runs]),
+            patrol_p90_metres=mean_over_seeds([run.crew.patrol_p90_metres for run in runs]),
             behind=gaps[0, index].value if index else 0,
             behind_interval=gaps[0, index].interval if index else (0, 0),
             p_value=p_values[0, index],
@@ -69,7 +69,7 @@ def _ranking(methods: list[list[Run]], over_budget: bool) -> Ranking:
             buses=runs[0].buses,
             pmus=fmean(len(run.buses) for run in runs),
             stability=_stability([set(run.buses[1:]) for run in runs]),
-            pmus_needed=_mean([_pmus_needed(run) for run in runs]),
+            pmus_needed=mean_over_seeds([_pmus_needed(run) for run in runs]),
         )
         for index, runs in enumerate(methods)
     ]
@@ -124,7 +124,7 @@ def _pmus_needed(run: Run) -> int | None:
     return target.pmus if target and target.reached else None
 
 
-def _mean(by_seed: Sequence[float | None]) -> float | None:
+def mean_over_seeds(figures: Sequence[float | None]) -> float | None:
     """None unless every seed has the figure."""
-    known = [value for value in by_seed if value is not None]
-    return fmean(known) if len(known) == len(by_seed) else None
+    known = [value for value in figures if value is not None]
+    return fmean(known) if len(known) == len(figures) else None

@@ -75,6 +75,11 @@ class PlacementProblem:
         return self._blocks[bus]
 
 
+def feature_count(pmus: int) -> int:
+    """The columns of `PlacementProblem.features` for this many PMUs, the substation's included."""
+    return 6 * pmus + 6
+
+
 def allowed_buses(feeder: Feeder, require: Sequence[str], forbid: Sequence[str]) -> tuple[Buses, Buses]:
     """A problem's `required` and `candidates`, from sensors as users write them."""
     wanted, barred = ([sensor_named(feeder, name) for name in names] for names in (require, forbid))

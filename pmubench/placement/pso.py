@@ -4,7 +4,7 @@ import numpy as np
 
 from pmubench.placement.limits import check_size
 from pmubench.placement.outcome import Placement
-from pmubench.placement.problem import PlacementProblem
+from pmubench.placement.problem import PlacementProblem, feature_count
 from pmubench.placement.svm import C_GRID, SHARPNESS_GRID
 from pmubench.svm.race import CrossValidated
 from pmubench.svm.score import CrossValidation
@@ -40,7 +40,7 @@ def pso_svm(
             problem.features(buses(choice)), choice.C, choice.gamma, most_errors, suspects
         )
 
-    scale = samples / (6 * budget + 6)  # as in the grid of `fsnr-svm`
+    scale = samples / feature_count(budget)  # as in the grid of `fsnr-svm`
     gamma = (min(SHARPNESS_GRID) * scale, max(SHARPNESS_GRID) * scale)
     space = SearchSpace(len(problem.candidates), (min(C_GRID), max(C_GRID)), gamma, size=free)
     flight = fly(attempt, samples, space, rng, particles=particles, max_iter=max_iter, patience=patience)

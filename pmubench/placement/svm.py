@@ -10,7 +10,7 @@ from pmubench.placement.accuracy import Accuracy, Classifier
 from pmubench.placement.limits import check_size
 from pmubench.placement.methods import chooses_count
 from pmubench.placement.outcome import Placement
-from pmubench.placement.problem import PlacementProblem
+from pmubench.placement.problem import PlacementProblem, feature_count
 from pmubench.placement.search import Remembered, fsnr
 from pmubench.simulation.faults import FAULT_TYPES
 from pmubench.svm.grid import grid_search
@@ -44,7 +44,7 @@ def tuned(
         return float(C), float(gamma)
     features = problem.features((*problem.required, *problem.candidates))
     samples, columns = features.shape
-    widening = max(columns / (6 * (budget or _USUAL_COUNT) + 6), 1)  # distances grow with the columns
+    widening = max(columns / feature_count(budget or _USUAL_COUNT), 1)  # distances grow with the columns
     gammas = [gamma / widening] if gamma else [sharpness * samples / columns for sharpness in SHARPNESS_GRID]
     validation = CrossValidation(problem.labels, problem.folds)
     best = grid_search(validation, features, [C] if C else C_GRID, gammas, standard_errors=1)

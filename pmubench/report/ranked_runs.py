@@ -4,6 +4,7 @@ from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 
 from pmubench.evaluation.records import Ranking, Run
+from pmubench.feeder import BUNDLED
 from pmubench.papers.fsnr.cnn_claims import WHOSE_CNN
 from pmubench.report.bus_positions import kind_and_place
 from pmubench.report.plain_text import plain_text
@@ -12,7 +13,7 @@ from pmubench.report.wording import and_list
 from pmubench.simulation import UTILITY, Conditions
 from pmubench.study.results import Drawing, Results
 
-_FEWEST_FAULTS_OF_THE_PAPER = 60_000
+_FEWEST_FAULTS_OF_THE_PAPER = min(faults for _, faults in BUNDLED.values())
 _EPOCHS_OF_THE_PAPER = 400
 
 

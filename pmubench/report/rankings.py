@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from statistics import fmean
 
+from pmubench.evaluation.ranking import mean_over_seeds
 from pmubench.evaluation.records import Failure, Run, Standing
 from pmubench.evaluation.statistics import PROCEDURE, SCOPE
 from pmubench.report.charts import Intervals
@@ -146,9 +147,7 @@ def _distance_row(runs: Sequence[Run]) -> Row:
 
 
 def _mean(runs: Sequence[Run], part: str, metric: str) -> float | None:
-    """Over the seeds; None unless every seed has the figure."""
-    values = [getattr(getattr(run, part), metric) for run in runs]
-    return None if None in values else fmean(values)
+    return mean_over_seeds([getattr(getattr(run, part), metric) for run in runs])
 
 
 def _failure_row(failure: Failure) -> Row:

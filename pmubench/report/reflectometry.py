@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from pmubench.evaluation.statistics import SIGNIFICANCE
 from pmubench.papers.pso_svm.table_2 import FEATURES, TEN_FAULT_TYPES
 from pmubench.papers.pso_svm.table_3 import TABLE_3
 from pmubench.report.charts import Curves, Series, dense_confusion_matrix
@@ -42,7 +43,7 @@ def _summary(study: Sequence[Reflectometry]) -> str:
 
 
 def _verdict(test: McNemarTest) -> str:
-    if test.p_value >= 0.05:
+    if test.p_value >= SIGNIFICANCE:
         verdict = "The swarm and the grid search do not differ significantly"
     elif test.only_pso_right > test.only_grid_right:
         verdict = "The swarm beats the grid search"

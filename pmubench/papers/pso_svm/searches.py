@@ -4,13 +4,13 @@ from dataclasses import dataclass
 from time import perf_counter
 
 import numpy as np
-from scipy.stats import binomtest
 from sklearn.metrics import confusion_matrix
 from sklearn.model_selection import StratifiedKFold
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler, scale
 from sklearn.svm import SVC
 
+from pmubench.evaluation.statistics import mcnemar, wilson
 from pmubench.papers.pso_svm.dataset import TEST, TRAINING, draw_faults, sample_faults
 from pmubench.papers.pso_svm.measure import Ranging, features
 from pmubench.papers.pso_svm.table_2 import FEATURES, TEN_FAULT_TYPES
@@ -121,7 +121,7 @@ def _tested(chosen: _Chosen, true: np.ndarray, predicted: np.ndarray) -> TunedSv
     right = int(np.sum(true == predicted))
     return TunedSvm(
         accuracy=right / len(true),
-        interval=binomtest(right, len(true)).proportion_ci(method="wilson"),
+        interval=wilson(right, len(true)),
         cross_validated=chosen.cross_validated,
         features=tuple(FEATURES[column] for column in chosen.columns),
         C=chosen.C,
@@ -133,8 +133,7 @@ def _tested(chosen: _Chosen, true: np.ndarray, predicted: np.ndarray) -> TunedSv
 
 def _paired_test(pso_right: np.ndarray, grid_right: np.ndarray) -> McNemarTest:
     wins, losses = int(np.sum(pso_right & ~grid_right)), int(np.sum(grid_right & ~pso_right))
-    p_value = binomtest(wins, wins + losses).pvalue if wins + losses else 1.0
-    return McNemarTest(only_pso_right=wins, only_grid_right=losses, p_value=p_value)
+    return McNemarTest(only_pso_right=wins, only_grid_right=losses, p_value=mcnemar(pso_right, grid_right))
 
 
 def _sample(tree: Tree, seed: int) -> tuple[SampleRow, ...]:

@@ -7,6 +7,7 @@ from math import sqrt
 import numpy as np
 
 from pmubench.errors import InputError, listed
+from pmubench.features import to_sequences
 from pmubench.feeder import Feeder
 from pmubench.sensors import SUBSTATION_CURRENTS, SUBSTATION_VOLTAGES, Quantity
 from pmubench.simulation.recording.matching import Expected
@@ -164,8 +165,8 @@ def _fault_degrees(phases: np.ndarray, load: np.ndarray, faulted: np.ndarray) ->
 
 def _is_swapped(amperes: np.ndarray) -> bool:
     """Whether three currents follow each other in the order ACB."""
-    turns = np.exp(2j * np.pi / 3 * np.arange(3))
-    return bool(abs(amperes @ turns.conj()) > 2 * abs(amperes @ turns))
+    _, positive, negative = abs(to_sequences(amperes))
+    return bool(negative > 2 * positive)
 
 
 def _substation_currents(expected: Expected, phases: np.ndarray) -> np.ndarray:
