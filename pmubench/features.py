@@ -3,8 +3,7 @@
 import numpy as np
 
 _A = np.exp(2j * np.pi / 3)
-_TO_PHASES = np.array([[1, 1, 1], [1, _A**2, _A], [1, _A, _A**2]])
-_TO_SEQUENCES = _TO_PHASES.conj() / 3
+_TO_SEQUENCES = np.array([[1, 1, 1], [1, _A**2, _A], [1, _A, _A**2]]).conj() / 3
 
 # A column this small beside its quantity's size holds only round-off, which scaling would blow up.
 _ROUND_OFF = 1e-11
@@ -13,11 +12,6 @@ _ROUND_OFF = 1e-11
 def to_sequences(phases: np.ndarray) -> np.ndarray:
     """Zero, positive and negative sequence of phasors whose last axis is ABC."""
     return phases @ _TO_SEQUENCES
-
-
-def to_phases(sequences: np.ndarray) -> np.ndarray:
-    """The inverse of `to_sequences`."""
-    return sequences @ _TO_PHASES
 
 
 def fault_difference(phasors: np.ndarray) -> np.ndarray:

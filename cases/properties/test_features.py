@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
-from pmubench.features import correlation_score, fault_difference, to_phases, to_sequences, unit_columns
+from pmubench.features import correlation_score, fault_difference, to_sequences, unit_columns
 
 phasor = st.complex_numbers(max_magnitude=1e4)
 three_phases = arrays(complex, (4, 3), elements=phasor)
@@ -28,7 +28,9 @@ def matrices(draw, fewest=1):
 
 @given(three_phases)
 def test_the_sequence_transform_inverts(phases):
-    assert to_phases(to_sequences(phases)) == pytest.approx(phases, abs=1e-9)
+    a = np.exp(2j * np.pi / 3)
+    to_phases = np.array([[1, 1, 1], [1, a**2, a], [1, a, a**2]])
+    assert to_sequences(phases) @ to_phases == pytest.approx(phases, abs=1e-9)
 
 
 @given(three_phases, three_phases, phasor)

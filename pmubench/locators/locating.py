@@ -17,9 +17,10 @@ from pmubench.locators.spots import Surveyor
 from pmubench.locators.states import chosen_states, likeliest_state
 from pmubench.name_lists import split_names
 from pmubench.recorders import read_channel_map
+from pmubench.recorders.files import Paths, file_names
 from pmubench.sensors import Measurements
 from pmubench.sensors.measurements import mean_frame
-from pmubench.simulation.recording import Paths, RecordedStage, Recording, read_recording
+from pmubench.simulation.recording import RecordedStage, Recording, read_recording
 
 _BATCH = 256  # recordings whose records go through the locator together
 
@@ -119,7 +120,7 @@ class Locating:
             predictions |= _predicted(state, [stage for reading in own for stage in reading.stages])
         answered = []
         for paths, reading in zip(events, readings, strict=True):
-            files = [str(path) for path in ([paths] if isinstance(paths, str | PathLike) else paths)]
+            files = file_names(paths)
             if isinstance(reading, str):
                 answered.append(LocatedEvent(files=files, error=reading))
             else:

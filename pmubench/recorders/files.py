@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from os import PathLike
+from os import PathLike, fspath
 from pathlib import Path
 
 from pmubench.errors import InputError, listed
@@ -18,14 +18,12 @@ from pmubench.recorders.names import plain
 from pmubench.recorders.phasor_filter import clear_line_frequency
 from pmubench.recorders.traces import DeviceFile
 
+Paths = str | PathLike[str] | Sequence[str | PathLike[str]]  # the file or files of one event
+
 _BESIDE_A_CFG = (".dat", ".hdr", ".inf")
 
 
-def read_frames(
-    paths: str | PathLike[str] | Sequence[str | PathLike[str]],
-    channel_map: ChannelMap | None = None,
-    hertz: float | None = None,
-) -> Frames:
+def read_frames(paths: Paths, channel_map: ChannelMap | None = None, hertz: float | None = None) -> Frames:
     """The frames in one file, or in the files that several devices wrote of one event.
 
     `hertz` is the feeder's nominal frequency, if there is a feeder.
@@ -33,7 +31,7 @@ def read_frames(
     channel_map = channel_map or ChannelMap()
     files: dict[Path, Frames] = {}
     absent = {plain(name): name for name in channel_map.channels}  # until a file is seen to have it
-    for typed in [paths] if isinstance(paths, str | PathLike) else paths:
+    for typed in file_names(paths):
         path = recording_of(Path(typed))
         with naming(path):
             file = read_device_file(path, channel_map)
@@ -56,6 +54,10 @@ def _frames_of(file: DeviceFile, channel_map: ChannelMap, hertz: float | None) -
     meanings = meanings_of(file, entries)
     nominal = line_frequency(file, meanings, channel_map.frequency or hertz)
     return assembled(file, meanings, overlooked(file, meanings, entries), nominal)
+
+
+def file_names(paths: Paths) -> list[str]:
+    return [fspath(path) for path in ([paths] if isinstance(paths, str | PathLike) else paths)]
 
 
 def recording_of(path: Path) -> Path:

@@ -4,14 +4,13 @@
 state, and `sequences` which of them are one fault. `contradictions` compares the result with the model.
 """
 
-from pmubench.simulation.recording.reading import Paths, RecordedStage, Recording, read_recording
+from pmubench.simulation.recording.reading import RecordedStage, Recording, read_recording
 from pmubench.simulation.recording.sequences import SeenFault, find_faults
 from pmubench.simulation.recording.shots import RECLOSE_SECONDS
 from pmubench.simulation.recording.writing import write_recording
 
 __all__ = [
     "RECLOSE_SECONDS",
-    "Paths",
     "RecordedStage",
     "Recording",
     "SeenFault",

@@ -2,21 +2,19 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from os import PathLike
 
 import numpy as np
 
 from pmubench.errors import InputError, listed
 from pmubench.feeder import Feeder
 from pmubench.recorders import ChannelMap, Frames, read_frames
+from pmubench.recorders.files import Paths, file_names
 from pmubench.sensors import SUBSTATION_CURRENTS, Layout, Measurements, Quantity
 from pmubench.simulation.recording.contradictions import contradictions, reference_turn
 from pmubench.simulation.recording.matching import Expected, matched_values
 from pmubench.simulation.recording.phasor_series import FEWEST_STEADY, PhasorSeries
 from pmubench.simulation.recording.sequences import find_stages, series_of
 from pmubench.simulation.recording.stages import Stage, quiet_frames
-
-Paths = str | PathLike[str] | Sequence[str | PathLike[str]]
 
 _LOAD_LIKE = 0.1  # a rise in current under this share of the load
 _INDICATOR_SECONDS = 0.5  # after a fault, by which an indicator has reported it
@@ -54,8 +52,7 @@ def read_recording(
     try:
         return _RecordMaker(frames, expected).recording()
     except InputError as error:
-        paths = [path] if isinstance(path, str | PathLike) else path
-        raise InputError(f"{listed([str(each) for each in paths])}: {error}") from None
+        raise InputError(f"{listed(file_names(path))}: {error}") from None
 
 
 class _RecordMaker:
