@@ -11,7 +11,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from pmubench.errors import InputError, known
 
-Model = TypeVar("Model")
+Settings = TypeVar("Settings")
 Schema = dict[str, Any]
 
 _MOST_SETTINGS_BYTES = 2**22
@@ -37,7 +37,7 @@ def read_text(path: str | PathLike[str], most_bytes: int = 2**28) -> str:
     return text.replace("\0", "").replace("\r\n", "\n").replace("\r", "\n")
 
 
-def read_settings(path: str | PathLike[str], model: type[Model]) -> Model:
+def read_settings(path: str | PathLike[str], model: type[Settings]) -> Settings:
     """The TOML file as a `model`. Keys and choices may be in any letter case; unknown keys are errors."""
     adapter = TypeAdapter(model)
     schema = adapter.json_schema()

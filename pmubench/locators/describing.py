@@ -110,10 +110,8 @@ def _beyond_training(
     conditions: Conditions, fault_type: str, r_fault: float | None, r_ground: float | None
 ) -> list[str]:
     """Whether drawn from a list or from a range, the training's resistances lie between their extremes."""
-    fault, ground = (
-        np.array(conditions.r_fault),
-        np.array([min(conditions.r_ground), max(conditions.r_ground)]),
-    )
+    fault = np.array(conditions.r_fault)
+    ground = np.array([min(conditions.r_ground), max(conditions.r_ground)])
     in_series = fault_type in ("AG", "BG", "CG") and r_ground is None
     for key, ohms, (low, high) in (
         ("r_fault", r_fault, fault + ground * in_series),

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from pmubench.errors import InputError
+from pmubench.errors import InputError, listed
 from pmubench.feeder import Feeder
 from pmubench.locators import LOCATORS, Locator, Storable
 from pmubench.simulation import Conditions
@@ -35,7 +35,7 @@ def require_storable(name: str, locator: object) -> Storable:
     if not isinstance(locator, Storable):
         raise InputError(
             f"A model file cannot hold the locator {name}: it needs state() and restore(feeder, state). "
-            f"The built-in {' and '.join(LOCATORS.built_in)} have them."
+            f"The built-in ones have them: {listed(LOCATORS.built_in)}."
         )
     return locator
 

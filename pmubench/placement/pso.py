@@ -8,7 +8,7 @@ from pmubench.placement.problem import PlacementProblem, feature_count
 from pmubench.placement.svm import C_GRID, SHARPNESS_GRID
 from pmubench.svm.race import CrossValidated
 from pmubench.svm.score import CrossValidation
-from pmubench.svm.swarm import Candidate, SearchSpace, fly
+from pmubench.svm.swarm import SearchSpace, SvmChoice, fly
 
 # A score costs about samples x lines, and under noise few can be cut short. This bounds their sum.
 _EFFORT = 4_000_000  # iterations x samples x lines
@@ -32,10 +32,10 @@ def pso_svm(
     if max_iter is None:
         max_iter = int(np.clip(_EFFORT // (samples * len(problem.feeder.lines)), *_ITERATIONS))
 
-    def buses(choice: Candidate) -> tuple[str, ...]:
+    def buses(choice: SvmChoice) -> tuple[str, ...]:
         return (*problem.required, *(problem.candidates[item] for item in choice.subset))
 
-    def attempt(choice: Candidate, most_errors: int, suspects: np.ndarray) -> CrossValidated:
+    def attempt(choice: SvmChoice, most_errors: int, suspects: np.ndarray) -> CrossValidated:
         return validation.cross_validate(
             problem.features(buses(choice)), choice.C, choice.gamma, most_errors, suspects
         )

@@ -235,9 +235,8 @@ def _numbers(cells: np.ndarray, decimal: str) -> tuple[np.ndarray, np.ndarray]:
         text = pd.Series([_tidied(str(cell), decimal) for cell in distinct] + [""], dtype=object)
         numbers = pd.to_numeric(text, errors="coerce").to_numpy(float)
         cells, unread = numbers[codes], (np.isnan(numbers) & (text != "").to_numpy())[codes]
-    return np.where(
-        abs(cells.astype(float, copy=False)) < 1e30, cells, np.nan
-    ), unread  # some tools mark a gap with a huge number
+    plausible = abs(cells.astype(float, copy=False)) < 1e30  # some tools mark a gap with a huge number
+    return np.where(plausible, cells, np.nan), unread
 
 
 def _tidied(cell: str, decimal: str) -> str:

@@ -40,17 +40,17 @@ def group_events(
     """
     files = list(dict.fromkeys(file for path in paths for file in _recordings(Path(path))))
     channel_map = channel_map or ChannelMap()
-    sources: dict[Path, _Origin] = {}
+    origins: dict[Path, _Origin] = {}
     spans: dict[Path, tuple[datetime, float]] = {}
     for file in files if len(files) > 1 else []:
         with suppress(InputError, OSError):
-            sources[file] = _source(file, channel_map)
-    kinds = set(sources.values())
-    for file, source in sources.items():
+            origins[file] = _origin(file, channel_map)
+    kinds = set(origins.values())
+    for file, origin in origins.items():
         with suppress(InputError, OSError):
-            if any(source.differs(other) for other in kinds) and (span := _span(file, channel_map)):
+            if any(origin.differs(other) for other in kinds) and (span := _span(file, channel_map)):
                 spans[file] = span
-    events = [*_overlapping(spans, sources), *([file] for file in files if file not in spans)]
+    events = [*_overlapping(spans, origins), *([file] for file in files if file not in spans)]
     position = {file: index for index, file in enumerate(files)}
     ordered = [tuple(sorted(event, key=position.__getitem__)) for event in events]
     return sorted(ordered, key=lambda event: position[event[0]])
@@ -63,7 +63,7 @@ def _recordings(path: Path) -> list[Path]:
     return sorted(file for file in visible if file.suffix.lower() in _ENDINGS and file.is_file())
 
 
-def _source(path: Path, channel_map: ChannelMap) -> _Origin:
+def _origin(path: Path, channel_map: ChannelMap) -> _Origin:
     if path.suffix.lower() not in COMTRADE_ENDINGS:
         header = read_header(path, channel_map)
         return _Origin(
@@ -77,16 +77,13 @@ def _source(path: Path, channel_map: ChannelMap) -> _Origin:
 def _span(path: Path, channel_map: ChannelMap) -> tuple[datetime, float] | None:
     """Its start and its seconds, if it is dated. The samples are read only where no rate tells."""
     if path.suffix.lower() in COMTRADE_ENDINGS and not (configuration := read_configuration(path)).by_stamps:
-        return (
-            (configuration.start, float(np.dot(configuration.steps, configuration.counts)))
-            if configuration.dated
-            else None
-        )
+        seconds = float(np.dot(configuration.steps, configuration.counts))
+        return (configuration.start, seconds) if configuration.dated else None
     file = read_device_file(path, channel_map)
     return (file.start, float(file.seconds[-1])) if file.start and file.dated else None
 
 
-def _overlapping(spans: dict[Path, tuple[datetime, float]], sources: dict[Path, _Origin]) -> list[list[Path]]:
+def _overlapping(spans: dict[Path, tuple[datetime, float]], origins: dict[Path, _Origin]) -> list[list[Path]]:
     if not spans:
         return []
     starts = dict(zip(spans, seconds_apart([start for start, _ in spans.values()]), strict=True))
@@ -99,7 +96,7 @@ def _overlapping(spans: dict[Path, tuple[datetime, float]], sources: dict[Path, 
     for file in sorted(spans, key=starts.__getitem__):
         going_on = [event for event in going_on if running(event, starts[file])]
         for event in going_on:
-            if all(sources[file].differs(sources[other]) for other in running(event, starts[file])):
+            if all(origins[file].differs(origins[other]) for other in running(event, starts[file])):
                 event.append(file)
                 break
         else:

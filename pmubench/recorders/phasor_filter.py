@@ -31,7 +31,7 @@ _LIVE_SHARE = 0.1  # of the largest signal; what is left after a trip tells no f
 
 
 @dataclass(frozen=True, eq=False)
-class Estimates:
+class FilteredPhasors:
     seconds: np.ndarray  # (frames,) the middle of each window
     phasors: np.ndarray  # (frames, signals) rms; angle 0 is a nominal cosine that peaks at second 0
     distorted: np.ndarray  # (signals,) whether frames were left out for saturation or clipping
@@ -73,7 +73,7 @@ def _filter(points: int, harmonic: int = 1) -> _Filter:
 
 def estimate_phasors(
     seconds: np.ndarray, signals: Sequence[np.ndarray], is_current: np.ndarray, hertz: float
-) -> Estimates:
+) -> FilteredPhasors:
     """`hertz` is the nominal frequency. Frames fall on multiples of their period, so devices share them."""
     times = _frame_times(seconds, hertz)
     rate = 1 / np.quantile(np.diff(seconds), 0.02)  # the highest, but for jitter
@@ -109,7 +109,7 @@ def estimate_phasors(
         # The two ends of a fault look like saturation too, but only while one window passes over them.
         first, stop = runs_of(left_out[:, index] & ~missing)
         distorted[index] = clipped.any() or (stop - first > (WINDOW_CYCLES + 0.25) * FRAMES_A_CYCLE).any()
-    return Estimates(times, phasors, distorted)
+    return FilteredPhasors(times, phasors, distorted)
 
 
 def first_cycle_rms(seconds: np.ndarray, signal: np.ndarray, hertz: float) -> float | None:

@@ -151,9 +151,7 @@ def _in_seconds(name: str, whole: np.ndarray, fraction: np.ndarray) -> np.ndarra
     step = np.median(steps[seconds == 0]) if (seconds == 0).any() else 1.0
     bases = _TIME_BASES[np.nanmax(fraction) < _TIME_BASES]
     if (seconds == 1).any() and bases[0] > 1:
-        measured = (
-            step - steps[seconds == 1].min()
-        )  # from the last frame of a second to the first of the next
+        measured = step - steps[seconds == 1].min()  # from a second's last frame to the next one's first
         return fraction / next((base for base in bases if abs(base / measured - 1) < 0.01), measured)
     for base in bases:
         if base == 1 or (abs(base / step / _REPORTING_RATES - 1) < 0.05).any():

@@ -6,7 +6,7 @@ from pydantic import ConfigDict, computed_field
 
 from pmubench.json_record import Record
 
-Verdict = Literal["holds", "does not hold", "not run"]
+ClaimVerdict = Literal["holds", "does not hold", "not run"]
 
 _ROUND_OFF = 1e-12
 
@@ -56,7 +56,7 @@ class Finding(Record):
 
     @computed_field  # type: ignore[prop-decorator]
     @property
-    def verdict(self) -> Verdict:
+    def verdict(self) -> ClaimVerdict:
         if self.measured is None:
             return "not run"
         return "holds" if self.claim.admits(self.measured) else "does not hold"

@@ -21,7 +21,7 @@ from pmubench.study.stress import StressCase, stress_cases
 from pmubench.study.testing import assess
 from pmubench.study.training import TRAINING_PARTS, events_for, train_on
 
-Measured = TypeVar("Measured")
+Result = TypeVar("Result")
 
 
 def evaluate(
@@ -80,7 +80,7 @@ class Evaluator:
     def _parts(self) -> dict[str, Events]:
         return events_for(self.locator, self.feeder, self.sensors, self.conditions, self.seed, TRAINING_PARTS)
 
-    def _once(self, test: object, record: type[Measured], measure: Callable[[], Measured]) -> Measured:
+    def _once(self, test: object, record: type[Result], measure: Callable[[], Result]) -> Result:
         if not self.locator.cacheable:
             return measure()
         feeder = [self.feeder.digest, self.feeder.name, self.feeder.default_faults]

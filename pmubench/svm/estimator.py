@@ -15,7 +15,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from pmubench.errors import InputError
 from pmubench.svm.race import CrossValidated
 from pmubench.svm.score import CrossValidation, Folds
-from pmubench.svm.swarm import Candidate, SearchSpace, fly
+from pmubench.svm.swarm import SearchSpace, SvmChoice, fly
 
 C_RANGE = (0.1, 1e4)
 GAMMA_RANGE = (1e-3, 10.0)
@@ -76,7 +76,7 @@ class PSOSVC(ClassifierMixin, BaseEstimator):
         table = self.scaler_.transform(table)
         validation = CrossValidation(classes, self._folds(table, classes, state))
 
-        def attempt(choice: Candidate, most_errors: int, suspects: np.ndarray) -> CrossValidated:
+        def attempt(choice: SvmChoice, most_errors: int, suspects: np.ndarray) -> CrossValidated:
             return validation.cross_validate(
                 table[:, choice.subset], choice.C, choice.gamma, most_errors, suspects
             )

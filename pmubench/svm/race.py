@@ -29,9 +29,7 @@ class CrossValidated:
 
 
 def race(
-    entries: Sequence[Entry],
-    attempt: Callable[[Entry, int], CrossValidated],
-    most_errors: int,
+    entries: Sequence[Entry], attempt: Callable[[Entry, int], CrossValidated], most_errors: int
 ) -> tuple[int, CrossValidated] | None:
     """The index and outcome of the entry with the fewest errors, the earliest of equals.
 

@@ -17,14 +17,14 @@ _INERTIA = (0.1, 0.5)
 _STEPS_A_DECADE = 20  # of C and gamma: finer than a score resolves, and particles that meet share one score
 
 
-class Candidate(NamedTuple):
+class SvmChoice(NamedTuple):
     subset: tuple[int, ...]  # ascending, never empty
     C: float
     gamma: float
 
 
 # (choice, most_errors, suspects), the last two as in `CrossValidation.cross_validate`.
-Attempt = Callable[[Candidate, int, np.ndarray], CrossValidated]
+Attempt = Callable[[SvmChoice, int, np.ndarray], CrossValidated]
 
 
 @dataclass(frozen=True)
@@ -44,11 +44,11 @@ class SearchSpace:
                     f"The range of {name} must be (lowest, highest), both positive, not {ends!r}."
                 )
 
-    def choice(self, position: np.ndarray) -> Candidate:
+    def choice(self, position: np.ndarray) -> SvmChoice:
         wishes, (C, gamma) = position[:-2], position[-2:]
         count = self.size or max(1, int(np.sum(wishes > 0.5)))
         subset = np.sort(np.argsort(-wishes, kind="stable")[:count])
-        return Candidate(tuple(subset.tolist()), _between(*self.C, C), _between(*self.gamma, gamma))
+        return SvmChoice(tuple(subset.tolist()), _between(*self.C, C), _between(*self.gamma, gamma))
 
 
 def _between(low: float, high: float, share: float) -> float:
@@ -58,7 +58,7 @@ def _between(low: float, high: float, share: float) -> float:
 
 @dataclass(frozen=True)
 class Flight:
-    best: Candidate
+    best: SvmChoice
     errors: tuple[int, ...]  # of the best choice so far: at the start, then after each iteration
     settled: bool  # it stalled or could do no better, rather than running out of iterations
 
@@ -69,19 +69,19 @@ class _Fitness:
     def __init__(self, attempt: Attempt, samples: int, items: int) -> None:
         self._attempt, self._samples = attempt, samples
         self._per_error = items + 1
-        self._known: dict[Candidate, tuple[int, bool]] = {}  # errors, and whether there may be more
+        self._known: dict[SvmChoice, tuple[int, bool]] = {}  # errors, and whether there may be more
         self._suspects = np.zeros(samples)
         self.worst = (samples + 1) * self._per_error
 
     def errors(self, fitness: int) -> int:
         return int(fitness // self._per_error)
 
-    def __call__(self, choices: list[Candidate], to_beat: np.ndarray) -> np.ndarray:
+    def __call__(self, choices: list[SvmChoice], to_beat: np.ndarray) -> np.ndarray:
         """Each choice's fitness where it is below `to_beat`; elsewhere, some number that is not.
 
         A position counts only if it improves on its particle's best, so its scoring stops once it cannot.
         """
-        limits: dict[Candidate, int] = {}
+        limits: dict[SvmChoice, int] = {}
         for choice, fitness in zip(choices, to_beat, strict=True):
             most = self.errors(fitness - len(choice.subset) - 1)
             proven, unfinished = self._known.setdefault(choice, (0, True))

@@ -18,10 +18,7 @@ _LONG_UNITS = {"mile": "mi", "miles": "mi", "meter": "m"}
 
 
 def build_feeder(
-    dss: Engine,
-    script: str,
-    profiles: dict[str, tuple[float, ...]],
-    options: FeederOptions,
+    dss: Engine, script: str, profiles: dict[str, tuple[float, ...]], options: FeederOptions
 ) -> tuple[Feeder, str | None]:
     """All that the engine can tell, and what is wrong with its solution, if anything is.
 

@@ -27,9 +27,7 @@ _LONG_CURVES = 20_000  # characters
 
 
 def try_script(
-    statements: Sequence[Statement],
-    options: FeederOptions,
-    announce: Callable[[int], object],
+    statements: Sequence[Statement], options: FeederOptions, announce: Callable[[int], object]
 ) -> tuple[Feeder, str | None]:
     """The feeder, as yet unnamed, and what is wrong with its base case, if anything is."""
     tripped: list[Device] = []

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from pmubench.errors import InputError
-from pmubench.feeder.opendss.script_files import Files, to_number
+from pmubench.feeder.opendss.script_files import ScriptFiles, to_number
 from pmubench.feeder.opendss.syntax import Parameter, calculated, parameters, spelled_out, unquoted
 
 _NATIVE_CODE = {"usermodel": "UserModel", "shaftmodel": "ShaftModel", "dynadll": "DynaDLL"}
@@ -33,7 +33,7 @@ _NEEDING_CARE = (
 
 @dataclass
 class Properties:
-    files: Files
+    files: ScriptFiles
     locate: Callable[[str], Path]
     _points: dict[str, int] = field(default_factory=dict)  # the declared size of each curve
     _uneven: set[str] = field(default_factory=set)  # shapes whose files give the hour of each point

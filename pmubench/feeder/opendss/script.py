@@ -12,7 +12,7 @@ from pathlib import Path
 from pmubench.errors import InputError, known
 from pmubench.feeder.opendss import newer_engine
 from pmubench.feeder.opendss.properties import Properties
-from pmubench.feeder.opendss.script_files import Files, find, to_number
+from pmubench.feeder.opendss.script_files import ScriptFiles, find, to_number
 from pmubench.feeder.opendss.statements import (
     PROTECTION,
     SOLVE,
@@ -68,7 +68,7 @@ class _Reader:
     def __init__(self, master: Path) -> None:
         self.master = master
         self.home = self.folder = Path(os.path.realpath(master.parent))
-        self.files = Files()
+        self.files = ScriptFiles()
         self.open_files: list[Path] = []
         self.lines_read = 0
         self.place = printable(str(master))

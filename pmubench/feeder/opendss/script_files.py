@@ -20,7 +20,7 @@ _ELSEWHERE = re.compile(r"[A-Za-z]:|/")
 _CELL = re.compile(r"[^ ,;\"]+")
 
 
-class Files:
+class ScriptFiles:
     """Counts what one feeder has read."""
 
     def __init__(self) -> None:

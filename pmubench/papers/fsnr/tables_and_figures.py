@@ -58,10 +58,8 @@ def _table_ii(experiments: Experiments, findings: Findings) -> PaperTable:
     for column, (feeder, title) in enumerate(FEEDERS.items()):
         ours = experiments.layer_sizes.get(feeder)
         for row, (name, (what, lengths, parameters)) in enumerate(TABLE_II.items()):
-            printed, measured = (
-                _counts([lengths[column], parameters[column]]),
-                _counts(ours[row] if ours else None),
-            )
+            printed = _counts([lengths[column], parameters[column]])
+            measured = _counts(ours[row] if ours else None)
             rows.append((title, what, printed, measured, findings[f"table2-{feeder}-{name}"].verdict))
         total = findings[f"table2-{feeder}-total"]
         rows.append((title, "Total", _counts([TABLE_II_TOTALS[column]]), total.shown, total.verdict))
@@ -95,10 +93,8 @@ def _table_iv(experiments: Experiments, findings: Findings) -> PaperTable:
     rows = []
     for feeder, title in FEEDERS.items():
         for method, printed in TABLE_IV[feeder].items():
-            ours, finding = (
-                experiments.placements.get((feeder, method)),
-                findings[f"table4-{feeder}-{method}"],
-            )
+            ours = experiments.placements.get((feeder, method))
+            finding = findings[f"table4-{feeder}-{method}"]
             chosen = ", ".join(ours.buses) if ours else _NOT_RUN
             rows.append((title, method, ", ".join(printed), chosen, finding.shown, finding.verdict))
     return PaperTable(

@@ -11,7 +11,7 @@ from pmubench.features import to_sequences
 from pmubench.feeder import Feeder
 from pmubench.sensors import SUBSTATION_CURRENTS, SUBSTATION_VOLTAGES, Quantity
 from pmubench.simulation.recording.matching import Expected
-from pmubench.simulation.recording.shots import RIVAL_SHARE
+from pmubench.simulation.recording.shots import COMPARABLE_SHARE
 
 _MOST_VOLTAGE_SHARE = 0.25
 _MOST_DEGREES = 25
@@ -159,7 +159,7 @@ def _fault_degrees(phases: np.ndarray, load: np.ndarray, faulted: np.ndarray) ->
     change = faulted - load
     if min(abs(change).max(), abs(faulted).max()) <= abs(load).max():
         return 0.0
-    power = np.sum(phases * change.conj(), where=abs(change) > RIVAL_SHARE * abs(change).max())
+    power = np.sum(phases * change.conj(), where=abs(change) > COMPARABLE_SHARE * abs(change).max())
     return float(abs(np.angle(power * np.exp(-1j * np.radians(_FAULT_DEGREES)), deg=True)))
 
 

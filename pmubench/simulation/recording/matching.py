@@ -128,10 +128,8 @@ def _lost(values: np.ndarray, expected: Expected) -> np.ndarray:
     zeros = (values == 0) & expected.is_voltage
     if not zeros.any():
         return zeros
-    amperes, fed = (
-        abs(values[:, SUBSTATION_CURRENTS]),
-        np.nan_to_num(values[:, SUBSTATION_VOLTAGES]).any(axis=1),
-    )
+    amperes = abs(values[:, SUBSTATION_CURRENTS])
+    fed = np.nan_to_num(values[:, SUBSTATION_VOLTAGES]).any(axis=1)
     load = amperes[fed.argmax()]
     zeros[fed & (amperes < 0.9 * load).any(axis=1) & ~(amperes > 1.5 * load + 1).any(axis=1)] = False
     for sensor in expected.layout.names:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from pmubench.simulation.recording.phasor_series import FEWEST_STEADY, PhasorSeries
-from pmubench.simulation.recording.shots import LEAST_STAGE, RIVAL_SHARE, Shot
+from pmubench.simulation.recording.shots import COMPARABLE_SHARE, LEAST_STAGE, Shot
 
 SAME_STAGE = 0.15  # of the fault's change: states that differ by less are one stage
 
@@ -33,7 +33,7 @@ class ShotFrames:
                 piece = np.append(stages.pop(), piece)
             stages.append(piece)
         stages = stages or [
-            np.flatnonzero(heights >= np.median(heights[heights >= RIVAL_SHARE * heights.max()]))
+            np.flatnonzero(heights >= np.median(heights[heights >= COMPARABLE_SHARE * heights.max()]))
         ]
         return [self._shot.frames.start + self._trimmed(rows) for rows in stages]
 

@@ -7,7 +7,12 @@ import numpy as np
 from pmubench.recorders import Frames
 from pmubench.simulation.recording.phasor_series import FEWEST_STEADY, PhasorSeries, slow_channels
 from pmubench.simulation.recording.plateaus import SAME_STAGE
-from pmubench.simulation.recording.shots import RECLOSE_SECONDS, RIVAL_SHARE, find_shots, with_steady_start
+from pmubench.simulation.recording.shots import (
+    COMPARABLE_SHARE,
+    RECLOSE_SECONDS,
+    find_shots,
+    with_steady_start,
+)
 from pmubench.simulation.recording.stages import Stage, SteadyFrames, stages_of
 
 _SAME_STATE = 0.01  # of the change: shots that differ by less, besides noise, are samples of one state
@@ -138,16 +143,13 @@ def _seen(stages: list[Stage], series: PhasorSeries, letters: list[str]) -> Seen
     has_currents = series.is_current.any()
     telling = series.is_current if has_currents else ~series.is_current
     changes = np.nan_to_num([abs(stage.change) for stage in stages]) * telling
-    large = (changes >= (1 if has_currents else 3) * RIVAL_SHARE * changes.max(axis=1, keepdims=True)).any(
-        axis=0
-    )
+    least = (1 if has_currents else 3) * COMPARABLE_SHARE * changes.max(axis=1, keepdims=True)
+    phases = {letters[channel].upper() for channel in np.flatnonzero((changes >= least).any(axis=0))}
     amperes = max(np.nan_to_num(abs(stage.during.mean))[telling].max() for stage in stages)
     return SeenFault(
         onset=stages[0].onset,
         duration=sum(stage.duration for stage in stages),
         shots=sum(stage.opens_shot for stage in stages),
-        phases="".join(
-            sorted({letter.upper() for letter, moved in zip(letters, large, strict=True) if moved})
-        ),
+        phases="".join(sorted(phases)),
         amperes=float(amperes) if has_currents else None,
     )

@@ -9,7 +9,7 @@ from pmubench.errors import InputError
 from pmubench.simulation.recording.phasor_series import FEWEST_STEADY, PhasorSeries
 
 RECLOSE_SECONDS = 60.0  # the longest that a recloser waits between two shots
-RIVAL_SHARE = 0.25  # a change this large beside another counts with it
+COMPARABLE_SHARE = 0.25  # a change this large beside another counts with it
 LEAST_STAGE = 0.1  # of a shot's height
 
 _LONGEST_SECONDS = 10.0  # a rise that lasts longer is taken as a new state of the feeder
@@ -68,7 +68,9 @@ def _clear_shots(series: PhasorSeries) -> Iterator[Shot]:
         shot, following = _rise_from(series, index, load)
         peak = shot.heights.max()
         inrush = (
-            now < last_end + RECLOSE_SECONDS and (level < load / 2).any() and peak < RIVAL_SHARE * last_peak
+            now < last_end + RECLOSE_SECONDS
+            and (level < load / 2).any()
+            and peak < COMPARABLE_SHARE * last_peak
         )
         large = peak > (_LEAST_PULSE if shot.after else 1) * load.max()
         if large and not inrush and peak > (least * series.usual[series.is_current]).max():
@@ -96,10 +98,10 @@ def _rise_from(series: PhasorSeries, index: int, load: np.ndarray) -> tuple[Shot
         latest = heights(range(reached, state.start + 1)).max()
         lasted = len(states[number - 1]) >= _LEVEL_FRAMES * series.overlap
         # A step in load, and only then a fault
-        if number > index + 1 and peak < (RIVAL_SHARE if lasted else LEAST_STAGE) * latest:
+        if number > index + 1 and peak < (COMPARABLE_SHARE if lasted else LEAST_STAGE) * latest:
             return until(reached), number - 1
         peak, reached = max(peak, latest), state.stop
-        if height < RIVAL_SHARE * peak or peak <= 0:
+        if height < COMPARABLE_SHARE * peak or peak <= 0:
             return until(state.start, state), number
         if series.seconds[state.stop - 1] - series.seconds[before.stop] > _LONGEST_SECONDS:
             return until(state.stop), number
@@ -130,11 +132,10 @@ def _faint_shots(series: PhasorSeries) -> Iterator[Shot]:
         return
     opening = series.steady_states[0].start
     shares = series.still[opening : _first_interruption(series, opening)] / series.usual
-    significance, shifts = np.array([_scan(series, shares, box * series.overlap) for box in _BOXES]).swapaxes(
-        0, 1
-    )
+    scans = [_scan(series, shares, box * series.overlap) for box in _BOXES]
+    significance, shifts = np.swapaxes(scans, 0, 1)
     largest, calm = shifts.max(axis=0), 0
-    for first in np.flatnonzero(largest > RIVAL_SHARE * largest.max(initial=0)):
+    for first in np.flatnonzero(largest > COMPARABLE_SHARE * largest.max(initial=0)):
         if first < calm + (2 * _LEVEL_FRAMES * series.overlap if calm else 0):
             continue
         near = significance[:, first : first + _BOXES[-1] * series.overlap + 1]

@@ -9,7 +9,7 @@ from pmubench.simulation.recording.drift import drift
 from pmubench.simulation.recording.phasor_series import FEWEST_STEADY, PhasorSeries
 from pmubench.simulation.recording.plateaus import ShotFrames
 from pmubench.simulation.recording.shots import Shot
-from pmubench.simulation.recording.window_fit import Glimpse, WholeFault, fit_shares, fit_waveform
+from pmubench.simulation.recording.window_fit import Excerpt, WholeFault, fit_shares, fit_waveform
 
 _BEFORE_SECONDS, _BEFORE_FRAMES = 1.0, 15  # whichever is more
 _LEAD_IN = 6  # frames by which a long window may show a fault early
@@ -93,9 +93,8 @@ def _before(series: PhasorSeries, shot: Shot) -> np.ndarray:
     level = series.still[rows[:-doubtful]].mean(axis=0)
     errors = series.usual * (series.noise + series.least_step / 1000)
     direction = (series.still[shot.frames[int(shot.heights.argmax())]] - level) / errors
-    shown = abs((series.still[rows[-doubtful:]] - level) / errors @ direction.conj()) / np.linalg.norm(
-        direction
-    )
+    deviations = (series.still[rows[-doubtful:]] - level) / errors
+    shown = abs(deviations @ direction.conj()) / np.linalg.norm(direction)
     return rows[: len(rows) - doubtful + int(np.append(shown > 3.5, True).argmax())]
 
 
@@ -146,7 +145,7 @@ def _fitted_stage(
     rows = np.arange(max(before[-1] + 1 - _MARGIN, shot.before.start), shot.after[:_MARGIN].stop)
     high = series.seconds[shot.frames.start + np.flatnonzero(shot.heights >= shot.heights.max() / 2)]
     origin, half_a_frame = high[0], series.period * series.hertz / 2
-    glimpse = Glimpse(
+    excerpt = Excerpt(
         cycles=(series.seconds[rows] - origin) * series.hertz,
         cycles_a_frame=2 * half_a_frame,
         changes=(series.turned_back(series.values[rows], reference[rows]) - early.mean) / seen.scale,
@@ -154,7 +153,7 @@ def _fitted_stage(
         noise=float(np.sqrt(np.mean(series.noise**2) * (1 + 1 / len(before)))),
         edges=(-half_a_frame, (high[-1] - origin) * series.hertz + half_a_frame),
     )
-    fault = _best_fit(glimpse, has_plateau=any(seen.is_flat(rows, FEWEST_STEADY) for rows in plateaus))
+    fault = _best_fit(excerpt, has_plateau=any(seen.is_flat(rows, FEWEST_STEADY) for rows in plateaus))
     if fault is None:
         return None
     frame = early.mean + fault.change * seen.scale
@@ -163,16 +162,16 @@ def _fitted_stage(
     return Stage(early, during, _after(series, shot, reference), fault.size_error, float(onset), duration)
 
 
-def _best_fit(glimpse: Glimpse, has_plateau: bool) -> WholeFault | None:
-    rows, channels = glimpse.complete
-    if not channels.any() or not np.abs(glimpse.changes[np.ix_(rows, channels)]).any():
+def _best_fit(excerpt: Excerpt, has_plateau: bool) -> WholeFault | None:
+    rows, channels = excerpt.complete
+    if not channels.any() or not np.abs(excerpt.changes[np.ix_(rows, channels)]).any():
         return None
-    fault = fit_shares(glimpse)
+    fault = fit_shares(excerpt)
     if not fault.misfit:
         return fault
     if has_plateau:
         return None
-    fault = min(fault, fit_waveform(glimpse, fault), key=lambda fit: fit.misfit)
+    fault = min(fault, fit_waveform(excerpt, fault), key=lambda fit: fit.misfit)
     return fault if fault.misfit < _WORST_FIT else None
 
 

@@ -2,6 +2,7 @@
 
 Given the device's window and the times at which the fault began and ended, each channel's frames are linear
 in its change. So only the window and the times are searched. Times are counted in cycles here.
+`sensors/short_faults.py` has a cheaper fit for whole batches of simulated faults, whose window is known.
 """
 
 from dataclasses import dataclass, replace
@@ -27,7 +28,7 @@ _USUAL_NOISE = 1e-3
 
 
 @dataclass(frozen=True, eq=False)
-class Glimpse:
+class Excerpt:
     """The frames around a short fault."""
 
     cycles: np.ndarray  # (frames,) their stamps
@@ -49,7 +50,7 @@ class Glimpse:
 
 @dataclass(frozen=True, eq=False)
 class WholeFault:
-    change: np.ndarray  # (channels,) in the glimpse's shares; NaN where too few frames show it
+    change: np.ndarray  # (channels,) in the excerpt's shares; NaN where too few frames show it
     weight: float  # how many whole frames it is worth
     size_error: float  # as in `Measurements`
     start: float
@@ -63,18 +64,18 @@ class _SharingDevice:
     A trial is a row of parameters: the fault's start, and the logarithm of its duration.
     """
 
-    def __init__(self, glimpse: Glimpse, window: str) -> None:
-        self.glimpse, self.name, self.window = glimpse, window, Window.named(window, glimpse.cycles_a_frame)
-        self.spreads = np.array([max(glimpse.cycles_a_frame, 1), _DURATION_SPREAD])
+    def __init__(self, excerpt: Excerpt, window: str) -> None:
+        self.excerpt, self.name, self.window = excerpt, window, Window.named(window, excerpt.cycles_a_frame)
+        self.spreads = np.array([max(excerpt.cycles_a_frame, 1), _DURATION_SPREAD])
 
     def shown(self, times: np.ndarray) -> np.ndarray:
         """(times, frames) how much each frame shows of a step at each time."""
-        return self.window.step((self.glimpse.cycles - times[:, None]) / self.glimpse.cycles_a_frame)[0]
+        return self.window.step((self.excerpt.cycles - times[:, None]) / self.excerpt.cycles_a_frame)[0]
 
     def equations(self, trials: np.ndarray, rows: np.ndarray, channels: np.ndarray) -> tuple[np.ndarray, ...]:
         """Both sides, real, for least squares: (trials, equations, unknowns or columns)."""
         begun, ended = self.shown(trials[:, 0]), self.shown(_stops(trials))
-        frames = self.glimpse.changes[np.ix_(rows, channels)]
+        frames = self.excerpt.changes[np.ix_(rows, channels)]
         return np.stack([begun - ended, ended], axis=2)[:, rows], np.hstack([frames.real, frames.imag])[None]
 
     def change(self, trials: np.ndarray, unknowns: np.ndarray) -> np.ndarray:
@@ -93,11 +94,11 @@ class _LeakingDevice(_SharingDevice):
     A trial also has the angle of the frames' reference, and the logarithm of the offset's time constant.
     """
 
-    def __init__(self, glimpse: Glimpse, window: str) -> None:
-        super().__init__(glimpse, window)
+    def __init__(self, excerpt: Excerpt, window: str) -> None:
+        super().__init__(excerpt, window)
         self.spreads = np.append(self.spreads, [1.0, 1.0])
-        reach = self.window.reach * glimpse.cycles_a_frame
-        edges = np.arange(glimpse.cycles[0] - reach, glimpse.cycles[-1] + reach, 1 / _SAMPLES)
+        reach = self.window.reach * excerpt.cycles_a_frame
+        edges = np.arange(excerpt.cycles[0] - reach, excerpt.cycles[-1] + reach, 1 / _SAMPLES)
         self._times = edges[:-1] + 0.5 / _SAMPLES
         self._carrier = np.exp(2j * np.pi * self._times)[:, None]
         self._transform = -2 * np.diff(self.shown(edges), axis=0) / self._carrier  # (samples, frames)
@@ -111,7 +112,7 @@ class _LeakingDevice(_SharingDevice):
         waveforms = (inside, cosine), (inside, sine), (offset, 1), (ended, cosine), (ended, sine)
         transform = np.hstack([self._transform[:, rows].real, self._transform[:, rows].imag])
         basis = np.stack([envelope @ (wave * transform) for envelope, wave in waveforms], axis=2)
-        frames = self.glimpse.changes[np.ix_(rows, channels)] * np.exp(1j * trials[:, 2, None, None])
+        frames = self.excerpt.changes[np.ix_(rows, channels)] * np.exp(1j * trials[:, 2, None, None])
         return basis, np.concatenate([frames.real, frames.imag], axis=1)
 
     def change(self, trials: np.ndarray, unknowns: np.ndarray) -> np.ndarray:
@@ -134,29 +135,29 @@ class _Search(NamedTuple):
     size_slopes: np.ndarray  # (trials, parameters)
 
 
-def fit_shares(glimpse: Glimpse) -> WholeFault:
+def fit_shares(excerpt: Excerpt) -> WholeFault:
     """Takes each frame for a share of the fault, as the simulator makes them."""
-    starts = _starts(glimpse)
-    return _weighed([_search(_SharingDevice(glimpse, window), starts) for window in _WINDOWS])
+    starts = _starts(excerpt)
+    return _weighed([_search(_SharingDevice(excerpt, window), starts) for window in _WINDOWS])
 
 
-def fit_waveform(glimpse: Glimpse, by_shares: WholeFault) -> WholeFault:
+def fit_waveform(excerpt: Excerpt, by_shares: WholeFault) -> WholeFault:
     """Takes each frame for a real device's. This is slower, and spends some of the frames on the leaks."""
     searches: list[_Search] = []
     for window in _WINDOWS:
-        device = _LeakingDevice(glimpse, window)
-        near = _search(_SharingDevice(glimpse, window), _starts(glimpse))
+        device = _LeakingDevice(excerpt, window)
+        near = _search(_SharingDevice(excerpt, window), _starts(excerpt))
         searches.append(_search(device, _leaky_starts(device, near)))
-        if not _excess(glimpse, searches[-1].squares.min()):
+        if not _excess(excerpt, searches[-1].squares.min()):
             break
     fault = _weighed(searches)
-    if glimpse.cycles_a_frame < _SPARSE_CYCLES or fault.stop - fault.start > 2 * glimpse.cycles_a_frame:
+    if excerpt.cycles_a_frame < _SPARSE_CYCLES or fault.stop - fault.start > 2 * excerpt.cycles_a_frame:
         return fault
     # Each edge leaks into one frame alone, and no frame need be whole. Then other times fit as well, and
     # what was taken out as a leak is itself in doubt. The weight must hold for the channel with the most.
     got, plain = (np.nan_to_num(fit.change) for fit in (fault, by_shares))
     leak = np.max(abs(got - plain * np.linalg.norm(got) / np.linalg.norm(plain)) ** 2)
-    weight = 1 / (1 / fault.weight + leak / max(glimpse.noise, _USUAL_NOISE) ** 2)
+    weight = 1 / (1 / fault.weight + leak / max(excerpt.noise, _USUAL_NOISE) ** 2)
     return replace(fault, weight=weight, size_error=max(fault.size_error, by_shares.size_error))
 
 
@@ -164,10 +165,10 @@ def _stops(trials: np.ndarray) -> np.ndarray:
     return trials[:, 0] + np.exp(trials[:, 1])
 
 
-def _starts(glimpse: Glimpse) -> np.ndarray:
+def _starts(excerpt: Excerpt) -> np.ndarray:
     """A brief fault looks as wide as the window, so all shorter durations are tried too."""
-    rise, fall = glimpse.edges
-    durations = np.geomspace(1, fall - rise + glimpse.cycles_a_frame + 1, _DURATIONS)
+    rise, fall = excerpt.edges
+    durations = np.geomspace(1, fall - rise + excerpt.cycles_a_frame + 1, _DURATIONS)
     return np.column_stack([(rise + fall - durations) / 2, np.log(durations)])
 
 
@@ -182,7 +183,7 @@ def _leaky_starts(device: _LeakingDevice, near: _Search) -> np.ndarray:
     start, stop = edges.repeat(len(angles), axis=0).T
     decay = np.full(len(start), np.log(_DECAY_CYCLES))
     grid = np.column_stack([start, np.log(stop - start), np.tile(angles, len(edges)), decay])
-    residuals, _, _ = _solve(device, grid, *device.glimpse.complete)
+    residuals, _, _ = _solve(device, grid, *device.excerpt.complete)
     ranked = grid[np.argsort(np.square(residuals).sum(axis=1))]
     # The best two of each duration come first, because the size hangs on the duration.
     durations = np.round(ranked[:, 1], 2)
@@ -207,16 +208,15 @@ def _search(device: _SharingDevice, starts: np.ndarray) -> _Search:
     trials = starts
     for remaining in reversed(range(_ROUNDS + 1)):
         tried = (trials[:, None] + nudges).reshape(-1, parameters)
-        residuals, changes, _ = _solve(device, tried, *device.glimpse.complete)
+        residuals, changes, _ = _solve(device, tried, *device.excerpt.complete)
         residuals = residuals.reshape(count, parameters + 1, -1)
         slopes = (residuals[:, 1:] - residuals[:, :1]) / _NUDGE
         squares, curvature = np.square(residuals[:, 0]).sum(axis=1), slopes @ slopes.mT
         if remaining:
-            pull = _variance(device.glimpse, squares)[:, None] * stiffness
+            pull = _variance(device.excerpt, squares)[:, None] * stiffness
             downhill = -(slopes @ residuals[:, 0, :, None])[..., 0] - pull * (trials - starts)
-            step = np.linalg.solve(curvature + pull[:, None] * np.eye(parameters), downhill[..., None])[
-                ..., 0
-            ]
+            damped = curvature + pull[:, None] * np.eye(parameters)
+            step = np.linalg.solve(damped, downhill[..., None])[..., 0]
             trials = trials + step / np.maximum(2 * abs(step / device.spreads).max(axis=1, keepdims=True), 1)
     sizes = np.linalg.norm(changes, axis=1).reshape(count, -1)
     size_slopes = (sizes[:, 1:] - sizes[:, :1]) / _NUDGE
@@ -226,34 +226,34 @@ def _search(device: _SharingDevice, starts: np.ndarray) -> _Search:
     )
 
 
-def _excess(glimpse: Glimpse, squares: np.ndarray) -> np.ndarray:
+def _excess(excerpt: Excerpt, squares: np.ndarray) -> np.ndarray:
     """What is left of a sum of squared residuals after all that noise may give."""
-    rows, channels = glimpse.complete
+    rows, channels = excerpt.complete
     count = rows.sum() * channels.sum()
-    return np.maximum(squares - max(glimpse.noise, _LEAST_NOISE) ** 2 * (1.3 * count + 4 * count**0.5), 0)
+    return np.maximum(squares - max(excerpt.noise, _LEAST_NOISE) ** 2 * (1.3 * count + 4 * count**0.5), 0)
 
 
-def _variance(glimpse: Glimpse, squares: np.ndarray) -> np.ndarray:
+def _variance(excerpt: Excerpt, squares: np.ndarray) -> np.ndarray:
     """Of one residual. Whatever the model misses lies in the few frames at the two edges."""
-    return max(glimpse.noise, _LEAST_NOISE) ** 2 / 2 + _excess(glimpse, squares) / 4
+    return max(excerpt.noise, _LEAST_NOISE) ** 2 / 2 + _excess(excerpt, squares) / 4
 
 
 def _weighed(searches: list[_Search]) -> WholeFault:
     """The likeliest trial's change, at the size that all trials give on average."""
-    glimpse = searches[0].device.glimpse
-    variance = _variance(glimpse, min(search.squares.min() for search in searches))
+    excerpt = searches[0].device.excerpt
+    variance = _variance(excerpt, min(search.squares.min() for search in searches))
     evidence, sizes, size_variances = np.hstack([_evidence(search, variance) for search in searches])
     chances = np.exp(evidence - evidence.max())
     size = np.average(sizes, weights=chances)
     size_error = np.sqrt(np.average((sizes - size) ** 2 + size_variances, weights=chances)) / size
     which, best = divmod(int(evidence.argmax()), len(searches[0].trials))
     device, trial = searches[which].device, searches[which].trials[best : best + 1]
-    scale, excess = size / sizes[evidence.argmax()], _excess(glimpse, searches[which].squares[best])
+    scale, excess = size / sizes[evidence.argmax()], _excess(excerpt, searches[which].squares[best])
     # A misfit counts as more noise, and so does the trials' disagreement in anything but size.
     shapes = np.vstack([search.changes for search in searches]) * (size / sizes)[:, None]
     disagreement = np.average(np.square(abs(shapes - shapes[evidence.argmax()])).sum(axis=1), weights=chances)
-    doubt = 1 + (excess + disagreement) / (shapes.shape[1] * max(glimpse.noise, _USUAL_NOISE) ** 2)
-    weight = 1 / (device.variance(_solve(device, trial, *glimpse.complete)[2][0]) * scale**2 * doubt)
+    doubt = 1 + (excess + disagreement) / (shapes.shape[1] * max(excerpt.noise, _USUAL_NOISE) ** 2)
+    weight = 1 / (device.variance(_solve(device, trial, *excerpt.complete)[2][0]) * scale**2 * doubt)
     return WholeFault(
         _every_channel(device, trial) * scale,
         float(weight),
@@ -279,13 +279,13 @@ def _evidence(search: _Search, variance: np.ndarray) -> np.ndarray:
 
 def _every_channel(device: _SharingDevice, trial: np.ndarray) -> np.ndarray:
     """(channels,) the change of each, from the frames that it has. A magnitude has no leak to fit."""
-    glimpse = device.glimpse
-    usual = device.variance(_solve(device, trial, *glimpse.complete)[2][0])
-    kinds = np.vstack([glimpse.has_angle, np.isfinite(glimpse.changes)])
-    change = np.full(len(glimpse.has_angle), np.nan, complex)
+    excerpt = device.excerpt
+    usual = device.variance(_solve(device, trial, *excerpt.complete)[2][0])
+    kinds = np.vstack([excerpt.has_angle, np.isfinite(excerpt.changes)])
+    change = np.full(len(excerpt.has_angle), np.nan, complex)
     for kind in {tuple(column) for column in kinds.T.tolist()}:
         alike, rows = np.equal(kinds.T, kind).all(axis=1), np.array(kind[1:])
-        own, times = (device, trial) if kind[0] else (_SharingDevice(glimpse, device.name), trial[:, :2])
+        own, times = (device, trial) if kind[0] else (_SharingDevice(excerpt, device.name), trial[:, :2])
         _, found, covariance = _solve(own, times, rows, alike)
         if own.variance(covariance[0]) < 4 * usual:
             change[alike] = found[0]
