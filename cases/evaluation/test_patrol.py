@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from scipy.stats import t
 
 import pmubench as pb
 from pmubench.locators import Verdict
@@ -42,7 +43,7 @@ def pieces(feeder, predictions, record):
     if predictions.positions is not None:
         spreads = predictions.position_spreads
         spread = DEFAULT_SPREAD if spreads is None else spreads[record, :, None]
-        shape = np.nan_to_num(-(((along - predictions.positions[record, :, None]) / spread) ** 2) / 2)
+        shape = np.nan_to_num(t.logpdf(along, 4, predictions.positions[record, :, None], spread / t.std(4)))
     with np.errstate(divide="ignore"):
         share = np.log(predictions.line_probabilities[record] / np.exp(shape).sum(axis=1))
     metres = np.array([line.metres / PIECES for line in feeder.line_models.values()])

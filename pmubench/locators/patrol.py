@@ -1,7 +1,8 @@
 """Where a crew should look for a fault, and how far it goes before it finds it.
 
-A crew patrols in order of probability per metre. A line's probability lies along it as a normal curve
-about the locator's position, cut off at the line's ends, or evenly where the locator gives no position.
+A crew patrols in order of probability per metre. A line's probability lies along it as a bell about the
+locator's position, cut off at the line's ends, or evenly where the locator gives no position. The bell is
+Student's t with four degrees of freedom, so a crew finishes a likely line before it tries unlikely ones.
 """
 
 from dataclasses import dataclass
@@ -110,12 +111,15 @@ class _Densities:
             return cls(probability, centre, spread, even, np.log(probability) - np.log(width))
 
     def log_density(self, position: np.ndarray) -> np.ndarray:
-        return self.log_peak - np.where(self.even, 0, ((position - self.centre) / self.spread) ** 2 / 2)
+        deviations = (position - self.centre) / self.spread
+        return self.log_peak - np.where(self.even, 0, 2.5 * np.log1p(deviations**2 / 2))
 
     def above(self, log_density: float | np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The start and end of the part of each line that is denser than this. They are equal if none is."""
         excess = np.maximum(self.log_peak - log_density, 0)
-        half = np.where(self.even, excess > 0, self.spread * np.sqrt(2 * excess))
+        half = np.where(
+            self.even, excess > 0, self.spread * np.sqrt(2 * np.expm1(np.minimum(excess / 2.5, 100)))
+        )
         return np.maximum(self.centre - half, 0), np.minimum(self.centre + half, 1)
 
     def probability(self, start: np.ndarray, end: np.ndarray) -> np.ndarray:
@@ -126,10 +130,13 @@ class _Densities:
 def _area(
     start: float | np.ndarray, end: float | np.ndarray, centre: np.ndarray, spread: np.ndarray
 ) -> np.ndarray:
-    """Under a normal curve of height 1."""
-    from scipy.special import ndtr
+    """Under the bell (1 + u^2 / 2)^-2.5, whose height is 1 and whose standard deviation is u = 1."""
 
-    return np.sqrt(2 * np.pi) * spread * (ndtr((end - centre) / spread) - ndtr((start - centre) / spread))
+    def from_centre(position: float | np.ndarray) -> np.ndarray:
+        sine = (position - centre) / np.hypot(position - centre, np.sqrt(2) * spread)
+        return np.sqrt(2) * spread * (sine - sine**3 / 3)
+
+    return from_centre(end) - from_centre(start)
 
 
 def _may_reach(predictions: Predictions, level: np.ndarray, lengths: np.ndarray) -> tuple[np.ndarray, ...]:

@@ -50,11 +50,14 @@ class Inverters(NamedTuple):
 
 
 _NO_INVERTERS = Inverters(
-    np.empty((0, 2), int),
-    *np.empty((2, 0), complex),
-    *np.empty((3, 0)),
-    np.empty(0, complex),
-    np.empty((0, 2), int),
+    ends=np.empty((0, 2), int),
+    power=np.empty(0, complex),
+    siemens=np.empty(0, complex),
+    most_amperes=np.empty(0),
+    rated_volts=np.empty(0),
+    least_share=np.empty(0),
+    before=np.empty(0, complex),
+    peers=np.empty((0, 2), int),
 )
 
 

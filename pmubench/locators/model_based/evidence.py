@@ -41,9 +41,8 @@ class Posterior(NamedTuple):
 
     lines: np.ndarray  # (records, WIDTHS, lines) evidence, times the prior
     types: np.ndarray  # (records, types) the same at the first width
-    moments: (
-        np.ndarray
-    )  # (records, 2, lines) the evidence at the second width, times the mean of x and of x^2
+    # (records, 2, lines) the evidence at the second width, times the mean of x and of x^2
+    moments: np.ndarray
     best: np.ndarray  # (records, COLUMNS) the likeliest fit
     misfit: np.ndarray  # (records,) the least
     variance: np.ndarray  # (records,) of the record's errors, as a multiple of its neighbourhood's

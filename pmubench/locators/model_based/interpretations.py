@@ -124,7 +124,7 @@ class Interpreter:
                 change = seen.change[at] * np.exp(sign * deviations * size_error[at])[:, None]
                 parts.append((replace(seen[at], change=change), at, log_prior))
         others = self._weighed_again(parts)
-        for record in rows:
+        for record in rows.tolist():
             mixed.put(record, _joined(mixed[np.array([record])], others[others.record == record]))
 
     def _mix_mistakes(

@@ -75,7 +75,10 @@ class ModelBased:
 
     def state(self) -> dict[str, np.ndarray]:
         sensors = np.frombuffer("\n".join(self._channels.layout.names).encode(), np.uint8)
-        learnt = vars(self._weigher.table) | {"centres": self._weigher.centres, "buses": sensors}
+        learnt: dict[str, np.ndarray] = vars(self._weigher.table) | {
+            "centres": self._weigher.centres,
+            "buses": sensors,
+        }
         return learnt | _beliefs(self._weigher.prior, self._calibration)
 
     @classmethod

@@ -50,7 +50,8 @@ def _wrong_ratios(channels: LiveChannels) -> Iterator[Mistake]:
         affected = [(own, f"The currents of {sensor} read", _RATIO_SHARE)]
         if len(own) > 1:
             affected += [
-                ([one], f"{name} reads", _ONE_PHASE_SHARE) for one, name in zip(own, names, strict=True)
+                (np.array([one]), f"{name} reads", _ONE_PHASE_SHARE)
+                for one, name in zip(own, names, strict=True)
             ]
         for which, subject, share in affected:
             for ratio in _RATIOS:

@@ -33,7 +33,8 @@ class NominalModel:
         volts = channels.volts[self.source_voltages]
         nodes = channels.layout.nodes[channels.live[self.source_voltages]]
         behind, reach = _seen_from_the_source(feeder, model, nodes)
-        self._change_of_source = behind * np.tile(volts, 2) / volts[:, None]  # (phases, source channels)
+        # (phases, source channels)
+        self._change_of_source = behind * np.tile(volts, 2) / volts[:, None]
         reach = np.pad(reach * volts, ((0, 1), (0, 3 - len(nodes))))  # the extra row is GROUND
         # (channels, ABC) and (lines, 2, ABC, 1 + ABC) for each per unit of source change
         self.source_responses = (channel_rows(feeder, channels.layout) @ reach[:-1])[channels.live]
