@@ -20,6 +20,7 @@ _HOMES = {
     "PSOSVC": "svm.estimator",
     "Predictions": "locators",
     "placement_problem": "study.placing",
+    "plan_purchase": "study.purchasing",
     "evaluate": "study.evaluating",
     "train": "study.training",
     "read_model": "locators.model",

@@ -1,9 +1,13 @@
 """Lists of buses, sensors and switches, as users type them in an option or keep them in a file."""
 
+import csv
+import json
 import re
 import shlex
 from collections.abc import Collection, Iterable
 from pathlib import Path
+
+from pmubench.errors import InputError
 
 _MOST_FILE_BYTES = 2**22
 _MOST_WORDS = 8  # in one name
@@ -14,7 +18,7 @@ _KIND = re.compile(r"^\w+[@.]")  # as in meter@822 and line.sw1
 
 
 def with_files_read(values: Iterable[str] | None) -> list[str]:
-    """The values of an option, with the lines of the file in place of each `@FILE`."""
+    """The values of an option, with the lines of the file, or a plan's sensors, in place of each `@FILE`."""
     entries = []
     for value in values or ():
         entries += _lines_of(value[1:]) if value.startswith("@") else [value]
@@ -47,7 +51,25 @@ def _lines_of(file: str) -> list[str]:
     from pmubench.settings import read_text
 
     text = read_text(Path(file).expanduser(), _MOST_FILE_BYTES)  # a shell leaves the ~ in @~/sites.txt
-    return [_COMMENT.sub("", line) for line in text.split("\n")]
+    if file.lower().endswith(".json"):
+        return _sensors_of_json(file, text)
+    lines = text.split("\n")
+    for separator in ",;\t":  # a spreadsheet saves a plan's table with any of these
+        header = [cell.strip(' "').lower() for cell in lines[0].split(separator)]
+        if "sensor" in header and (len(header) > 1 or file.lower().endswith(".csv")):
+            column = header.index("sensor")
+            return [row[column] for row in csv.reader(lines[1:], delimiter=separator) if len(row) > column]
+    return [_COMMENT.sub("", line) for line in lines]
+
+
+def _sensors_of_json(file: str, text: str) -> list[str]:
+    from pydantic import TypeAdapter
+
+    try:
+        placement = json.loads(text)
+        return TypeAdapter(list[str]).validate_python(placement.get("sensors") or placement["buses"])
+    except (ValueError, KeyError, AttributeError, RecursionError):
+        raise InputError(f"{file} is not a placement. Give the JSON that `pmubench place` wrote.") from None
 
 
 def _longest_name(entry: str, words: list[re.Match[str]], of_several_words: set[str]) -> tuple[str, int]:

@@ -57,7 +57,7 @@ def users_files(command, tmp_path):
         ("train --buses a2 --out model.pkl", "ending is not .h5"),
         ("place --out own", "no placement"),
         ("place --out samples/results.json", "no placement"),
-        ("place --out xy.csv", "ending is not .json"),
+        ("place --out xy.csv", "no plan"),
         ("place --out placement.xlsx", "ending is not .json"),
         ("run --out own", "no results file"),
         ("run --out odd", "it is a folder"),

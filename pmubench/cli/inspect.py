@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from pmubench.feeder import Feeder
 
 _USUAL_PER_UNIT = (0.8, 1.2)
+_LIVE = 0.5  # per unit: a candidate's node below this is a neutral, or is not fed
 
 
 def inspect(
@@ -58,6 +59,7 @@ def inspect(
 def _facts(feeder: "Feeder", problem: str | None) -> dict[str, Any]:
     from pmubench.cli.inspect_estimate import estimate
     from pmubench.feeder.topology import loop_count
+    from pmubench.study.runner import drawing_of
 
     network = feeder.network
     kilovolts = (network.bus_volts[bus] * 3**0.5 / 1000 for bus in feeder.buses)
@@ -73,6 +75,8 @@ def _facts(feeder: "Feeder", problem: str | None) -> dict[str, Any]:
         "buses": feeder.buses,
         "candidates": feeder.candidates,
         "lines": feeder.lines,
+        "bus_details": {bus: _bus_facts(feeder, bus) for bus in feeder.buses},
+        "line_details": {line.name: line.model_dump(exclude={"name"}) for line in drawing_of(feeder).lines},
         "metres": sum(filter(None, lengths)),
         "lines_without_length": lengths.count(None),
         "profiles": Counter(element.partition(".")[0] for element in feeder.profiles),
@@ -90,11 +94,22 @@ def _facts(feeder: "Feeder", problem: str | None) -> dict[str, Any]:
     }
 
 
+def _bus_facts(feeder: "Feeder", bus: str) -> dict[str, Any]:
+    from pmubench.sensors import Sensor
+    from pmubench.study.site_rules import sensor_phases
+
+    return {"phases": sensor_phases(feeder, Sensor("pmu", bus)), "coordinates": feeder.coordinates.get(bus)}
+
+
 def _base_case(feeder: "Feeder") -> dict[str, Any]:
     network = feeder.network
     ends = (line.nodes[1] for line in feeder.line_models.values())
     letters = "".join(line.conductors for line in feeder.line_models.values())
     nodes = [n for n, letter in zip((n for end in ends for n in end), letters, strict=True) if letter != "N"]
+    sites = (int(node) for bus in feeder.candidates for node in network.phase_nodes(bus))
+    nodes += [
+        node for node in sites if node >= 0 and abs(network.voltages[node]) > _LIVE * network.base_volts[node]
+    ]
     per_unit = abs(network.voltages[nodes]) / network.base_volts[nodes]
     phases = network.phase_nodes(feeder.substation)
     power = (network.voltages[phases] * (network.feed @ network.voltages).conj()).sum() / 1000

@@ -63,8 +63,13 @@ OneConditions = Annotated[str | None, Option(metavar="NAME", help=_CONDITIONS_HE
 OneSeed = Annotated[
     int | None, Option(metavar="N", min=0, max=2**32 - 1, help="Fixes every result. Default: 0.")
 ]
-Require = Annotated[list[str] | None, _list_option("--require", help="Buses that must have a PMU")]
-Forbid = Annotated[list[str] | None, _list_option("--forbid", help="Buses that must not have one")]
+Require = Annotated[
+    list[str] | None, _list_option("--require", help="Sensors that are already owned: 848,recloser@l16")
+]
+Only = Annotated[
+    list[str] | None, _list_option("--only", help="The only sites allowed: three-phase, names, or 8*")
+]
+Forbid = Annotated[list[str] | None, _list_option("--forbid", help="Sites not allowed: names, or 8*")]
 Open = Annotated[list[str] | None, _list_option("--open", help="Switches to open: sw3,sw4")]
 Close = Annotated[list[str] | None, _list_option("--close", help="Switches to close: sw7,sw8")]
 Target = Annotated[

@@ -7,7 +7,7 @@ from typer import Argument, Option
 
 from pmubench.cli import shared
 from pmubench.errors import InputError
-from pmubench.name_lists import as_typed
+from pmubench.name_lists import as_typed, with_files_read
 
 if TYPE_CHECKING:
     from pmubench.evaluation.records import Evaluation
@@ -23,6 +23,9 @@ def train(
     ],
     more_buses: shared.MoreBuses = None,
     buses: shared.Buses = None,
+    plan: Annotated[
+        Path | None, Option(metavar="FILE", help="The sensors of a plan from `place`: its JSON or CSV.")
+    ] = None,
     locator: shared.OneLocator = None,
     conditions: shared.OneConditions = None,
     seed: shared.OneSeed = None,
@@ -54,7 +57,9 @@ def train(
 
     file = shared.output_file(out, "model.h5")
     check_output(file, MODEL)
-    if not (buses or more_buses):
+    if plan:
+        buses = [*with_files_read([f"@{plan / 'placement.json' if plan.is_dir() else plan}"]), *(buses or ())]
+    if not (buses or more_buses) and LOCATORS.name((locator or DEFAULT_LOCATOR).split(",")[0]) != "takagi":
         raise InputError("Name the PMUs' buses, as in --buses 848,850,854. `pmubench place` chooses them.")
     with shared.working(jobs):
         algorithm = Algorithm.of(LOCATORS, locator or DEFAULT_LOCATOR)

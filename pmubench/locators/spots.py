@@ -29,9 +29,14 @@ class Surveyor:
         length, reach = np.nan if line.metres is None else line.metres, self._metres_to_buses
         by_bus1 = reach.get(line.bus1, np.inf) + position * length
         by_bus2 = reach.get(line.bus2, np.inf) + (1 - position) * length
-        xy = self._xy(line, position)
+        return self._spot(min(by_bus1, by_bus2), self._xy(line, position))
+
+    def bus_spot(self, bus: str) -> Spot:
+        return self._spot(self._metres_to_buses.get(bus, np.inf), self._feeder.coordinates.get(bus))
+
+    def _spot(self, metres: float, xy: Coordinates | None) -> Spot:
         lon_lat = self._to_degrees.transform(*xy) if xy and self._to_degrees else None
-        return Spot(metres_from_substation=finite(min(by_bus1, by_bus2)), xy=xy, lon_lat=lon_lat)
+        return Spot(metres_from_substation=finite(metres), xy=xy, lon_lat=lon_lat)
 
     def _xy(self, line: Line, position: float) -> Coordinates | None:
         start, end = (self._feeder.coordinates.get(bus) for bus in (line.bus1, line.bus2))
@@ -72,7 +77,7 @@ def _transformer(feeder: Feeder, crs: str) -> "Transformer":
     known = feeder.coordinates
     lines = [line for line in feeder.line_models.values() if line.bus1 in known and line.bus2 in known]
     if not lines:
-        raise InputError(f"{feeder.name} has no bus coordinates. Add a Buscoords file, and train again.")
+        raise InputError(f"{feeder.name} has no bus coordinates. Add a Buscoords file, and start again.")
     ends = np.array([[known[line.bus1], known[line.bus2]] for line in lines])
     lon, lat = transformer.transform(ends[..., 0], ends[..., 1])
     drawing = f"The coordinates of {feeder.name} are not in {system.name}, and may be only a drawing's"

@@ -31,6 +31,25 @@ class Curves:
 
 
 @dataclass(frozen=True)
+class MeasuredSeries:
+    """Each figure is a value, and then the ends of its interval."""
+
+    name: str
+    spent: Sequence[float]
+    patrol: Sequence[tuple[float, float, float]]  # metres; empty where the lines have no lengths
+    accuracy: Sequence[tuple[float, float, float]]
+
+
+@dataclass(frozen=True)
+class Gains:
+    """Patrol and line accuracy, side by side, against what is spent."""
+
+    series: Sequence[MeasuredSeries]
+    x_label: str
+    chosen: float  # what the chosen plan spends
+
+
+@dataclass(frozen=True)
 class Intervals:
     """A dot and its interval for each method, the best at the top."""
 
@@ -57,7 +76,9 @@ class Matrix:
 class FeederMap:
     drawing: Drawing
     sensors: Sequence[str]
-    accuracy: Sequence[float | None]  # a line each; None where it met no test fault
+    accuracy: (
+        Sequence[float | None] | None
+    )  # a line each, or None where it met no test fault; None: no colours
     groups: Sequence[Sequence[str]]  # of lines that cannot be told apart, numbered from 1
 
     @property
@@ -66,7 +87,7 @@ class FeederMap:
         return len(self.drawing.lines) <= 16
 
 
-Chart = Curves | Intervals | Matrix | FeederMap
+Chart = Curves | Gains | Intervals | Matrix | FeederMap
 
 
 def confusion_matrix(labels: Sequence[str], counts: Mapping[tuple[int, int], int]) -> Matrix:

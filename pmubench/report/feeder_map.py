@@ -13,6 +13,7 @@ from matplotlib.lines import Line2D
 from pmubench.report.bus_positions import Point, kind_and_place, positions, sensor_positions
 from pmubench.report.charts import MOST_NUMBERED_GROUPS, FeederMap
 from pmubench.report.plots import legend, shortened
+from pmubench.report.scale_bar import draw_scale
 
 Segment = tuple[Point, Point]
 
@@ -50,7 +51,9 @@ def feeder_map(chart: FeederMap) -> Figure:
         axes, {name: sensors[name] for name in sensors if name != substation}, at[substation]
     )
     labels = _Labels(axes, points_per_unit, list(segments.values()), list(sensors.values()))
-    for name in list(sensors)[:_MOST_NAMED_SENSORS]:
+    crowded = len(sensors) > _MOST_NAMED_SENSORS // 2
+    named = [name for name in sensors if not (crowded and kind_and_place(name)[0] == "fci")]
+    for name in named[:_MOST_NAMED_SENSORS]:
         labels.add(shortened(name), sensors[name], size=10 if chart.is_small else 9, weight="bold")
     for number, group in enumerate(chart.groups[:MOST_NUMBERED_GROUPS], 1):
         if drawn := [segments[name] for name in group if name in segments]:
@@ -59,6 +62,7 @@ def feeder_map(chart: FeederMap) -> Figure:
     if chart.is_small:
         for bus in sorted(at.keys() - sensors.keys()):
             labels.add(shortened(bus), at[bus], size=10, color="#555555")
+    draw_scale(axes, chart.drawing)
     legend(figure, list(keys.values()), list(keys), 3 if figure.get_figwidth() < 8 else 5)
     return figure
 
@@ -84,14 +88,16 @@ def _draw_lines(
 ) -> dict[str, Artist]:
     thin = 0.6 if len(segments) > 500 else 1.0
     bands = defaultdict(list)
-    for segment, accuracy in zip(segments.values(), chart.accuracy, strict=True):
+    for segment, accuracy in zip(segments.values(), chart.accuracy or (), strict=False):
         bands[_UNTESTED if accuracy is None else _BANDS[bisect_right(_STEPS, accuracy)]].append(segment)
     grouped = [segments[name] for group in chart.groups for name in group if name in segments]
     links = [(at[near], at[far]) for near, far in chart.drawing.links if near in at and far in at]
     halo = _strokes(axes, grouped, _HALO, 11 * thin)
     link = _strokes(axes, links, "#555555", 1.4 * thin, linestyle=":")
     keys: dict[str, Artist] = {}
-    for band in (_UNTESTED, *reversed(_BANDS)):  # the worst are drawn last, on top
+    if chart.accuracy is None:
+        keys["line"] = _strokes(axes, list(segments.values()), _BANDS[-1][1], 1.5 * thin)
+    for band in (_UNTESTED, *reversed(_BANDS)) if bands else ():  # the worst are drawn last, on top
         name, colour, width = band
         if band != _UNTESTED or band in bands:
             keys[name] = _strokes(axes, bands[band], colour, width * thin)
@@ -121,10 +127,12 @@ def _draw_sensors(axes: Axes, sensors: dict[str, Point], substation: Point) -> d
     for kind, points in by_kind.items():
         name, marker = _SENSOR_MARKERS.get(kind, (kind, "P"))
         x, y = np.transpose(points)
-        (keys[name],) = axes.plot(
-            x, y, marker, color="black", markerfacecolor="white", markeredgewidth=2, markersize=8
-        )
-    (square,) = axes.plot(*substation, "s", color="black", markeredgecolor="white", markersize=11)
+        if kind == "fci":  # there may be hundreds, which must not hide the others
+            (keys[name],) = axes.plot(x, y, marker, color="#d55e00", markersize=4.5, zorder=2.1)
+        else:
+            hollow = {"markerfacecolor": "white", "markeredgewidth": 2, "markersize": 8}
+            (keys[name],) = axes.plot(x, y, marker, color="black", zorder=2.2, **hollow)
+    (square,) = axes.plot(*substation, "s", color="black", markeredgecolor="white", markersize=11, zorder=2.3)
     return {"substation": square} | keys
 
 

@@ -5,7 +5,7 @@ from importlib.resources import files
 
 from jinja2 import Environment, StrictUndefined
 
-from pmubench.report.charts import FeederMap, Matrix
+from pmubench.report.charts import FeederMap, Gains, Matrix
 from pmubench.report.document import Document, Figure
 
 
@@ -26,4 +26,4 @@ def _width(figure: Figure) -> str:
     """A "wide" figure scrolls sideways on a narrow screen, and two that are "half" share a row."""
     if isinstance(figure.chart, FeederMap | Matrix) and not figure.chart.is_small:
         return "wide"
-    return "whole" if isinstance(figure.chart, FeederMap) else "half"
+    return "whole" if isinstance(figure.chart, FeederMap | Gains) else "half"

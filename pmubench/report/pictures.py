@@ -10,7 +10,7 @@ from typing import Any, Literal
 
 from pmubench.cache import cached_file
 from pmubench.errors import one_line
-from pmubench.report.charts import Chart, Curves, Intervals, Matrix
+from pmubench.report.charts import Chart, Curves, Gains, Intervals, Matrix
 from pmubench.report.document import Figure
 
 PictureFormat = Literal["svg", "pdf"]
@@ -60,6 +60,8 @@ def _drawn(chart: Chart, format: PictureFormat, name: str) -> bytes:
         match chart:
             case Curves():
                 drawn = plots.curves(chart)
+            case Gains():
+                drawn = plots.gains(chart)
             case Intervals():
                 drawn = plots.intervals(chart)
             case Matrix():

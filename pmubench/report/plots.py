@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from itertools import cycle
 from textwrap import fill
 
+import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -13,7 +14,7 @@ from matplotlib.patches import Patch, PathPatch
 from matplotlib.path import Path
 from matplotlib.ticker import FuncFormatter, MaxNLocator, NullLocator
 
-from pmubench.report.charts import Curves, Intervals, Matrix
+from pmubench.report.charts import Curves, Gains, Intervals, Matrix
 from pmubench.report.plain_text import plain_text
 
 # Okabe and Ito's colours. Markers and dashes repeat the distinction, for print.
@@ -53,6 +54,32 @@ def curves(chart: Curves) -> Figure:
         axes.yaxis.set_major_formatter(_PERCENT)
         axes.set_ylim(_within_shares(*axes.get_ylim()))
     legend(figure, handles, names, columns)
+    return figure
+
+
+def gains(chart: Gains) -> Figure:
+    figure = Figure((2 * _WIDTH - 1, 3.6))
+    panels = {"accuracy": "Faults put on the right line"}
+    if chart.series[0].patrol:
+        panels = {"patrol": "Mean patrol, in metres"} | panels
+    for place, (name, label) in enumerate(panels.items(), 1):
+        axes, handles = _gridded(figure, len(panels), place), []
+        for series, colour, marker in zip(chart.series, COLOURS, _MARKERS, strict=False):
+            values, low, high = np.transpose(getattr(series, name))
+            axes.vlines(series.spent, low, high, color=colour, linewidth=1)
+            handles += axes.plot(series.spent, values, marker, color=colour, markersize=5)
+            axes.plot(series.spent, values, color=colour)
+            for x, value in zip(series.spent, values, strict=True):
+                text = f"{value:,.0f}" if name == "patrol" else f"{value:.0%}"
+                offset = (5, 5) if name == "patrol" else (5, -11)
+                axes.annotate(text, (x, value), offset, textcoords="offset points", size=8, color=colour)
+        handles.append(axes.axvline(chart.chosen, color="#444444", linestyle=":", linewidth=1))
+        axes.set(
+            xlabel=chart.x_label, ylabel=label, ylim=(0, None if name == "patrol" else 1.02), xmargin=0.1
+        )
+        axes.xaxis.set_major_locator(MaxNLocator(6, integer=chart.chosen > 1, steps=[1, 2, 4, 5, 10]))
+    axes.yaxis.set_major_formatter(_PERCENT)
+    legend(figure, handles, [*(series.name for series in chart.series), "the chosen plan"], 3)
     return figure
 
 
@@ -121,8 +148,8 @@ def shortened(name: str, most: int = 20) -> str:
     return name if len(name) <= most else f"{name[: most // 2]}…{name[-(most // 2 - 1) :]}"
 
 
-def _gridded(figure: Figure) -> Axes:
-    axes = figure.add_subplot()
+def _gridded(figure: Figure, columns: int = 1, place: int = 1) -> Axes:
+    axes = figure.add_subplot(1, columns, place)
     axes.grid(color="#e6e6e6")
     axes.spines[["top", "right"]].set_visible(False)
     axes.tick_params(length=0)

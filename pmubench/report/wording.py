@@ -23,6 +23,12 @@ def fixed(number: float | None, decimals: int = 0) -> str:
     return "" if number is None else f"{number:,.{decimals}f}"
 
 
+def length(metres: float | None) -> str:
+    if metres is None:
+        return ""
+    return f"{metres:,.0f} m" if metres < 1000 else f"{metres / 1000:,.1f} km"
+
+
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}" + ("" if count == 1 else "s")
 

@@ -5,6 +5,8 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from pmubench.evaluation.records import Failure, Run
 from pmubench.feeder import Feeder
 from pmubench.locators import DEFAULT_LOCATOR, LOCATORS
@@ -16,6 +18,7 @@ from pmubench.simulation import DEFAULT_CONDITIONS, Conditions, load_conditions
 from pmubench.study.algorithms import Algorithm
 from pmubench.study.evaluating import Evaluator
 from pmubench.study.placing import placed, placement_problem
+from pmubench.study.validating import Goal, Validator, accuracy_of, tied
 
 MOST_PMUS = 20  # where the search for a target stops, unless a budget says otherwise
 
@@ -82,21 +85,39 @@ class Cell:
         fewest = len(problem.required)
         usual = min(max(MOST_PMUS, fewest), fewest + len(problem.candidates))
         most = usual if self.budget is None else check_budget(problem, self.budget)
+        goal, validator = Goal(accuracy=target), Validator(self.feeder, self.conditions, self.seed)
         placements: dict[int, Placement] = {}
-        curve: dict[int, float] = {}
+        outcomes: dict[int, np.ndarray] = {}
 
         def reaches(count: int) -> bool:
             placements[count] = placement = self._place(count)
-            curve[count] = self.evaluator(placement).validation_accuracy()
-            return curve[count] >= target
+            sensors = Layout.installed(self.feeder, placement.buses).names
+            outcomes[count] = validator.outcomes(self.locator, sensors, goal)
+            return bool(goal.reached(outcomes[count]))
 
         count = fewest + bisect_left(range(fewest, most + 1), True, key=reaches)
+        curve = {pmus: float(outcomes[pmus]["right"].mean()) for pmus in sorted(outcomes)}
         reached = count <= most
         if not reached:
-            count = max(sorted(curve), key=curve.__getitem__)
+            count = max(curve, key=curve.__getitem__)
         best = placements[count]
-        found = Target(accuracy=target, reached=reached, pmus=count, curve=dict(sorted(curve.items())))
-        return replace(best, target=found)
+        found = Target(accuracy=target, reached=reached, pmus=count, curve=curve)
+        return replace(best, target=found, note=f"{best.note} {_doubts(goal, outcomes, count)}".strip())
+
+
+def _doubts(goal: Goal, outcomes: dict[int, np.ndarray], chosen: int) -> str:
+    """In sentences: how sure the chosen count's accuracy is, and what the faults could not settle."""
+    sentences = []
+    for count, own in sorted(outcomes.items()):
+        low, high = accuracy_of(own)
+        measured = f"{count} PMUs locate {low:.1%} to {high:.1%} (95% interval, {len(own):,} faults)"
+        if goal.reached(own) is None:
+            sentences.append(f"{measured}, which cannot be told apart from the target.")
+        elif count == chosen:
+            sentences.append(f"{measured}.")
+        if count < chosen and tied(own, outcomes[chosen], goal):
+            sentences.append(f"The plans with {count} and {chosen} PMUs cannot be told apart.")
+    return " ".join(sentences)
 
 
 def run(

@@ -68,14 +68,6 @@ class Evaluator:
 
         return self._once(["test", conditions, stress], Evaluation, measure)
 
-    def validation_accuracy(self) -> float:
-        """Line accuracy on the validation faults, which leaves the test faults unspent."""
-
-        def measure() -> float:
-            return assess(self.model, self.locator, {"test": self._parts["validation"]}).location.accuracy
-
-        return self._once("validation", float, measure)
-
     @cached_property
     def _parts(self) -> dict[str, Events]:
         return events_for(self.locator, self.feeder, self.sensors, self.conditions, self.seed, TRAINING_PARTS)

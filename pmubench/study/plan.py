@@ -19,6 +19,7 @@ from pmubench.simulation import DEFAULT_CONDITIONS, Conditions, load_conditions
 from pmubench.simulation.conditions import BUILT_IN, MOST_FAULTS
 from pmubench.study.algorithms import Algorithm, distinct_algorithms
 from pmubench.study.cells import Cell
+from pmubench.study.site_rules import forbidden_sensors
 
 DEFAULT_METHODS = ("separability", "fsnr-svm")
 
@@ -42,6 +43,7 @@ class Study(BaseModel):
     seeds: Annotated[_OneOrMore[Annotated[int, Field(ge=0, lt=2**32)]], Field(min_length=1)] = [0]
     budget: int | None = None
     require: _OneOrMore[str] = []
+    only: _OneOrMore[str] = []
     forbid: _OneOrMore[str] = []
     target: Annotated[float, Field(gt=0, le=1)] | None = None
     faults: Annotated[int, Field(ge=200, le=MOST_FAULTS)] | None = None  # replaces the conditions' own
@@ -66,13 +68,16 @@ class Study(BaseModel):
     def drawn_conditions(self) -> list[Conditions]:
         return _named_apart(self._loaded(self.conditions))
 
+    def loaded_feeders(self) -> list[Feeder]:
+        return _named_apart(map(self._feeder, self.feeders))
+
     def cells(self) -> list[Cell]:
         """Every combination. Whatever was mistyped is refused here, before any work."""
         methods, locators, pairs = self._methods(), self._locators(), self._training_and_tests()
         cells = []
-        for feeder in _named_apart(map(self._feeder, self.feeders)):
-            names = (*feeder.buses, *feeder.lines)
-            require, forbid = tuple(split_names(self.require, names)), tuple(split_names(self.forbid, names))
+        for feeder in self.loaded_feeders():
+            require = tuple(split_names(self.require, (*feeder.buses, *feeder.lines)))
+            forbid = forbidden_sensors(feeder, self.only, self.forbid, require)
             shared = self.budget, require, forbid, self.target, self.stress
             crossed = product(pairs, dict.fromkeys(self.seeds), locators, methods)
             for (training, tests), seed, locator, method in crossed:

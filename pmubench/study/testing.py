@@ -29,7 +29,7 @@ def assess(
     feeder, test = model.feeder, parts["test"]
     faults, reports = test.faults, test.reports(model.buses)
     seen = reports.measurements()
-    answers, seconds = _answers(model, seen if lost is None else seen.without(lost), faults)
+    answers, seconds = answers_of(model, seen if lost is None else seen.without(lost), faults)
     correct = answers.line == faults.line
     return Evaluation(
         feeder=feeder.name,
@@ -53,7 +53,7 @@ def assess(
     )
 
 
-def _answers(model: Model, measurements: Measurements, faults: Faults) -> tuple[ScoredAnswers, float]:
+def answers_of(model: Model, measurements: Measurements, faults: Faults) -> tuple[ScoredAnswers, float]:
     """The locator is shown the measurements alone, a batch at a time. Also gives the seconds that it took."""
     lines, seconds = len(model.feeder.lines), []
     size = min(_BATCH_ENTRIES // lines + 1, _BATCH_RECORDS)
