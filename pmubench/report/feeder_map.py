@@ -3,6 +3,7 @@
 from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from matplotlib.artist import Artist
@@ -130,7 +131,7 @@ def _draw_sensors(axes: Axes, sensors: dict[str, Point], substation: Point) -> d
         if kind == "fci":  # there may be hundreds, which must not hide the others
             (keys[name],) = axes.plot(x, y, marker, color="#d55e00", markersize=4.5, zorder=2.1)
         else:
-            hollow = {"markerfacecolor": "white", "markeredgewidth": 2, "markersize": 8}
+            hollow: dict[str, Any] = {"markerfacecolor": "white", "markeredgewidth": 2, "markersize": 8}
             (keys[name],) = axes.plot(x, y, marker, color="black", zorder=2.2, **hollow)
     (square,) = axes.plot(*substation, "s", color="black", markeredgecolor="white", markersize=11, zorder=2.3)
     return {"substation": square} | keys

@@ -27,7 +27,7 @@ def metres_a_unit(drawing: Drawing) -> float | None:
 
 def draw_scale(axes: Axes, drawing: Drawing) -> None:
     """In the margin at the lower left."""
-    (left, right), inches = axes.get_xlim(), axes.bbox.size / axes.figure.dpi
+    (left, right), inches = axes.get_xlim(), np.divide(axes.bbox.size, axes.figure.dpi)
     x, y = np.array([0.15, 0.1]) / inches
     words = "Not to scale: the file's coordinates are missing, or do not follow the lines' lengths"
     if scale := metres_a_unit(drawing):

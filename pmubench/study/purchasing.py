@@ -179,6 +179,9 @@ def _purchase(trials: _Trials, chosen: SensorPlan, rule: SensorPlan | None, pric
         metres_of(feeder, feeder.lines),
     )
     intact = ValidationFigures.of(validator.outcomes(trials.locator, chosen.sensors)) if chosen.lost else None
+    target = None
+    if goal:
+        target = PurchaseTarget(**vars(goal), reached=bool(goal.reached(outcomes)), pmus=len(buses))
     return Purchase(
         feeder=feeder.name,
         locator=trials.locator.label,
@@ -192,9 +195,9 @@ def _purchase(trials: _Trials, chosen: SensorPlan, rule: SensorPlan | None, pric
         owned=list(problem.installed.names),
         bought=list(chosen.bought),
         curve=curve,
-        simple_rule=rule and trials.point(rule, trials.locator, trials.outcomes(rule), chosen),
+        simple_rule=trials.point(rule, trials.locator, trials.outcomes(rule), chosen) if rule else None,
         intact=intact,
-        target=goal and PurchaseTarget(**vars(goal), reached=bool(goal.reached(outcomes)), pmus=len(buses)),
+        target=target,
         feeder_metres=whole,
         ambiguous_metres=whole and round(sum(group.metres or 0 for group in groups), 1),
         ambiguous=groups,
