@@ -14,7 +14,7 @@ def test_planning_8500(versus, public_feeders):
     plans, _ = versus(
         "Plan a purchase of three kinds of sensor, IEEE 8500",
         lambda: plan_sensors(problem),
-        lambda: pb.place(feeder, budget=12),
+        lambda: pb.place(pb.placement_problem(feeder), budget=12),
         "placing 12 PMUs",
         baseline_kind="floor",
         target=1 / 5,
