@@ -44,7 +44,7 @@ class _Errors:
 
     @classmethod
     def under(cls, conditions: Conditions) -> "_Errors":
-        frames = FRAMES
+        frames: float = FRAMES
         if conditions.cycles:
             frames = 2 / (1 / FRAMES + 1 / min(np.sqrt(np.prod(conditions.cycles)), FRAMES))
         gain = _deviation(conditions.gain_error, conditions.angle_error_degrees)

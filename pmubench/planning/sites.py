@@ -41,7 +41,8 @@ def _site_count(problem: PlanningProblem, kind: str) -> int:
 def _dividing(problem: PlanningProblem, paths: FaultPaths, offered: list[Sensor], count: int) -> list[Sensor]:
     """Sensors on lines, each of which parts the most metres from the most others."""
     metres, (start, stop) = metres_at_buses(problem, paths), paths.sides(sensor.line for sensor in offered)
-    zones, chosen = [metres], []
+    zones = [metres]
+    chosen: list[int] = []
     for _ in range(min(count, len(offered))):
         beyond = np.array([sums_between(zone, start, stop) for zone in zones])
         parted = beyond * (np.sum(zones, axis=1)[:, None] - beyond)

@@ -38,9 +38,8 @@ class Instruments(BaseModel):
     change_error: Share = 0  # and every channel's change by up to this
     change_error_degrees: _Degrees = 0
     indicator_error: Share = 0  # how often an indicator's phase shows the wrong state
-    cycles: tuple[_Cycles, _Cycles] | None = (
-        None  # a fault's duration, log-uniform; None: FRAMES steady frames
-    )
+    # A fault's duration, log-uniform. None: FRAMES steady frames.
+    cycles: tuple[_Cycles, _Cycles] | None = None
     window: Literal["P", "M"] = "P"  # the class of the sensors' window, where the fault has a duration
     frame_rate: Annotated[float, Field(ge=10, le=240)] = 60  # frames a second
 

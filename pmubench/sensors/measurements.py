@@ -90,25 +90,37 @@ class Measurements:
 
 
 class LatchedMeasurements(Measurements):
-    """Keeps one number for each channel of an indicator, and makes frames of it only on request."""
+    """Keeps one number for each channel of an indicator, and makes frames of it only on request.
+
+    The frames of a hundred indicators would take gigabytes, and the model-based locator reads none of them.
+    So the dependence is turned round: `Measurements` stores `before` and `during`, and derives
+    `without_indicators` and `indications`, while these records store the last two and derive the first two.
+    They keep the inherited `__init__`, which `dataclasses.replace` calls with frames.
+    """
 
     @classmethod
     def joining(cls, layout: Layout, others: Measurements, indications: np.ndarray) -> "LatchedMeasurements":
         """`others` are the records of `layout.without_indicators`."""
         joined = cls.__new__(cls)  # `__init__` would ask for the frames
-        shared = {name: getattr(others, name) for name in ("before_weights", "during_weights", "size_error")}
-        vars(joined).update(shared, layout=layout, without_indicators=others, indications=indications)
+        vars(joined).update(  # a frozen record takes no assignment
+            layout=layout,
+            without_indicators=others,
+            indications=indications,
+            before_weights=others.before_weights,
+            during_weights=others.during_weights,
+            size_error=others.size_error,
+        )
         return joined
 
     def __getitem__(self, records: np.ndarray | slice) -> Measurements:
         return self.joining(self.layout, self.without_indicators[records], self.indications[records])
 
     @cached_property
-    def before(self) -> np.ndarray:  # type: ignore[override]
+    def before(self) -> np.ndarray:
         return _followed_by(self.without_indicators.before, 0 * self.indications[:, None])
 
     @cached_property
-    def during(self) -> np.ndarray:  # type: ignore[override]
+    def during(self) -> np.ndarray:
         return _followed_by(self.without_indicators.during, self.indications[:, None])
 
     @cached_property

@@ -44,9 +44,8 @@ class _Keys(Instruments):
     # Uniform: one of these. Log-uniform: lowest and highest.
     r_ground: Annotated[tuple[_Ohms, ...], Field(min_length=1)] = (1.0, 5.0, 10.0, 20.0)
     faults: Annotated[int, Field(ge=200, le=MOST_FAULTS)] | None = None  # None: by the feeder's size
-    most_placement_samples: Annotated[int, Field(ge=1, le=MOST_FAULTS)] = (
-        5000  # but 6 a (line, type) at least
-    )
+    # Each (line, type) gets at least 6, whatever this says.
+    most_placement_samples: Annotated[int, Field(ge=1, le=MOST_FAULTS)] = 5000
 
     @field_validator("cycles", "type_shares", mode="before")
     @classmethod

@@ -40,11 +40,6 @@ def current_rows(
     return sparse.vstack([feed, sparse.csr_array(entries, (len(labels), feed.shape[1]))], "csr")
 
 
-def snapshot_phasors(feeder: Feeder, layout: Layout) -> np.ndarray:
-    """(channels,) the phasor behind each in the feeder's own snapshot; 0 on an absent phase."""
-    return channel_rows(feeder, layout) @ feeder.network.voltages
-
-
 def metered(feeder: Feeder, layout: Layout, lines: np.ndarray, ports: np.ndarray) -> np.ndarray:
     """(lines, ports, current channels) whether what a fault draws at a port passes straight through a sensor.
 
