@@ -179,6 +179,28 @@ def test_coordinates_are_read_and_their_absence_is_only_noted(load):
     assert "lost.csv" in load("buscoords lost.csv").notes[0]
 
 
+@pytest.mark.parametrize(
+    "row",
+    [
+        '"pole 7",1.5,2',
+        "'Pole 7' 1.5 2",
+        "[pole 7], 1.5, 2",
+        "pole 7,1.5,2",
+        "pole 7;1,5;2",
+        '"pole 7";"1,5";"2"',
+    ],
+)
+def test_a_bus_with_a_space_in_its_name_keeps_its_coordinates(load, row):
+    spur = 'new line.spur bus1=fork bus2="pole 7" linecode=wire\nbuscoords xy.csv'
+    feeder = load(spur, {"xy.csv": f"head 3, 4\n{row}"})
+    assert (feeder.coordinates, feeder.notes) == ({"head": (3, 4), "pole 7": (1.5, 2)}, ())
+
+
+def test_a_row_of_coordinates_that_cannot_be_read_is_noted(load):
+    (note,) = load("buscoords xy.csv", {"xy.csv": "bus,x,y\nhead,1,2\nfork,3"}).notes
+    assert "the first is line 3" in note
+
+
 def test_allowed_duplicates_stay_two_lines(load):
     assert load(f"set allowduplicates=yes\n{SPUR}{SPUR}").lines == ("main", "spur", "spur_copy2")
 

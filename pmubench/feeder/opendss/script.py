@@ -256,20 +256,29 @@ class _Reader:
 
     def read_coordinates(self, name: str, swap: bool) -> None:
         try:
-            rows = self.files.rows(self.locate(name))
+            rows = self.files.rows(self.locate(name), named=True)
         except InputError:
             self.skip(f"the coordinates in {name}, which cannot be read")  # they only serve drawings
             return
-        for _, cells in rows:
-            self.place_bus([cells[0], *cells[2:0:-1]] if swap else cells)
+        unread = []
+        for number, cells in rows:
+            placed = self.place_bus([cells[0], *cells[2:0:-1]] if swap else cells)
+            is_heading = number == rows[0][0]
+            if not placed and not is_heading:
+                unread.append(number)
+        if unread:
+            self.skip(f"the rows of {name} that are not a bus, x and y (the first is line {unread[0]})")
 
-    def place_bus(self, cells: list[str]) -> None:
+    def place_bus(self, cells: list[str]) -> bool:
+        """Whether the cells are a bus, its x and its y."""
         if (
             len(cells) >= 3
             and (x := to_number(cells[1])) is not None
             and (y := to_number(cells[2])) is not None
         ):
             self.coordinates[cells[0].lower()] = (x, y)
+            return True
+        return False
 
     def keep(self, text: str, kind: str, name: str = "") -> None:
         self.statements.append(Statement(text.rstrip(" "), self.place, kind, name))

@@ -17,7 +17,10 @@ MOST_FILES = 20_000
 MOST_REPEATS = 200  # of one script file
 
 _ELSEWHERE = re.compile(r"[A-Za-z]:|/")
-_CELL = re.compile(r"[^ ,;\"]+")
+_CELL = re.compile(r""""([^"]*)"|'([^']*)'|\(([^()]*)\)|\[([^][]*)\]|\{([^{}]*)\}|([^ ,;"]+)""")
+_DECIMAL_COMMA = re.compile(r",(?=\d)")
+# A spreadsheet puts no quotes round `pole 7` in `pole 7,501000,4001000`.
+_BARE_NAME = re.compile(r"""^[^ ,;"'(\[{!][^,;"!]*+(?=(?:[,;] *+[-+.\d][^ ,;]*+ *+){2})""")
 
 
 class ScriptFiles:
@@ -33,12 +36,12 @@ class ScriptFiles:
             raise InputError(f"{path.name} is read more than the limit of {MOST_REPEATS} times.")
         return read_text(path, MOST_BYTES)
 
-    def rows(self, path: Path) -> list[tuple[int, list[str]]]:
-        """The numbered rows of a table. Where semicolons separate the cells, a comma is a decimal mark."""
+    def rows(self, path: Path, named: bool = False) -> list[tuple[int, list[str]]]:
+        """The numbered rows of a table. If `named`, each starts with a name, which may hold spaces."""
         self._count(path)
         rows = []
         for number, line in command_lines(read_text(path, MOST_BYTES)):
-            cells = _CELL.findall(line.replace(",", ".") if ";" in line else line)
+            cells = _cells(_BARE_NAME.sub(r'"\g<0>"', line) if named else line)
             if cells and not line.startswith(("!", "//")):
                 rows.append((number, cells))
         return rows
@@ -71,6 +74,13 @@ class ScriptFiles:
             )
         if len(self._reads) > MOST_FILES:
             raise InputError(f"With {path.name}, the feeder passes the limit of {MOST_FILES:,} files.")
+
+
+def _cells(line: str) -> list[str]:
+    """OpenDSS's quotes keep a cell whole. Where semicolons part the cells, a comma is a decimal mark."""
+    if ";" in line:
+        line = _DECIMAL_COMMA.sub(".", line)
+    return [cell for groups in _CELL.findall(line) if (cell := "".join(groups).strip(" "))]
 
 
 def to_number(text: str) -> float | None:
