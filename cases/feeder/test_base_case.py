@@ -28,6 +28,12 @@ new line.onward bus1=out bus2=end linecode=wire length=1 units=km
             "collapsed: bus farm",
         ),
         (REGULATOR + "transformer.boost.kvs=[34.5 13.8]", "low even with no load.* kV"),
+        ("vsource.source.basekv=115", "100% of the load .* town is rated 12.47 kV, .* tip gives it 115 kV"),
+        ("load.town.kv=115", "town is rated 115 kV, and bus tip gives it 12.47 kV"),
+        (
+            REGULATOR + "transformer.boost.kvs=[4.16 0.48]\nload.town.bus1=end kv=0.48 kw=1",
+            "town is rated 0.48 kV, and bus end gives it 1.4",
+        ),
         ("set defaultbasefrequency=50", "source at bus head is at 60 Hz and the solution at 50 Hz"),
         ("vsource.source.frequency=50", "source at bus head is at 50 Hz and the solution at 60 Hz"),
         ("vsource.source.pu=0", "source at bus head is set to 0 pu"),
@@ -63,3 +69,17 @@ def test_a_line_across_a_regulator_is_noted_and_makes_a_loop(load):
     shorted, sound = load(SPUR + REGULATOR + across), load(SPUR + REGULATOR + across, open="across")
     assert "The line across shorts the regulator boost" in shorted.notes[0]
     assert (loop_count(shorted), loop_count(sound), sound.notes) == (1, 0, ())
+
+
+@pytest.mark.parametrize(
+    ("text", "noted"),
+    [
+        ("load.town.kv=7.2", ["100% of the load"]),
+        ("new load.farm phases=1 bus1=tip.1 kv=12.47 kw=2700 pf=1", ["75% of the load"]),
+        ("new load.shop bus1=tip kv=115 kw=100 pf=1", ["10% of the load"]),
+        ("new load.farm phases=1 bus1=tip.1 kv=7.2 kw=900", []),
+        ("new load.farm phases=1 bus1=tip.1.2 kv=12.47 kw=900", []),
+    ],
+)
+def test_a_common_slip_in_kv_or_a_few_misrated_loads_are_only_noted(load, text, noted):
+    assert [note.partition(" is rated")[0] for note in load(SPUR + text).notes] == noted

@@ -9,6 +9,7 @@ import numpy as np
 from pmubench.errors import listed
 from pmubench.feeder.opendss.circuit import Branch, Circuit, read_load_watts
 from pmubench.feeder.opendss.engine import Engine
+from pmubench.feeder.opendss.load_ratings import LoadRating, rating_problem
 from pmubench.feeder.opendss.roles import Roles
 from pmubench.feeder.opendss.supply import Supply
 from pmubench.feeder.record import GROUND
@@ -19,8 +20,15 @@ _MOST_UNACCOUNTED = 0.05  # of the substation's volt-amperes
 _LEAST_WATTS = 100.0
 
 
-def base_case_problem(dss: Engine, circuit: Circuit, supply: Supply, roles: Roles) -> str | None:
-    return _dead_source(circuit) or _collapse(circuit, supply, roles) or _lost_load(dss, circuit, roles)
+def base_case_problem(
+    dss: Engine, circuit: Circuit, supply: Supply, roles: Roles, ratings: list[LoadRating]
+) -> str | None:
+    return (
+        _dead_source(circuit)
+        or rating_problem(ratings)
+        or _collapse(circuit, supply, roles)
+        or _lost_load(dss, circuit, roles)
+    )
 
 
 def _dead_source(circuit: Circuit) -> str | None:

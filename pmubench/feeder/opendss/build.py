@@ -7,6 +7,7 @@ from pmubench.feeder.opendss.base_case import base_case_problem, bypass_notes
 from pmubench.feeder.opendss.circuit import METRES, Branch, Circuit, read_circuit, read_feed
 from pmubench.feeder.opendss.devices import Device, read_devices, read_protection
 from pmubench.feeder.opendss.engine import Engine
+from pmubench.feeder.opendss.load_ratings import rating_notes, read_load_ratings
 from pmubench.feeder.opendss.options import FeederOptions
 from pmubench.feeder.opendss.roles import assign_roles
 from pmubench.feeder.opendss.supply import find_supply
@@ -30,6 +31,7 @@ def build_feeder(
     supply = find_supply(circuit)
     roles = assign_roles(circuit, supply, options.substation, options.secondaries)
     devices = read_devices(dss)
+    ratings = read_load_ratings(dss, circuit, supply, roles)
     all_have_metres = all(branch.span and branch.span.metres for branch in roles.faultable)
     units = {} if all_have_metres else _written_units(script)
     lines = [_line(branch, letters, units.get(branch.name)) for branch, letters in roles.faultable.items()]
@@ -59,9 +61,9 @@ def build_feeder(
         switches=_switches(circuit, devices),
         protection=read_protection(dss, devices),
         secondaries=options.secondaries,
-        notes=tuple(bypass_notes(circuit, supply)),
+        notes=(*bypass_notes(circuit, supply), *rating_notes(ratings)),
     )
-    return feeder, base_case_problem(dss, circuit, supply, roles)
+    return feeder, base_case_problem(dss, circuit, supply, roles, ratings)
 
 
 def _switches(circuit: Circuit, devices: list[Device]) -> dict[str, bool]:
