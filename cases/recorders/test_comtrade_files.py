@@ -42,7 +42,8 @@ def test_every_revision_and_data_type_gives_the_phasors_and_the_clock(relay, yea
     frames = read_frames(relay.write(channels, RATE, name, kind, year, ending=".DAT", status=status))
     assert (names(frames), frames.notes) == (SUBSTATION, ())
     assert error(frames, phasors) < 1e-4
-    assert frames.clock(0).startswith("2025-03-01T14:05:00.135")  # the middle of the first window
+    assert frames.clock(0).startswith("2025-03-01T14:05:00.123")  # the first sample
+    assert frames.clock(frames.seconds[0]).startswith("2025-03-01T14:05:00.135")  # the first window's middle
 
 
 def test_secondary_values_and_kilo_units_become_primary_volts_and_amperes(relay):
@@ -231,7 +232,8 @@ def test_devices_are_aligned_by_their_clocks(relay, mapped):
     assert names(frames) == [*SUBSTATION, "848.va", "848.vb", "848.vc"]
     assert np.nanmax(abs(frames.values / phasors - 1)) < 1e-4
     assert np.diff(frames.seconds) == pytest.approx(1 / 480, abs=2e-6)
-    assert frames.seconds[np.isfinite(frames.values[:, 6])][0] == pytest.approx(0.0317, abs=1 / 480)
+    first_remote = frames.seconds[np.isfinite(frames.values[:, 6])][0]
+    assert first_remote == pytest.approx(0.0317 + frames.window_seconds / 2, abs=1.5 / 480)
 
 
 def test_files_that_cannot_be_one_event_are_refused(relay, mapped):

@@ -30,6 +30,7 @@ def test_it_lists_the_channels_and_the_fault(command, relay):
     assert (listed["IB"], listed["VB"]) == (("A", pytest.approx(100)), ("V", pytest.approx(7200)))
     (fault,) = facts["faults"]
     assert (fault["phases"], fault["amperes"]) == ("B", pytest.approx(3000, rel=1e-3))
+    assert fault["onset"] == pytest.approx(0.2, abs=0.004)  # from the first sample
     assert "Fault at 2025-03-01T14:05:00.3" in command("inspect", path).out
 
 
@@ -85,5 +86,5 @@ def test_a_file_with_stamps_alone_agrees_with_a_fourier_transform_of_its_bytes(c
 def test_another_simulators_fault_is_steady_within_a_tenth_of_a_percent(recordings):
     folder = recordings / "pnnl-ieee123"
     frames = read_frames(folder / "f1_1b274run.cfg", read_channel_map(folder / "channels.toml"))
-    amperes = frames.values[frames.seconds > 0.155, 4]  # while its offset is still large
+    amperes = frames.values[frames.seconds > 0.165, 4]  # while its offset is still large
     assert (frames.channels[4].name, abs(amperes / amperes[-1] - 1).max() < 1e-3) == ("150.ib", True)

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from dataclasses import replace
-from datetime import timedelta
 
 import numpy as np
 
@@ -115,7 +114,8 @@ def _from_waveforms(
     """The frames with those channels filled in, and the file's sample at each frame."""
     traces, meanings = zip(*(next(iter(parts.items())) for parts in waveforms.values()), strict=True)
     # Counted from a whole second of the clock, so that every device's angles have one reference.
-    seconds = file.seconds + (file.start.microsecond / 1e6 if file.start else 0)
+    past_the_second = file.start.microsecond / 1e6 if file.start else 0
+    seconds = file.seconds + past_the_second
     is_current = np.array([meaning.quantity == "i" for meaning in meanings])
     found = estimate_phasors(seconds, [trace.values for trace in traces], is_current, hertz)
     values = np.full((len(found.seconds), len(blank.channels)), np.nan, found.phasors.dtype)
@@ -128,9 +128,8 @@ def _from_waveforms(
         notes += (f"Cycles that look saturated or clipped are left out of {listed(distorted)}.",)
     frames = replace(
         blank,
-        seconds=found.seconds - found.seconds[0],
+        seconds=found.seconds - past_the_second,
         values=values,
-        start=file.start and file.start + timedelta(seconds=found.seconds[0] - seconds[0]),
         hertz=hertz,
         window_seconds=WINDOW_CYCLES / hertz,
         overlap=FRAMES_A_CYCLE,

@@ -29,7 +29,7 @@ class Frames:
     A frame's time is the middle of the window that made it. All angles share one reference, which may drift.
     """
 
-    seconds: np.ndarray  # (frames,) ascending from 0, with the stamps' rounding taken out
+    seconds: np.ndarray  # (frames,) ascending, from the first sample; the stamps' rounding is taken out
     values: np.ndarray  # (frames, channels) complex rms volts or amperes, primary; NaN where there is none
     channels: tuple[Channel, ...]
     start: datetime | None = None  # the clock at second 0, if the file tells it

@@ -36,7 +36,7 @@ class Recording:
 
     measurements: Measurements  # one record; one with no change if nothing happens
     dark: tuple[str, ...]
-    onset: float | None  # seconds from the first frame; None if nothing happens
+    onset: float | None  # seconds from the file's first sample; None if nothing happens
     notes: tuple[str, ...]
     stages: tuple[RecordedStage, ...] = field(repr=False)  # of every fault, in order of time
     series: PhasorSeries = field(repr=False)

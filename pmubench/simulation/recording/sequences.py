@@ -23,7 +23,7 @@ _LOST_LOAD = 0.05  # of a current
 class SeenFault:
     """What the frames alone tell of a fault."""
 
-    onset: float  # seconds from the first frame
+    onset: float  # seconds from the file's first sample
     duration: float  # seconds of fault current, over all its shots
     shots: int
     phases: str  # those whose currents changed most, or failing currents whose voltages did: "BC"
