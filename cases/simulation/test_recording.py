@@ -238,7 +238,9 @@ def test_a_feeder_that_exports_keeps_its_currents_and_its_fault(read, star_file,
 
 def test_a_channel_that_is_no_sensor_of_the_model_gets_a_note(read, truth):
     recording = read(as_text(truth, *stream(truth, step())), buses=["822", "848"])
-    assert "not used: 890.va magnitude" in recording.notes[0]
+    assert recording.notes == ("The model does not use the channels at bus 890.",)
+    text = as_text(truth, *stream(truth, step())).replace("890.v", "pole9.v")
+    assert "not used: pole9.va magnitude" in read(text, buses=["822", "848"]).notes[0]
 
 
 @pytest.mark.parametrize("conditions", [FIELD, UTILITY], ids=["field", "utility"])
@@ -361,3 +363,27 @@ def test_a_fault_that_grows_gives_a_record_of_each_stage(read, truth, ieee34, be
 def test_a_bad_recording_gets_a_message_that_names_the_cause(read, truth, pattern, new, message):
     with pytest.raises(pb.InputError, match=f"event.csv: .*{message}"):
         read(re.sub(pattern, new, as_text(truth, *stream(truth, step()))))
+
+
+def test_channels_at_the_feeders_other_buses_get_one_short_sentence(read, ieee34):
+    everywhere = exactly(ieee34, pb.Fault("l14", "BCG"), (*BUSES, "802", "806", "808"))
+    recording = read(as_text(everywhere, *stream(everywhere, step())))
+    assert recording.notes == ("The model does not use the channels at 3 other buses.",)
+
+
+@pytest.mark.parametrize(
+    ("written", "expected"),
+    [(step(25, 15), 1), (np.zeros(40), 0), (np.ones(40), np.nan), (None, np.nan)],
+    ids=["set soon after the fault", "never set", "set before the fault", "missing"],
+)
+def test_an_indicator_counts_only_if_it_is_there_and_was_clear(read, truth, written, expected):
+    text = as_text(truth, *stream(truth, step()))
+    if written is not None:
+        cells = ["line.l3.fa,line.l3.fb,line.l3.fc", *(f"{state},{state},{state}" for state in written)]
+        text = "\n".join(f"{row},{more}" for row, more in zip(text.splitlines(), cells, strict=True))
+    recording = read(text, buses=(*BUSES, "fci@l3"))
+    assert recording.measurements.phasors[0, 1, -3:].real == pytest.approx([expected] * 3, nan_ok=True)
+    assert (recording.onset, recording.dark) == (
+        pytest.approx(20 / 60),
+        ("fci@l3",) if np.isnan(expected) else (),
+    )

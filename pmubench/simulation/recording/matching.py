@@ -60,9 +60,21 @@ def matched_values(frames: Frames, expected: Expected) -> tuple[np.ndarray, list
                 "Check the phase letters, and that the recording is this feeder's."
             )
     values[_lost(values, expected) | _stuck(values, layout)] = np.nan
-    headings = listed([channel.heading for channel in unused])
-    note = f"These channels are no sensor of the model, and are not used: {headings}."
-    return values, [note] if unused else []
+    return values, _unused_notes(unused, expected)
+
+
+def _unused_notes(unused: list[Channel], expected: Expected) -> list[str]:
+    """Channels at the feeder's other buses are only counted. Any other may be misnamed, and is listed."""
+    feeder, sensed = expected.feeder, {sensor.bus for sensor in expected.layout.sensors}
+    places = {channel: _place(channel, feeder) for channel in unused}
+    buses = {place for place in places.values() if feeder.has_bus(place)} - sensed
+    notes = []
+    if buses:
+        where = f"bus {min(buses)}" if len(buses) == 1 else f"{len(buses):,} other buses"
+        notes.append(f"The model does not use the channels at {where}.")
+    if headings := [channel.heading for channel, place in places.items() if place not in buses]:
+        notes.append(f"These channels are no sensor of the model, and are not used: {listed(headings)}.")
+    return notes
 
 
 def _columns(frames: Frames, expected: Expected) -> tuple[dict[int, int], list[Channel]]:
