@@ -91,6 +91,8 @@ def test_an_unambiguous_variant_gives_the_same_settings(tmp_path, old, new):
         ("[[spans]]", "spans.1.length_km is missing"),
         ("noise = 1\nNoise = 2", "noise is set twice"),
         ("C = [0,5, 1,5]", r"C = \[0, 5, 1, 5\]: .*at most 2"),
+        ("C = 1e6", r"C = 1000000.0: it takes a list .* \[lowest, highest\]"),
+        ("C = [1]", r"C = \[1\]: it needs more values.* \[lowest, highest\]"),
         ("noise = -1", "noise = -1: .*greater than or equal to 0"),
         ("noise = nan", "noise = nan"),
         ("C = " + "[" * 5000, "nested too deeply"),

@@ -38,7 +38,9 @@ def check_output(path: str | os.PathLike[str], *kinds: FileKind) -> FileKind:
     _check_not_special(target, path)
     kind = next((kind for kind in kinds if Path(path).suffix.lower() in kind.endings), None)
     if kind is None:
-        endings = " or ".join(dict.fromkeys(kind.endings[0] for kind in kinds))
+        usual = [kind.endings[0] for kind in kinds]
+        others = [ending for kind in kinds for ending in kind.endings[1:] if ending]
+        endings = " or ".join(dict.fromkeys(usual + others))
         also = ", and would replace an input file or your own work" if target.exists() else ""
         raise InputError(f"Cannot write {path}: its ending is not {endings}{also}. Give such a name.")
     if target.exists() and target.stat().st_size and not kind.describes(target):
