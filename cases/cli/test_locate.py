@@ -103,7 +103,7 @@ def test_a_quiet_recording_has_no_fault(command, model_file, record):
     assert (found["verdict"], found["lines"], found["onset_seconds"]) == ("no fault", [], None)
 
 
-def test_a_poor_fit_says_so_and_still_sends_the_crew_somewhere(command, model_file, record, star_file):
+def test_a_poor_fit_says_so_and_still_sends_the_crew_somewhere(command, model_file, model, record, star_file):
     longer = star_file.read_text().replace(
         "bus2=hub linecode=three length=1", "bus2=hub linecode=three length=9"
     )
@@ -112,6 +112,8 @@ def test_a_poor_fit_says_so_and_still_sends_the_crew_somewhere(command, model_fi
     found = command("locate", model_file, "other.csv", "--json").json
     assert (found["verdict"], found["fault_type"][:3]) == ("does not fit the model", "ABC")
     assert found["stretches"]
+    assert any("under field conditions" in note and "--conditions utility" in note for note in found["notes"])
+    assert "kinder" not in str(pb.locate(replace(model, conditions=UTILITY), "other.csv").notes)
     assert found["spot"]["metres_from_substation"] > 0
     assert "does not fit the model" in command("locate", model_file, "other.csv").out
 
@@ -233,6 +235,16 @@ def test_geojson_holds_the_stretches_in_degrees(command, model_file, folder):
     assert latitude == pytest.approx(36.1447, abs=1e-4)
 
 
+def test_a_fault_that_is_not_on_the_map_says_so(command, model, folder):
+    known = {bus: xy for bus, xy in model.feeder.coordinates.items() if bus != "b2"}
+    pb.write_model("partial.h5", replace(model, feeder=replace(model.feeder, coordinates=known)))
+    printed = command("locate", "partial.h5", folder, "--out", "map.geojson", "--crs", UTM_17N).out
+    unmapped, *_, mapped = json.loads(Path("map.geojson").read_text())["features"]
+    assert (unmapped["geometry"], "map" in mapped["properties"]["notes"]) == (None, False)
+    assert "not on the map: the feeder's files give no coordinates for b2" in unmapped["properties"]["notes"]
+    assert printed.count("Not on the map, for lack of coordinates: the stretches on b2") == 1
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [
@@ -242,7 +254,7 @@ def test_geojson_holds_the_stretches_in_degrees(command, model_file, folder):
         (["--crs", "the moon"], "Unknown coordinate system"),
         (["--out", "fault.csv"], "fault.csv"),
         (["--out", "located.xlsx"], ".geojson"),
-        (["--plot", "event.jpg"], ".png"),
+        (["--plot", "event.jpg"], ".png or .svg or .pdf"),
         (["--plot", "event.png", "again.csv"], "draws one event"),
         (["--open", "b1"], "not trained with those switches"),
     ],
@@ -277,6 +289,9 @@ def test_the_files_of_several_devices_make_one_event(command, model_file, model)
     write_comtrade(Path("events/ends.cfg"), truth.channels[6:], waves[48:, 6:], 1920, late)
     (found,) = command("locate", model_file, "events", "--json").json
     assert (len(found["files"]), found["line"], found["missing_pmus"]) == (2, "b2", [])
+    assert found["onset_seconds"] == pytest.approx(
+        6.2 / 60, abs=0.004
+    )  # from the earlier file's first sample
 
 
 def test_the_switching_state_is_taken_or_weighed(command, star_file, record):
@@ -294,6 +309,9 @@ def test_the_switching_state_is_taken_or_weighed(command, star_file, record):
     for options in ([], ["--open", "sa", "--close", "tie"]):
         found = command("locate", "both.h5", "moved.csv", "--json", *options).json
         assert (found["line"], found["state"]) == ("a2", "open sa, close tie")
+        printed = command("locate", "both.h5", "moved.csv", *options).out
+        weighed = found["state_probability"] is not None, "close tie (probability" in printed
+        assert weighed == (not options, not options)
         assert found["spot"]["metres_from_substation"] == pytest.approx(7000, abs=300)
 
 
@@ -332,3 +350,13 @@ def test_a_fault_from_another_simulator_is_found_at_its_bus(command, public_feed
     assert (found["verdict"], found["fault_type"], found["further_faults"]) == ("located", "BG", [])
     assert "1" in (best["bus1"], best["bus2"])
     assert best["metres_from_substation"] == pytest.approx(122, abs=25)
+
+
+@pytest.mark.parametrize(("conditions", "advised"), [(IDEAL, True), (FIELD, True), (UTILITY, False)])
+def test_a_located_fault_with_a_poor_fit_blames_kind_conditions(model, record, conditions, advised):
+    class Doubtful:
+        def predict(self, measurements):
+            return Predictions(np.eye(9)[[2]], np.zeros(1, int), suspects={0: Suspect((), "A poor fit.")})
+
+    found = pb.locate(replace(model, locator=Doubtful(), conditions=conditions), record("fault.csv"))
+    assert (found.verdict, "--conditions utility" in found.notes[-1]) == ("located", advised)

@@ -63,7 +63,7 @@ def locate(
 
         write_plot(plot, locating, located[0])
         print(f"Drew the event in {plot}", file=sys.stderr)
-    _show(located, single, json, written=out is not None)
+    _show(located, single, json, written=out is not None, makes_map=crs is not None)
     if all(event.error for event in located):
         raise InputError(f"None of the recordings could be read. The first: {located[0].error}")
 
@@ -97,7 +97,7 @@ def _events(recordings: list[Path], channel_map: "ChannelMap | None", one: bool)
     return events
 
 
-def _show(events: list["LocatedEvent"], single: bool, json: bool, written: bool) -> None:
+def _show(events: list["LocatedEvent"], single: bool, json: bool, written: bool, makes_map: bool) -> None:
     from pmubench.cli import locate_text
 
     if json:
@@ -106,4 +106,4 @@ def _show(events: list["LocatedEvent"], single: bool, json: bool, written: bool)
     elif single:
         locate_text.print_faults(events[0].faults)
     else:
-        locate_text.print_summary(events, with_rows=not written)
+        locate_text.print_summary(events, with_rows=not written, makes_map=makes_map)

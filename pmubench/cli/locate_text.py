@@ -3,7 +3,7 @@
 from collections import Counter
 
 from pmubench.cli import shared
-from pmubench.errors import one_line
+from pmubench.errors import listed, one_line
 from pmubench.locators.located import Located, LocatedEvent, MappedStretch, Spot
 
 _MOST_STRETCHES = 12
@@ -24,8 +24,8 @@ def print_faults(faults: list[Located]) -> None:
             _say(f"Note: {note}")
 
 
-def print_summary(events: list[LocatedEvent], with_rows: bool) -> None:
-    """Of many recordings. Those that could not be read are always named."""
+def print_summary(events: list[LocatedEvent], with_rows: bool, makes_map: bool) -> None:
+    """Of many recordings. Those that could not be read or mapped are always named."""
     faults = [(event, fault) for event in events for fault in event.faults]
     if with_rows and faults:
         headers = [
@@ -43,6 +43,13 @@ def print_summary(events: list[LocatedEvent], with_rows: bool) -> None:
     for event in events:
         if event.error:
             _say(f"Not read: {event.error}")
+    for event, fault in faults:
+        unmapped = dict.fromkeys(stretch.line for stretch in fault.stretches if not stretch.on_map)
+        if makes_map and unmapped:
+            _say(
+                f"Not on the map, for lack of coordinates: the stretches on {listed(list(unmapped))}, "
+                f"of {', '.join(event.files)}."
+            )
     counts = Counter(fault.verdict for _, fault in faults)
     print(
         f"Recordings: {len(events):,}. Faults located: {counts['located']:,}; with a poor fit: "
@@ -95,8 +102,14 @@ def _facts(fault: Located) -> dict[str, str | None]:
         "Current": f"{fault.fault_amperes:,.0f} A from the substation" if fault.fault_amperes else None,
         "Resistance": _resistance(fault),
         "Protection": protection and f"{protection} is the nearest upstream",
-        "Switching": fault.state and f"{fault.state} (probability {_percent(fault.state_probability or 0)})",
+        "Switching": _switching(fault),
     }
+
+
+def _switching(fault: Located) -> str | None:
+    if fault.state_probability is None:
+        return fault.state
+    return f"{fault.state} (probability {_percent(fault.state_probability)})"
 
 
 def _where(fault: Located) -> str:

@@ -18,7 +18,7 @@ _LEAST_SPREAD = 0.005  # of a line
 class StageAnswer:
     recorded: RecordedStage
     model: Model  # in the switching state that fits best
-    state_probability: float
+    state_probability: float | None  # None if it was not weighed against others
     predictions: Predictions  # of this one record
 
     @property

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from pmubench.errors import listed
 from pmubench.feeder import Feeder
 from pmubench.locators.combining import StageAnswer, combined, leading
 from pmubench.locators.interface import Predictions, Verdict
@@ -30,7 +31,7 @@ def no_fault(model: Model, onset: float | None, dark: list[str], notes: list[str
     )
 
 
-def described(stages: list[StageAnswer], surveyor: Surveyor, names_state: bool) -> Located:
+def described(stages: list[StageAnswer], surveyor: Surveyor, names_state: bool, makes_map: bool) -> Located:
     """One fault, from the answers for its stages. The surveyor is of the leading stage's feeder."""
     from pmubench.feeder.topology import upstream_protection
 
@@ -41,12 +42,18 @@ def described(stages: list[StageAnswer], surveyor: Surveyor, names_state: bool) 
     r_fault, r_ground = (
         None if ohms is None else finite(ohms[0]) for ohms in (answer.r_fault, answer.r_ground)
     )
-    suspects = list(answer.suspects.values())
+    suspects, patrol = list(answer.suspects.values()), _mapped_stretches(feeder, answer, surveyor)
     notes = [
         *(note for each in recorded for note in each.notes),
         *(suspect.reason for suspect in suspects),
         *_beyond_training(model.conditions, lead.fault_type, r_fault, r_ground),
     ]
+    if lead.verdict != Verdict.LOCATED or any(not suspect.sensors for suspect in suspects):  # a poor fit
+        notes += _too_kind(model.conditions)
+    if names_state and answer.log_evidence is None:
+        notes.append("This locator cannot weigh switching states. Check that the feeder was in this one.")
+    if makes_map:
+        notes += _off_the_map(feeder, patrol)
     return Located(
         verdict="located" if lead.verdict == Verdict.LOCATED else "does not fit the model",
         line=likeliest.name,
@@ -57,7 +64,7 @@ def described(stages: list[StageAnswer], surveyor: Surveyor, names_state: bool) 
         shortlist_probability=min(sum(ranked.probability for ranked in shortlist), 1),
         lines=lines,
         spot=None if answer.positions is None else surveyor.spot(likeliest, answer.position[0]),
-        stretches=_mapped_stretches(feeder, answer, surveyor),
+        stretches=patrol,
         protection=upstream_protection(feeder, likeliest),
         onset_seconds=recorded[0].stage.onset,
         time=recorded[0].clock,
@@ -70,7 +77,7 @@ def described(stages: list[StageAnswer], surveyor: Surveyor, names_state: bool) 
         notes=list(dict.fromkeys(notes)),
         feeder=feeder.name,
         state=state_name(feeder) if names_state else None,
-        state_probability=lead.state_probability if names_state else None,
+        state_probability=lead.state_probability,
         locator=model.name,
         conditions=model.conditions.name,
     )
@@ -104,6 +111,29 @@ def _mapped_stretches(feeder: Feeder, answer: Predictions, surveyor: Surveyor) -
         ends = surveyor.spot(line, stretch.start), surveyor.spot(line, stretch.end)
         mapped.append(MappedStretch(**dict(stretch), bus1=line.bus1, bus2=line.bus2, ends=ends))
     return mapped
+
+
+def _off_the_map(feeder: Feeder, patrol: list[MappedStretch]) -> list[str]:
+    unmapped = [stretch for stretch in patrol if not stretch.on_map]
+    if not unmapped:
+        return []
+    lines = dict.fromkeys(stretch.line for stretch in unmapped)
+    ends = dict.fromkeys(bus for stretch in unmapped for bus in (stretch.bus1, stretch.bus2))
+    buses = [bus for bus in ends if bus not in feeder.coordinates]
+    return [
+        f"The stretches on {listed(list(lines))} are not on the map: the feeder's files give no coordinates "
+        f"for {listed(buses)}. Add them, and train again."
+    ]
+
+
+def _too_kind(conditions: Conditions) -> list[str]:
+    """For `field`, `ideal` and files based on them, which leave out these errors of any real feeder."""
+    if conditions.earth_return_error or conditions.fault_current_error:
+        return []
+    return [
+        f"The model was trained under {conditions.name} conditions, which are kinder than real feeders and "
+        "sensors. That alone can make the fit poor: train again with --conditions utility."
+    ]
 
 
 def _beyond_training(

@@ -32,6 +32,10 @@ class MappedStretch(Stretch):
     bus2: str
     ends: tuple[Spot, Spot]  # at `start` and at `end`
 
+    @property
+    def on_map(self) -> bool:
+        return all(end.lon_lat for end in self.ends)
+
 
 class Located(Record):
     """With the verdict "no fault", no line, type or resistance is given."""
@@ -47,7 +51,7 @@ class Located(Record):
     spot: Spot | None = None  # the likeliest position on the likeliest line
     stretches: list[MappedStretch] = []  # in the order in which to patrol them
     protection: ProtectiveDevice | None = None  # the nearest upstream of the likeliest line
-    onset_seconds: float | None = None  # after the first frame
+    onset_seconds: float | None = None  # after the recording's first sample
     time: str | None = None  # the clock at the onset, in ISO 8601, as far as the file tells it
     duration_seconds: float | None = None  # of fault current, over all shots
     fault_amperes: float | None = None  # the largest phase current from the substation
@@ -58,7 +62,7 @@ class Located(Record):
     notes: list[str]
     feeder: str
     state: str | None = None  # the switching state, if the model has several
-    state_probability: float | None = None
+    state_probability: float | None = None  # if it was weighed against others
     locator: str
     conditions: str  # of the training
     further_faults: list["Located"] = []  # of the same recording, in order of time

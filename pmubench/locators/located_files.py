@@ -82,7 +82,7 @@ def _cell(value: object) -> object:
 
 def _feature(row: dict[str, Any], fault: Located | None) -> dict[str, Any]:
     """Its geometry is the stretches to patrol, in order, as far as their lines have coordinates."""
-    ends = [[end.lon_lat for end in stretch.ends] for stretch in (fault.stretches if fault else [])]
-    drawn = [pair for pair in ends if None not in pair]
+    stretches = fault.stretches if fault else []
+    drawn = [[end.lon_lat for end in stretch.ends] for stretch in stretches if stretch.on_map]
     geometry = {"type": "MultiLineString", "coordinates": drawn} if drawn else None
     return {"type": "Feature", "geometry": geometry, "properties": row}

@@ -74,6 +74,7 @@ class Locating:
         )
         self.states, self._names_state = chosen_states(model, *named), bool(model.other_states)
         self._surveyors = {state: Surveyor(state.feeder, crs) for state in self.states}
+        self._makes_map = crs is not None
         self.channel_map = None if channels is None else read_channel_map(channels)
 
     def events(self, events: Sequence[Paths]) -> list[LocatedEvent]:
@@ -133,9 +134,12 @@ class Locating:
         states, answers = list(readings), []
         for by_state in zip(*(reading.stages for reading in readings.values()), strict=True):
             best, probability, answer = likeliest_state(states, [predictions[each] for each in by_state], 0)
-            answers.append(StageAnswer(by_state[best], states[best], probability, answer))
+            weighed = len(states) > 1 and answer.log_evidence is not None
+            answers.append(
+                StageAnswer(by_state[best], states[best], probability if weighed else None, answer)
+            )
         faults = [
-            described(stages, self._surveyors[leading(stages).model], self._names_state)
+            described(stages, self._surveyors[leading(stages).model], self._names_state, self._makes_map)
             for stages in faults_among(answers)
         ]
         if not faults:
