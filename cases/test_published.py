@@ -3,6 +3,7 @@
 import json
 import re
 from pathlib import Path
+from statistics import fmean
 
 import pytest
 
@@ -33,31 +34,39 @@ def test_the_reports_are_what_their_results_files_give(tmp_path):
     assert made == published
 
 
-@pytest.mark.parametrize(
-    ("row", "file", "locator", "conditions", "method"),
-    [
-        ("The paper's CNN, trained here", "papers", "cnn", "ideal", "published-fsnr-svm"),
-        ("Model-based locator, `ideal`", "methods", "model-based", "ideal", "published-fsnr-svm"),
-        (
-            "Model-based locator, `field`, the paper's",
-            "methods",
-            "model-based",
-            "field",
-            "published-fsnr-svm",
-        ),
-        ("Model-based locator, `field`, `separability`", "methods", "model-based", "field", "separability"),
-    ],
-)
-def test_headline_accuracies(row, file, locator, conditions, method):
+def runs_of(file, feeder, method):
     runs = pb.read_results(REPORTS / f"{file}.json").runs
+    return [run for run in runs if (run.feeder, run.method) == (feeder, method)]
 
-    def accuracy(*names):
-        seeds = [
-            run.location for run in runs if (run.feeder, run.locator, run.conditions, run.method) == names
-        ]
-        return sum(seed.right for seed in seeds) / sum(seed.total for seed in seeds)
 
-    assert headline(row) == [f"{accuracy(feeder, locator, conditions, method):.2%}" for feeder in FEEDERS]
+def accuracy(runs):
+    return fmean(run.location.accuracy for run in runs)
+
+
+def wrong_when_sure(runs):
+    return fmean([run.crew.wrong_when_confident for run in runs], [run.crew.confident for run in runs])
+
+
+def mean_of(field):
+    return lambda runs: fmean(getattr(run.crew, field) for run in runs)
+
+
+HEADLINES = [
+    ("Right line |", "utility", "separability", accuracy, "{:.1%}"),
+    ("Right line, with the paper's buses", "utility", "published-fsnr-svm", accuracy, "{:.1%}"),
+    ("Median error", "utility", "separability", mean_of("median_metres"), "{:.0f} m"),
+    ("Mean patrol", "utility", "separability", mean_of("patrol_mean_metres"), "{:.0f} m"),
+    ("The 95% list holds", "utility", "separability", mean_of("shortlist_coverage"), "{:.1%}"),
+    ("Wrong, of the answers stated above 95%", "utility", "separability", wrong_when_sure, "{:.1%}"),
+    ("The paper's network with our recipe", "papers", "published-fsnr-svm", accuracy, "{:.2%}"),
+]
+
+
+@pytest.mark.parametrize(
+    ("row", "file", "method", "figure", "form"), HEADLINES, ids=[it[0] for it in HEADLINES]
+)
+def test_headline_figures(row, file, method, figure, form):
+    assert headline(row) == [form.format(figure(runs_of(file, feeder, method))) for feeder in FEEDERS]
 
 
 def test_every_claim_is_measured_and_each_that_fails_has_its_cause():
@@ -70,17 +79,10 @@ def test_every_claim_is_measured_and_each_that_fails_has_its_cause():
     assert sentence in (ROOT / "README.md").read_text()
 
 
-@pytest.mark.parametrize(
-    "work",
-    [
-        "SVM selector loop, IEEE 123, ideal",
-        "Fault simulation, IEEE 8500",
-        "CNN, time to the paper's accuracy, IEEE 34",
-        "Model-based locator, training, IEEE 34",
-    ],
-)
-def test_headline_ratios(work):
-    runs = (from_pytest_benchmark(json.loads(file.read_bytes())) for file in REPORTS.glob("timings*.json"))
-    timings = (timing for run in runs for timing in run.timings)
-    (timing,) = (timing for timing in timings if timing.work.startswith(work))
-    assert headline(work)[-1] == f"{timing.ratio:.0f}x"
+@pytest.mark.parametrize(("work", "among"), [("SVM selector loop", ""), ("Fault simulation", "1 core")])
+def test_headline_ratios_are_the_worst_and_the_best_against_outside_code(work, among):
+    timings = from_pytest_benchmark(json.loads((REPORTS / "timings.json").read_bytes())).timings
+    rows = [it for it in timings if it.work.startswith(work) and among in it.work]
+    ratios = [it.ratio for it in rows if it.baseline_kind == "outside"]
+    stated = [float(cell.partition("x")[0]) for cell in headline(work)[-2:]]
+    assert stated == pytest.approx([min(ratios), max(ratios)], rel=0.05)

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from pmubench.cache import cached_file
 from pmubench.errors import InputError, listed
+from pmubench.feeder.opendss.engine_threads import ready_on_this_thread
 from pmubench.feeder.opendss.isolation import try_in_child
 from pmubench.feeder.opendss.options import FeederOptions, SwitchNames, switch_names
 from pmubench.feeder.opendss.script import read_script
@@ -131,7 +132,7 @@ def _solved(statements: tuple[Statement, ...], options: FeederOptions, trusted: 
     """From the cache if it is there, so that a rerun never loads OpenDSS."""
 
     def solve(_scratch: Path | None) -> _Examined:
-        if not trusted:
+        if not (trusted and ready_on_this_thread()):
             return try_in_child(statements, options)
         from pmubench.feeder.opendss.first_solve import try_script
 

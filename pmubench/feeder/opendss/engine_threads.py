@@ -29,9 +29,7 @@ def on_engine_threads(
     `work` must be picklable, and import the engine only when it is called. `worth_a_process` says whether
     the work is long enough to pay for starting one.
     """
-    on_main_thread, alone = current_thread() is main_thread(), min(cores(), len(items)) <= 1
-    if on_main_thread and "dss_python_backend" not in sys.modules:
-        _threads.append(_load_engine())
+    on_main_thread, alone = ready_on_this_thread(), min(cores(), len(items)) <= 1
     if on_main_thread and alone:
         return map(work, items)
     if _threads:
@@ -39,6 +37,14 @@ def on_engine_threads(
     if on_main_thread and not (worth_a_process or _idle_children):
         return map(work, items)
     return _in_child(work, items)
+
+
+def ready_on_this_thread() -> bool:
+    """Whether the caller may import the engine and use it. Ask first, so that its threads start in time."""
+    on_main_thread = current_thread() is main_thread()
+    if on_main_thread and "dss_python_backend" not in sys.modules:
+        _threads.append(_load_engine())
+    return on_main_thread
 
 
 def _load_engine() -> ThreadPoolExecutor:
