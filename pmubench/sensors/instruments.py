@@ -163,26 +163,14 @@ class Reports:
         """(faults, before/during, ABC) with every error but noise. Each fault draws its own."""
         errors, exact = self.instruments, self.exact(group)
         if group.quantity == Quantity.INDICATION:
-            rise = np.abs(exact[:, 1]) - np.abs(exact[:, 0])
-            wrong = (rng.random(rise.shape) < errors.indicator_error) & exact.any(axis=(0, 1))
-            return np.stack([np.zeros_like(rise), (rise >= INDICATOR_AMPERES) ^ wrong], axis=1).astype(
-                complex
-            )
-        seen = (
-            exact
-            if errors.exact
-            else exact * _factors(rng, len(exact), errors.gain_error, errors.angle_error_degrees)[:, None]
-        )
-        in_fault = self._stream(group, "in the fault")
-        if group.quantity == Quantity.CURRENT and (
-            errors.fault_current_error or errors.fault_current_error_degrees
-        ):
-            seen[:, 1] *= _factors(
-                in_fault, len(seen), errors.fault_current_error, errors.fault_current_error_degrees
-            )
-        if errors.change_error or errors.change_error_degrees:
-            off = _factors(in_fault, len(seen), errors.change_error, errors.change_error_degrees)
-            seen[:, 1] = seen[:, 0] + (seen[:, 1] - seen[:, 0]) * off
+            return _indications(exact, errors.indicator_error, rng)
+        seen = exact * _factors(rng, len(exact), errors.gain_error, errors.angle_error_degrees)[:, None]
+        before, during, in_fault = seen[:, 0], seen[:, 1], self._stream(group, "in the fault")
+        of_current = errors.fault_current_error, errors.fault_current_error_degrees
+        if group.quantity == Quantity.CURRENT and any(of_current):
+            during *= _factors(in_fault, len(seen), *of_current)
+        if any(of_change := (errors.change_error, errors.change_error_degrees)):
+            during[:] = before + (during - before) * _factors(in_fault, len(seen), *of_change)
         return np.abs(seen).astype(complex) if group.quantity == Quantity.MAGNITUDE else seen
 
     def _frames(self, group: Group, shares: np.ndarray) -> np.ndarray:
@@ -198,6 +186,13 @@ class Reports:
         noise = rng.standard_normal((*frames.shape[:2], 6), np.float32).view(np.complex64)
         noise *= self.instruments.noise / 2**0.5
         return frames + frames * (noise.real if group.quantity == Quantity.MAGNITUDE else noise)
+
+
+def _indications(amperes: np.ndarray, error: float, rng: np.random.Generator) -> np.ndarray:
+    """(faults, before/during, ABC) an indicator's states, of which a share `error` is wrong."""
+    is_set = np.abs(amperes[:, 1]) - np.abs(amperes[:, 0]) >= INDICATOR_AMPERES
+    wrong = (rng.random(is_set.shape) < error) & amperes.any(axis=(0, 1))
+    return np.stack([np.zeros_like(is_set), is_set ^ wrong], axis=1).astype(complex)
 
 
 def _factors(rng: np.random.Generator, count: int, share: float, degrees: float) -> np.ndarray:
