@@ -56,6 +56,7 @@ def plain_epoch(training):
     return run
 
 
+@pytest.mark.full
 def test_an_epoch_of_each_recipe(versus, ieee34):
     training = paper_training(ieee34, IDEAL.changed(faults=10_000))
     faults = len(training.train.faults)

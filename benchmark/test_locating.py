@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import pytest
 
 import pmubench as pb
 from pmubench.sensors import FRAMES, Measurements
@@ -22,6 +23,7 @@ def locate(*arguments):
     )
 
 
+@pytest.mark.full
 def test_a_thousand_recordings(versus, ieee34, tmp_path):
     conditions, model, folder = UTILITY.changed(faults=10_000), tmp_path / "model.h5", tmp_path / "events"
     pb.write_model(model, pb.train(ieee34, PMUS, conditions=conditions))

@@ -6,8 +6,9 @@ import pytest
 
 import pmubench as pb
 
-SMALL = ["ieee13/IEEE13Nodeckt.dss", "ieee34/ieee34Mod1.dss", "ieee37/ieee37.dss"]
+SMALL = ["ieee13/IEEE13Nodeckt.dss", "ieee34/ieee34Mod1.dss"]
 OTHERS = [
+    "ieee37/ieee37.dss",
     "ieee34-short-circuit/ieee34Mod2_SC_Case_II.dss",
     "ieee123/IEEE123Master.dss",
     "ieee342/Master.dss",

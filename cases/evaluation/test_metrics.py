@@ -67,9 +67,9 @@ def test_crew_metrics_have_hand_values(star, scored):
 
 
 def test_patrol_counts_every_fault_and_follows_a_poor_fit(star, scored):
-    # A curve with a spread of 200 m is above the peak of one that is r times lower for 400 sqrt(2 ln r) m.
+    # A bell with a spread of 200 m is above the peak of one r times lower for 400 sqrt(2 (r^0.4 - 1)) m.
     ratios = [[0.98 / 0.02], [0.3 / 0.2, 0.28 / 0.2, 0.22 / 0.2]]
-    by_hand = [400, *(400 * np.sqrt(2 * np.log(likelier)).sum() for likelier in ratios), 0]
+    by_hand = [400, *(400 * np.sqrt(2 * (np.power(likelier, 0.4) - 1)).sum() for likelier in ratios), 0]
     crew = metrics.crew(star, *scored)
     assert crew.patrol_mean_metres == pytest.approx(np.mean(by_hand), abs=0.1)
     assert crew.patrol_p90_metres == pytest.approx(np.percentile(by_hand, 90), abs=0.1)

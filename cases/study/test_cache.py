@@ -205,7 +205,7 @@ def races(monkeypatch):
     return run
 
 
-@pytest.mark.parametrize("method", ["fsnr-svm", "fsnr-rf"])
+@pytest.mark.parametrize("method", ["fsnr-svm", pytest.param("fsnr-rf", marks=pytest.mark.full)])
 def test_a_stopped_search_resumes_and_ends_as_an_unbroken_one(star, few, empty_cache, races, method):
     unbroken = pb.place(pb.placement_problem(star, few), method, 4)
     whole, race = len(races), accuracy.race

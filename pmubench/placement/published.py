@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from pmubench.errors import listed
-from pmubench.feeder import BUNDLED
 from pmubench.placement.outcome import Declined, Placement
 
 if TYPE_CHECKING:
@@ -12,7 +11,7 @@ if TYPE_CHECKING:
 
     from pmubench.placement.problem import PlacementProblem
 
-PAPER_BUDGETS = {name: budget for name, (budget, _) in BUNDLED.items()}
+PAPER_BUDGETS = {"ieee34": 5, "ieee123": 9}  # as the table is headed
 
 TABLE_IV: dict[str, dict[str, tuple[str, ...]]] = {
     "ieee34": {
