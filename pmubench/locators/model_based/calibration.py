@@ -12,6 +12,7 @@ from pmubench.locators.model_based.weighing import Weighed
 _LEAST_WEIGHTS = np.array([0.0, 0.1, 0.03])
 _POOR_FIT_WEIGHTS = np.array([0.0, 0.3, 0.7])
 _SURE, _MOST_WRONG = 0.95, 0.005  # of the answers that are surer than the first, at most the second are wrong
+_RARELY_SURE = 0.05  # of the validation faults, as on a large feeder with short lines
 _THRESHOLDS = (_SURE, 0.96, 0.97, 0.98, 0.985, 0.99, 0.995)
 # Probability that is spread over all lines by the prior: always, for a poor fit, and for one that fails.
 _UNFORESEEN, _POOR_UNFORESEEN, _FAILED_UNFORESEEN = 1e-4, 0.02, 0.15
@@ -100,6 +101,7 @@ def _sure_from(probabilities: np.ndarray, true_lines: np.ndarray) -> float:
     top, wrong = probabilities.max(axis=1), probabilities.argmax(axis=1) != true_lines
     for threshold in _THRESHOLDS:
         sure = top > threshold
-        if max(np.sum(1 - top[sure]), np.sum(wrong[sure])) <= _MOST_WRONG * sure.sum():
+        unseen = sure.mean() < _RARELY_SURE  # so few may hold no wrong one by luck, so one is assumed
+        if max(np.sum(1 - top[sure]), np.sum(wrong[sure]) + unseen) <= _MOST_WRONG * sure.sum():
             return threshold
     return _THRESHOLDS[-1]
