@@ -78,7 +78,7 @@ class LinearModel:
         at_ends = -self.transfer(channel_rows(self.feeder, layout).toarray())[self.ends]
         direct = metered(self.feeder, layout, np.arange(len(self.ends)), self.ends.reshape(-1, 6))
         at_ends[..., layout.following_currents] += direct.reshape(len(self.ends), 2, 3, -1)
-        return _along(at_ends)
+        return along_line(at_ends)
 
     def sources(self) -> "Sources":
         """The Thevenin equivalent anywhere along each line."""
@@ -92,7 +92,7 @@ class LinearModel:
         near, far, across = between[:, :3, :3], between[:, 3:, 3:], between[:, :3, 3:] + between[:, 3:, :3]
         impedance = [near, across - 2 * near + self._series, near + far - across - self._series]
         return Sources(
-            _along(np.append(self.feeder.network.voltages, 0)[self.ends]), np.stack(impedance, axis=1)
+            along_line(np.append(self.feeder.network.voltages, 0)[self.ends]), np.stack(impedance, axis=1)
         )
 
 
@@ -104,11 +104,16 @@ class Sources:
     def currents(self, faults: Faults) -> np.ndarray:
         """(faults, ABC) amperes that each fault draws."""
         powers = faults.position[:, None] ** np.arange(3)
-        volts = np.einsum("fk,fkp->fp", powers[:, :2], self.volts[faults.line])
+        return self.driven_by(np.einsum("fk,fkp->fp", powers[:, :2], self.volts[faults.line]), faults)
+
+    def driven_by(self, volts: np.ndarray, faults: Faults) -> np.ndarray:
+        """The same, where the open-circuit `volts` at each fault, (faults, ABC), are given."""
+        powers = faults.position[:, None] ** np.arange(3)
         ohms = np.einsum("fk,fkpq->fpq", powers, self.ohms[faults.line])
         fault = star_admittance(faults)
         return np.linalg.solve(np.eye(3) + fault @ ohms, fault @ volts[..., None])[..., 0]
 
 
-def _along(at_ends: np.ndarray) -> np.ndarray:
+def along_line(at_ends: np.ndarray) -> np.ndarray:
+    """From values at bus1 and bus2, on axis 1, to the powers 0 and 1 of the position."""
     return np.stack([at_ends[:, 0], at_ends[:, 1] - at_ends[:, 0]], axis=1)

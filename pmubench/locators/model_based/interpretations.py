@@ -73,10 +73,10 @@ class Interpreter:
         self, seen: Signatures, size_error: np.ndarray
     ) -> tuple[Interpretations, dict[int, Suspect]]:
         """The mixed interpretations of each record, and what is suspected of some."""
-        weighed = self._weigher.weigh(seen)
-        mixed = self._interpretations(seen, weighed, np.arange(len(seen)), self._prefault.log_density(seen))
+        weighed, usual = self._weigher.weigh(seen), self._prefault.log_density(seen)
+        mixed = self._interpretations(seen, weighed, np.arange(len(seen)), usual)
         self._mix_sizes(seen, size_error, mixed)
-        suspects = self._mix_mistakes(seen, _surprise(seen, weighed), mixed)
+        suspects = self._mix_mistakes(seen, usual, _surprise(seen, weighed), mixed)
         suspects |= self._leave_out_strays(seen, weighed.left, mixed)
         poor = np.flatnonzero(mixed.poor & np.isfinite(weighed.posterior.misfit)).tolist()
         return mixed, dict.fromkeys(poor, Suspect((), _POOR_FIT)) | suspects
@@ -128,9 +128,9 @@ class Interpreter:
             mixed.put(record, _joined(mixed[np.array([record])], others[others.record == record]))
 
     def _mix_mistakes(
-        self, seen: Signatures, surprise: np.ndarray, mixed: Interpretations
+        self, seen: Signatures, usual: np.ndarray, surprise: np.ndarray, mixed: Interpretations
     ) -> dict[int, Suspect]:
-        rows, log_priors = self._worth_trying(seen, surprise)
+        rows, log_priors = self._worth_trying(seen, usual, surprise)
         tried = np.isfinite(log_priors)
         parts = [
             (mistake.undone(seen[rows[chosen]]), rows[chosen], priors[chosen])
@@ -148,12 +148,14 @@ class Interpreter:
                     suspects[record] = self._mistakes[which[own[shares.argmax()]]].suspect
         return suspects
 
-    def _worth_trying(self, seen: Signatures, surprise: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def _worth_trying(
+        self, seen: Signatures, usual: np.ndarray, surprise: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
         """Some records, and (mistakes, those records) log priors with -inf for a mistake that is hopeless.
 
         Undoing a mistake can gain what the pre-fault phasors gain, and at most the `surprise` of the fit.
+        `usual` is the log density of those phasors as they stand.
         """
-        usual = self._prefault.log_density(seen)
         likeliest = max(mistake.log_prior for mistake in self._mistakes)
         best_odds = surprise + self._prefault.typical - usual + likeliest
         rows = np.flatnonzero((best_odds > _HOPELESS) & ~seen.quiet & np.isfinite(seen.change).any(axis=1))

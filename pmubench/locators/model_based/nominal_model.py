@@ -5,12 +5,10 @@ import numpy as np
 from pmubench.feeder import Feeder
 from pmubench.locators.model_based.signature import LiveChannels
 from pmubench.simulation import Faults
-from pmubench.simulation.linear import LinearModel, channel_rows
-from pmubench.simulation.lines import star_admittance
+from pmubench.simulation.linear import LinearModel, along_line, channel_rows
 
-_UNGROUNDED = (
-    20  # a source with this many times its least impedance in some direction passes no current there
-)
+# A source with this many times its least impedance in some direction passes no current there.
+_UNGROUNDED = 20
 _INSTRUMENT_ERROR = 0.005  # of the substation's change in voltage
 
 
@@ -23,7 +21,7 @@ class NominalModel:
 
     def __init__(self, feeder: Feeder, channels: LiveChannels) -> None:
         model = LinearModel(feeder)
-        sources = model.sources()
+        self._sources = sources = model.sources()
         self.ohms = sources.ohms  # (lines, 3, ABC, ABC)
         # (lines, 2, ABC, channels) for each ampere of the fault
         self.responses = model.responses(channels.layout)[..., channels.live] / channels.volts
@@ -39,9 +37,7 @@ class NominalModel:
         # (channels, ABC) and (lines, 2, ABC, 1 + ABC) for each per unit of source change
         self.source_responses = (channel_rows(feeder, channels.layout) @ reach[:-1])[channels.live]
         self.source_responses /= channels.volts[:, None]
-        at_ends = reach[model.ends]
-        along = np.stack([at_ends[:, 0], at_ends[:, 1] - at_ends[:, 0]], axis=1)
-        self.volts = np.concatenate([sources.volts[..., None], along], axis=3)
+        self.volts = np.concatenate([sources.volts[..., None], along_line(reach[model.ends])], axis=3)
 
     def source_change(self, change: np.ndarray, noise: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """(records, ABC) per unit, shrunk where the instruments' errors could explain it; and by how much."""
@@ -60,8 +56,7 @@ class NominalModel:
         open_circuit = np.einsum(
             "fk,fkpd,fd->fp", powers[:, :2], self.volts[faults.line], drive, optimize=True
         )
-        ohms, fault = np.einsum("fk,fkpq->fpq", powers, self.ohms[faults.line]), star_admittance(faults)
-        amperes = np.linalg.solve(np.eye(3) + fault @ ohms, fault @ open_circuit[..., None])[..., 0]
+        amperes = self._sources.driven_by(open_circuit, faults)
         change = drive[:, 1:] @ self.source_responses.T
         for power, phase in np.ndindex(2, 3):
             change += (
