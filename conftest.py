@@ -24,6 +24,18 @@ def pytest_addoption(parser):
     )
 
 
+@pytest.hookimpl(optionalhook=True)
+def pytest_xdist_setupnodes():
+    """The workers share the cores, so no thread of theirs may spin while it waits for work."""
+    os.environ.setdefault("OMP_WAIT_POLICY", "passive")
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
+
+def pytest_collection_finish():
+    """A pytest that a case starts is no xdist worker, and pytest-benchmark must not take it for one."""
+    os.environ.pop("PYTEST_XDIST_WORKER", None)
+
+
 @pytest.fixture(scope="session")
 def public_feeders(pytestconfig):
     folder = pytestconfig.getoption("--public-feeders")
