@@ -102,6 +102,27 @@ def test_saturated_cycles_are_left_out(samples, knee, remanence):
     assert np.nan_to_num(during[:, 1]).max() < 0.01
 
 
+@pytest.mark.parametrize("samples", [16, 64])
+@pytest.mark.parametrize("knee", [1.0, 1.03, 1.1])
+def test_slight_steady_saturation_is_put_right(samples, knee):
+    fault = Fault(samples, x_over_r=3, cycles=16, angle=np.arctan(3) + np.pi / 2)  # with no offset
+    fault.current = through_a_core(fault, knee, 0)
+    _, during = fault.errors()
+    assert np.nanmax(during[:, 1]) < 0.002  # as recorded, it is up to 3% off
+
+
+def test_an_arcs_notch_shows_in_the_voltage_and_is_not_put_right():
+    """The arc's square voltage drives harmonics through the source, which has 0.4 of the loop's reactance."""
+    fault = Fault()
+    turning = np.exp(1j * (fault.phase(fault.seconds) + np.angle(fault.faulted[1])))
+    during = (fault.seconds >= ONSET) & (fault.seconds < fault.end)
+    for order, sign in ((3, -1), (5, 1), (7, -1)):
+        volts = 2**0.5 * 0.2 * VOLTS * sign / order * turning**order * during
+        fault.current -= (volts / (1j * order * VOLTS / 5000)).real
+        fault.voltage += 0.4 * volts.real
+    assert fault.errors()[1].max() < 1e-3
+
+
 def test_harmonics_that_come_with_the_fault_are_not_saturation():
     fault = Fault()
     fault.current = np.where(fault.seconds < ONSET, fault.current, Fault(harmonics={3: 0.1, 5: 0.05}).current)

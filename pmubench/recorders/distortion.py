@@ -9,7 +9,8 @@ _HARMLESS_SECOND = 0.004
 _MOST_STEADY_SECOND = 0.02  # beyond what the load had; an arc may give as much throughout a fault
 _BEST_FRAMES = 4  # of a fault, which tell its steady second harmonic
 _HARMLESS_NOTCH = 0.03  # the third harmonic beyond the load's, where it has the shape of a notch
-_MOST_THIRD = 0.2  # and where it has any shape
+_LEAST_NOTCH = 0.003  # between these two, what the notch took is put back
+_MOST_THIRD = 0.2  # the third harmonic beyond the load's, where it has any shape
 _NOTCH_PLACES = np.radians([40, 100])  # after the current's peak, as the core's flux reaches its own
 _NOTCH_TOLERANCE = np.radians(40)  # of the fifth harmonic
 # In steps of the recorder's converter:
@@ -25,10 +26,37 @@ def carries_signal(signal: np.ndarray) -> bool:
 def notched(fundamental: np.ndarray, third: np.ndarray, fifth: np.ndarray) -> np.ndarray:
     """Whether the two harmonics are those of one notch in each half cycle, where a core would make it."""
     angle = np.angle(fundamental)
-    place = (np.pi + 3 * angle - np.angle(third)) % (2 * np.pi) / 3
+    place = _notch_place(fundamental, third)
     stray = np.angle(-fifth * np.exp(5j * (place - angle)))
     in_place = (place > _NOTCH_PLACES[0]) & (place < _NOTCH_PLACES[1])
     return in_place & (abs(stray) < _NOTCH_TOLERANCE) & (abs(fifth) > 0.2 * abs(third))
+
+
+def _notch_place(fundamental: np.ndarray, third: np.ndarray) -> np.ndarray:
+    """In radians after the current's peak."""
+    return (np.pi + 3 * np.angle(fundamental) - np.angle(third)) % (2 * np.pi) / 3
+
+
+def lost_in_notches(
+    harmonics: tuple[np.ndarray, np.ndarray, np.ndarray],
+    load: np.ndarray,
+    sag: np.ndarray,
+    ripple: np.ndarray,
+) -> np.ndarray:
+    """(frames, currents) what a core's slight, steady saturation takes from each current's phasor.
+
+    `harmonics` are the currents' first, third and fifth, and `load` is their size at the start. `sag` and
+    `ripple`, (frames, 1), are the largest fall and the largest third harmonic among the voltages. An arc
+    makes the same notch as a core, but its harmonics flow through the source, and so show in the voltages.
+    """
+    fundamental, third, fifth = harmonics
+    share = abs(third) / np.maximum(abs(fundamental), 1e-20)
+    in_core = notched(*harmonics) & (abs(fundamental) > _FAULT_RISE * load) & (ripple < share * sag)
+    # A notch's harmonics fall off as a bell does, so the third and the fifth tell the size of the first.
+    size = abs(third) * np.sqrt(abs(third) / np.maximum(abs(fifth), 1e-20))
+    angle = np.angle(fundamental) - _notch_place(fundamental, third)
+    slight = (share > _LEAST_NOTCH) & (share <= _HARMLESS_NOTCH)
+    return np.where(in_core & slight, size * np.exp(1j * angle), 0)
 
 
 def saturated(sizes: np.ndarray, second: np.ndarray, third: np.ndarray, notches: np.ndarray) -> np.ndarray:

@@ -15,7 +15,14 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from pmubench.errors import InputError
-from pmubench.recorders.distortion import carries_signal, clipped_samples, notched, runs_of, saturated
+from pmubench.recorders.distortion import (
+    carries_signal,
+    clipped_samples,
+    lost_in_notches,
+    notched,
+    runs_of,
+    saturated,
+)
 
 FRAMES_A_CYCLE = 8
 WINDOW_CYCLES = 1.25
@@ -93,10 +100,17 @@ def estimate_phasors(
     notches = np.empty((len(times), len(currents)), bool)
     for block, windows in _windows(seconds, signals, times, frequency, window):
         found = window.phasors(windows)
-        phasors[block] = (found * np.exp(-2j * np.pi * hertz * times[block])).T
+        if not block.start:
+            at_start = abs(found[:, 0])
         second, third, fifth = (_filter(points, order).phasors(windows[currents]).T for order in (2, 3, 5))
         harmonics[:, block] = abs(second), abs(third)
         notches[block] = notched(found[currents].T, third, fifth)
+        if voltages and notches[block].any():
+            sag = (at_start - abs(found.T))[:, ~is_current].max(axis=1, keepdims=True)
+            ripple = abs(_filter(points, 3).phasors(windows[~is_current]).T).max(axis=1, keepdims=True)
+            lost = lost_in_notches((found[currents].T, third, fifth), at_start[currents], sag, ripple)
+            found[currents] += lost.T
+        phasors[block] = (found * np.exp(-2j * np.pi * hertz * times[block])).T
     left_out = np.zeros(phasors.shape, bool)
     if currents:
         left_out[:, currents] = saturated(abs(phasors[:, currents]), harmonics[0], harmonics[1], notches)
