@@ -30,13 +30,13 @@ def truths(ieee34):
 
 @pytest.fixture
 def errors(ieee34, truths, tmp_path):
-    def errors(seed, cycles, trips=False, dropped=None, **device):
+    def errors(seed, cycles, trips=False, dropped=None, onset=None, **device):
         """The record, the error of its size, and that of the rest over what its weights promise."""
         rng, truth = np.random.default_rng(seed), truths[[seed % 2]]
         before, during = truth.phasors[0] * np.exp(2j * np.pi * rng.random())
         after = before * np.where(np.arange(len(before)) < 3, 1.002, 1e-4) if trips else before
         a_frame = 60 / device.get("rate", 60)
-        start = (21 + rng.random()) * a_frame
+        start = (21 + (onset or rng.random())) * a_frame
         end = start + cycles + 12 * a_frame
         seconds, frames = frames_of([before, during, after], [start, start + cycles], end, **device)
         if dropped is not None:
@@ -81,9 +81,16 @@ def test_at_30_frames_a_second_the_size_is_in_doubt_and_says_so(errors):
 
 
 def test_at_30_frames_a_second_the_leaks_cost_weight(errors):
-    """A fault of just two cycles may lie in one frame, whose leak nothing shows. The manual says so."""
     for seed in range(1, 5):
         record, size, rest = errors(seed, 2 + seed / 4, rate=30, decay=0.3)
+        assert size < 3 * record.size_error[0] + 0.01
+        assert rest < 2
+
+
+@pytest.mark.parametrize(("window", "onset"), [("P", 0.5), ("relay", 0.4), ("relay", 0.65)])
+def test_a_fault_that_lies_in_one_frame_allows_for_the_leak_that_nothing_shows(errors, window, onset):
+    for seed in range(2):
+        record, size, rest = errors(seed, 2, onset=onset, rate=30, window=window, decay=0.4)
         assert size < 3 * record.size_error[0] + 0.01
         assert rest < 2
 

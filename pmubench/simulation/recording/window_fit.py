@@ -25,6 +25,8 @@ _ROUNDS = 10  # of Gauss-Newton
 _NUDGE = 1e-3  # of a parameter, for its derivative
 _LEAST_NOISE = 2e-4  # of a frame; the models here are no finer
 _USUAL_NOISE = 1e-3
+_UNSEEN_LEAK = 0.03  # of the change, rms: it is up to 2% through a P-class window, and 15% through a relay's
+_NEAR_CYCLES = 0.5  # a frame that is further from a fault shows too little of it to tell a leak
 
 
 @dataclass(frozen=True, eq=False)
@@ -138,7 +140,12 @@ class _Search(NamedTuple):
 def fit_shares(excerpt: Excerpt) -> WholeFault:
     """Takes each frame for a share of the fault, as the simulator makes them."""
     starts = _starts(excerpt)
-    return _weighed([_search(_SharingDevice(excerpt, window), starts) for window in _WINDOWS])
+    fault = _weighed([_search(_SharingDevice(excerpt, window), starts) for window in _WINDOWS])
+    stamps = excerpt.cycles[excerpt.complete[0]]
+    if np.sum((stamps > fault.start - _NEAR_CYCLES) & (stamps < fault.stop + _NEAR_CYCLES)) > 1:
+        return fault
+    # A single frame fits any change, so nothing shows how much of the current's offset leaked into it.
+    return _with_leak(excerpt, fault, _UNSEEN_LEAK * np.nanmax(abs(fault.change)))
 
 
 def fit_waveform(excerpt: Excerpt, by_shares: WholeFault) -> WholeFault:
@@ -156,9 +163,14 @@ def fit_waveform(excerpt: Excerpt, by_shares: WholeFault) -> WholeFault:
     # Each edge leaks into one frame alone, and no frame need be whole. Then other times fit as well, and
     # what was taken out as a leak is itself in doubt. The weight must hold for the channel with the most.
     got, plain = (np.nan_to_num(fit.change) for fit in (fault, by_shares))
-    leak = np.max(abs(got - plain * np.linalg.norm(got) / np.linalg.norm(plain)) ** 2)
-    weight = 1 / (1 / fault.weight + leak / max(excerpt.noise, _USUAL_NOISE) ** 2)
-    return replace(fault, weight=weight, size_error=max(fault.size_error, by_shares.size_error))
+    leak = np.max(abs(got - plain * np.linalg.norm(got) / np.linalg.norm(plain)))
+    return _with_leak(excerpt, replace(fault, size_error=max(fault.size_error, by_shares.size_error)), leak)
+
+
+def _with_leak(excerpt: Excerpt, fault: WholeFault, leak: float) -> WholeFault:
+    """The same fault, worth as little as if each channel had a further error of this size."""
+    variance = 1 / fault.weight + (leak / max(excerpt.noise, _USUAL_NOISE)) ** 2
+    return replace(fault, weight=float(1 / variance))
 
 
 def _stops(trials: np.ndarray) -> np.ndarray:
