@@ -65,6 +65,18 @@ def test_two_swapped_pmus_are_named_and_cost_nothing(model, events):
     assert np.mean(answers.line == model.locator.predict(records).line) > 0.95
 
 
+@pytest.mark.full
+def test_sound_pmus_on_twin_branches_are_not_taken_for_swapped(ieee123):
+    """Buses 300 and 450 see nearly the same, so a swap would explain any loose fit between them."""
+    buses = ["83", "151", "300", "95", "250", "66", "56", "450"]
+    events = draw_events(ieee123, UTILITY, 1, "test", buses)
+    answers = pb.train(ieee123, buses, seed=1).locator.predict(events.measure(buses))
+    true_line = answers.line_probabilities[np.arange(len(events)), events.faults.line]
+    swapped = named(answers, "300", "450") | named(answers, "450", "300")
+    assert swapped.sum() <= len(events) / 2000
+    assert (true_line[swapped] > 1e-4).all()
+
+
 def test_a_pmu_that_misses_the_fault_is_named_and_left_out(model, events):
     records = events.measure(BUSES)[:150]
     frozen = np.where(records.layout.of_sensor("852"), records.before, records.during)

@@ -106,17 +106,6 @@ def test_a_plan_holds_on_the_samples_of_another_seed(ieee34):
         assert first == pytest.approx(second, rel=0.02)
 
 
-def test_forecasts_say_when_plans_cannot_be_told_apart(star):
-    forecast = Forecast(PlanningProblem(star, UTILITY, {"fci": 1}), SAMPLES)
-    place = {sensor.line: index for index, sensor in enumerate(forecast.sensors)}
-    on_a, on_b, on_both = (
-        forecast.plan(frozenset(map(place.get, lines))) for lines in (["a1"], ["b1"], ["a1", "b1"])
-    )
-    assert not on_a.differs_from(on_b)
-    assert on_both.differs_from(on_a)
-    assert 0 < on_a.patrol_error < on_a.patrol / 5
-
-
 def test_indicators_are_worth_nothing_for_faults_too_small_to_set_them(star):
     faint = UTILITY.changed(r_fault=(300, 400))
     assert [plan.cost for plan in planned(star, {"fci": 1}, 5, faint)] == [0]

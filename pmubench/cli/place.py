@@ -41,6 +41,10 @@ def place(
     survive: Annotated[
         int, Option(metavar="N", min=0, max=1, help="1: judge a plan with its most useful sensor lost.")
     ] = 0,
+    detour: Annotated[
+        float | None,
+        Option(metavar="METRES", help="The patrol that naming a wrong line is worth. Default: 250."),
+    ] = None,
     methods: shared.Methods = None,
     locators: shared.Locators = None,
     conditions: shared.ConditionsNames = None,
@@ -97,6 +101,7 @@ def place(
         "--cost": prices,
         "--spend": spend is not None,
         "--survive": survive,
+        "--detour": detour is not None,
         "a target in metres": goal.patrol_metres,
         "a required sensor that is no PMU": _owns_other_kinds(loaded, study.require),
     }
@@ -104,7 +109,7 @@ def place(
     if reason and methods:
         raise InputError(f"A --method places a count of PMUs, and does not go with {reason}. Leave it out.")
     if reason or (not methods and _best_counted_in_metres(loaded, study)):
-        question = {"cost": prices, "spend": spend, "target": target, "survive": survive}
+        question = {"cost": prices, "spend": spend, "target": target, "survive": survive, "detour": detour}
         _plan_purchase(study, question, surveyor, outputs, jobs, json)
     else:
         _place_pmus(study, surveyor, outputs, jobs, json)

@@ -14,12 +14,12 @@ from pmubench.feeder import Feeder
 from pmubench.json_record import Record
 from pmubench.locators.interface import SHORTLIST_COVERAGE, Predictions, Verdict
 from pmubench.simulation import Faults
+from pmubench.simulation.prior import line_lengths
 
 DEFAULT_SPREAD = 0.1  # of a position that comes without one, as a share of its line
 
 _NARROWEST_SPREAD = 1e-6
 _EVEN_SPREAD = 100.0  # a curve this wide is taken as flat
-_SHORTEST_METRES = 0.001
 _TIE = 1e-6  # log densities this close are equal: probabilities may come in single precision
 _BISECTIONS = 30
 
@@ -42,7 +42,7 @@ def stretches(
 
     A line gives at most one stretch. They come in order of probability per metre.
     """
-    lengths = _lengths(feeder)
+    lengths = line_lengths(feeder)
     lines = np.flatnonzero(predictions.line_probabilities[record])
     curves = _Densities.of(predictions, np.full(len(lines), record), lines, lengths)
     # Below this density, the whole feeder holds no more than the probability that may be left out.
@@ -69,7 +69,7 @@ def patrol_metres(feeder: Feeder, predictions: Predictions, faults: Faults) -> n
     """
     if 2 * sum(line.metres is None for line in feeder.line_models.values()) > len(feeder.lines):
         return None
-    lengths, count = _lengths(feeder), len(faults)
+    lengths, count = line_lengths(feeder), len(faults)
     level = _Densities.of(predictions, np.arange(count), faults.line, lengths).log_density(faults.position)
     records, lines = _may_reach(predictions, level, lengths)
     curves = _Densities.of(predictions, records, lines, lengths)
@@ -146,13 +146,6 @@ def _may_reach(predictions: Predictions, level: np.ndarray, lengths: np.ndarray)
     narrowest = DEFAULT_SPREAD if spreads is None else np.fmin(spreads, DEFAULT_SPREAD)
     least = np.exp(level)[:, None] * (lengths / 2) * narrowest
     return np.nonzero((probabilities > 0) & (probabilities >= least))
-
-
-def _lengths(feeder: Feeder) -> np.ndarray:
-    """(lines,) metres. A line that has no length counts as the median of those that have one."""
-    metres = np.array([line.metres for line in feeder.line_models.values()], float)
-    typical = 1.0 if np.isnan(metres).all() else float(np.nanmedian(metres))
-    return np.nan_to_num(metres, nan=typical).clip(_SHORTEST_METRES)
 
 
 def _stretch(feeder: Feeder, label: int, start: float, end: float, probability: float) -> Stretch:

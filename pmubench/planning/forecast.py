@@ -82,9 +82,9 @@ class Forecast:
         lost, feeder = self.judged(chosen)[1], self.problem.feeder
         names = Layout.of(feeder, (self.sensors[index].name for index in chosen)).names
         bought = tuple(name for name in names if name not in self.problem.installed.names)
-        by_sample = np.bincount(self._pairs.sample, self._by_pair(chosen - {lost}))
+        patrol = float(self._by_pair(chosen - {lost}).sum())
         name_lost = None if lost is None else self.sensors[lost].name
-        return SensorPlan(names, bought, self.cost(chosen), by_sample * len(by_sample), name_lost)
+        return SensorPlan(names, bought, self.cost(chosen), patrol, name_lost)
 
     def cost(self, chosen: Chosen) -> float:
         return round(float(self.prices[list(chosen)].sum()), 9)

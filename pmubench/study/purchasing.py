@@ -13,6 +13,7 @@ from pmubench.feeder import Feeder
 from pmubench.locators import DEFAULT_LOCATOR, LOCATORS, build_locator
 from pmubench.name_lists import split_names
 from pmubench.planning import Forecast, PlanningProblem, SensorPlan, plan_sensors, simple_rule
+from pmubench.planning.question import DETOUR_METRES
 from pmubench.sensors import Layout
 from pmubench.simulation import DEFAULT_CONDITIONS, Conditions, load_conditions
 from pmubench.study.algorithms import Algorithm
@@ -42,6 +43,7 @@ def plan_purchase(
     only: Sequence[str] = (),
     forbid: Sequence[str] = (),
     survive: int = 0,
+    detour: float | None = None,
     locator: Any = DEFAULT_LOCATOR,
     conditions: str | Path | Conditions = DEFAULT_CONDITIONS,
     seed: int = 0,
@@ -67,6 +69,7 @@ def plan_purchase(
         owned=owned.names[1:],
         forbidden=forbidden_sensors(feeder, only, forbid, owned.names),
         survive=survive,
+        detour_metres=DETOUR_METRES if detour is None else detour,
     )
     forecast = Forecast(problem)
     plans = plan_sensors(problem, forecast)
@@ -169,7 +172,7 @@ class _Trials:
 def _purchase(trials: _Trials, chosen: SensorPlan, rule: SensorPlan | None, priced: bool) -> Purchase:
     problem, goal, outcomes = trials.problem, trials.goal, trials.measured[chosen]
     feeder, validator = problem.feeder, trials.validator
-    today = SensorPlan((feeder.substation,), (), 0, np.empty(0))
+    today = SensorPlan((feeder.substation,), (), cost=0, patrol=np.nan)
     curve = [trials.point(today, RELAY, validator.outcomes(RELAY, today.sensors), chosen)]
     for plan in sorted(trials.measured, key=lambda plan: plan.cost):
         curve.append(trials.point(plan, trials.locator, trials.measured[plan], chosen))

@@ -21,6 +21,9 @@ _SIZE_STEP, _MOST_DIVISIONS = 0.02, 12  # of a fault's size; and the most steps 
 _LEAST_SIZE_ERROR = 0.005  # a smaller one is lost among the instruments' errors
 _ORDINARY = 1.25  # a fit with less variance than this is no better for it
 _HOPELESS = -2.0  # log odds of a mistake, even if undoing it gave a perfect fit
+# Sound sensors give a loose fit far more often than a Student t in all dimensions would have it, and then in
+# just the directions that a mistake would explain. So a loose fit speaks for a mistake as if in this many.
+_TELLING_DIMENSIONS = 24
 _MOST_MISTAKES = 12  # tried on one record
 _LIKELY = 0.5  # probability from which a sensor is named
 _MUCH = 0.25  # share of a poor fit's squared residual, from which the fit is tried without a sensor
@@ -76,7 +79,7 @@ class Interpreter:
         weighed, usual = self._weigher.weigh(seen), self._prefault.log_density(seen)
         mixed = self._interpretations(seen, weighed, np.arange(len(seen)), usual)
         self._mix_sizes(seen, size_error, mixed)
-        suspects = self._mix_mistakes(seen, usual, _surprise(seen, weighed), mixed)
+        suspects = self._mix_mistakes(seen, usual, _surprise(seen, weighed, _TELLING_DIMENSIONS), mixed)
         suspects |= self._leave_out_strays(seen, weighed.left, mixed)
         poor = np.flatnonzero(mixed.poor & np.isfinite(weighed.posterior.misfit)).tolist()
         return mixed, dict.fromkeys(poor, Suspect((), _POOR_FIT)) | suspects
@@ -143,7 +146,10 @@ class Interpreter:
         for record in np.unique(others.record).tolist():
             # A mistake explains a record only if undoing it leaves an ordinary one.
             if len(own := np.flatnonzero((others.record == record) & ~others.poor)):
-                shares = mixed.put(record, _joined(mixed[np.array([record])], others[own]))[1:]
+                best_odds = log_priors[:, rows == record].max() - usual[record] + surprise[record]
+                shares = mixed.put(record, _no_likelier(mixed[np.array([record])], others[own], best_odds))[
+                    1:
+                ]
                 if shares.sum() > _LIKELY:
                     suspects[record] = self._mistakes[which[own[shares.argmax()]]].suspect
         return suspects
@@ -198,12 +204,17 @@ class Interpreter:
         return {record: Suspect((sensor,), _STRAY.format(sensor)) for record, (sensor, _) in best.items()}
 
 
-def _surprise(seen: Signatures, weighed: Weighed) -> np.ndarray:
+def _surprise(seen: Signatures, weighed: Weighed, most_dimensions: float = np.inf) -> np.ndarray:
     """(records,) how far the Student t's log density lies below that of an ordinary fit."""
     variance = np.nan_to_num(weighed.posterior.variance, posinf=1)
-    return (
-        (DEGREES + 2 * np.isfinite(seen.change).sum(axis=1)) / 2 * np.log(np.maximum(variance / _ORDINARY, 1))
-    )
+    dimensions = np.minimum(2 * np.isfinite(seen.change).sum(axis=1), most_dimensions)
+    return (DEGREES + dimensions) / 2 * np.log(np.maximum(variance / _ORDINARY, 1))
+
+
+def _no_likelier(sound: Interpretations, mistaken: Interpretations, log_odds: float) -> Interpretations:
+    """Both, with the odds of the likeliest mistake against the record as it stands held to `log_odds`."""
+    excess = max(mistaken.log_weight.max() - sound.log_weight[0] - log_odds, 0)
+    return _joined(sound, replace(mistaken, log_weight=mistaken.log_weight - excess))
 
 
 def _joined(first: Interpretations, second: Interpretations) -> Interpretations:
