@@ -294,18 +294,40 @@ def test_the_files_of_several_devices_make_one_event(command, model_file, model)
     )  # from the earlier file's first sample
 
 
-def test_the_switching_state_is_taken_or_weighed(command, star_file, record):
+@pytest.fixture(scope="module")
+def switching_states(star_file, tmp_path_factory):
+    """A model of the star as it usually is, and one in which a tie feeds line a2 from bus b2."""
     ties = "new line.sa bus1=a1 bus2=x switch=yes\nnew line.tie bus1=b2 bus2=x switch=yes\nopen line.tie\n"
     script = (
         star_file.read_text()
         .replace("line.a2 bus1=a1", "line.a2 bus1=x")
         .replace("set volt", f"{ties}set volt")
     )
-    Path("tied.dss").write_text(script)
-    states = [pb.load_feeder("tied.dss"), pb.load_feeder("tied.dss", open=["sa"], close=["tie"])]
-    usual, moved = (pb.train(feeder, PMUS, conditions=FIELD.changed(faults=1000)) for feeder in states)
+    file = tmp_path_factory.mktemp("tied") / "tied.dss"
+    file.write_text(script)
+    states = [pb.load_feeder(file), pb.load_feeder(file, open=["sa"], close=["tie"])]
+    return [pb.train(feeder, PMUS, conditions=FIELD.changed(faults=1000)) for feeder in states]
+
+
+@pytest.mark.parametrize("line", ["a2", "b1"])
+def test_a_tie_that_the_model_never_closed_widens_a_doubtful_answer(switching_states, record, line):
+    usual, moved = switching_states
+    found = pb.locate(usual, record("moved.csv", (pb.Fault(line, "AG", 0.5, 1, 1), 9), feeder=moved.feeder))
+    assert line in found.shortlist
+    assert found.line == line or found.lines[0].probability < 0.6
+    assert any("ties open: tie" in note and "--state" in note for note in found.notes)
+
+
+def test_an_open_tie_does_not_widen_an_answer_that_fits(switching_states, record):
+    usual, _ = switching_states
+    found = pb.locate(usual, record("usual.csv", (ON_B2, 9), feeder=usual.feeder))
+    assert (found.shortlist, found.notes) == (["b2"], [])
+
+
+def test_the_switching_state_is_taken_or_weighed(command, switching_states, record):
+    usual, moved = switching_states
     pb.write_model("both.h5", replace(usual, other_states=(moved,)))
-    record("moved.csv", (pb.Fault("a2", "AG", 0.5, 1, 1), 9), feeder=states[1])
+    record("moved.csv", (pb.Fault("a2", "AG", 0.5, 1, 1), 9), feeder=moved.feeder)
     for options in ([], ["--open", "sa", "--close", "tie"]):
         found = command("locate", "both.h5", "moved.csv", "--json", *options).json
         assert (found["line"], found["state"]) == ("a2", "open sa, close tie")

@@ -43,6 +43,7 @@ def test_a_tie_closes_however_the_file_holds_it_open(load, tie):
     moved = load(BRANCHES + tie, open=["Sectionaliser"], close=["LINE.tie"])
     assert normal.switches == {"sectionaliser": True, "tie": False}
     assert moved.switches == {"sectionaliser": False, "tie": True}
+    assert (normal.ties, moved.ties) == ({"tie": ("w", "e2")}, {"sectionaliser": ("fork", "e1")})
     assert (moved.opened, moved.closed, moved.digest != normal.digest) == (("sectionaliser",), ("tie",), True)
     assert upstream_bus(moved, moved.line("east")) == "e2"
     assert volts_at(moved, "e1") == pytest.approx(volts_at(edited, "e1"), rel=1e-8)

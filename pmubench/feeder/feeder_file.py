@@ -33,6 +33,7 @@ def write_feeder(group: h5py.Group, feeder: Feeder) -> None:
         "opened": feeder.opened,
         "closed": feeder.closed,
         "switches": dict(feeder.switches),
+        "ties": dict(feeder.ties),
         "protection": [astuple(device) for device in feeder.protection],
         "nodes": network.nodes,
         "outgoing": network.outgoing,
@@ -70,11 +71,12 @@ def read_feeder(group: h5py.Group) -> Feeder:
         left_out=description["left_out"],
         coordinates={bus: tuple(xy) for bus, xy in description["coordinates"].items()},
         profiles={element: tuple(day) for element, day in description["profiles"].items()},
-        # The first files of format 1 have none of these five.
+        # The first files of format 1 have none of these six.
         secondaries=description.get("secondaries", False),
         opened=tuple(description.get("opened", ())),
         closed=tuple(description.get("closed", ())),
         switches=description.get("switches", {}),
+        ties={name: tuple(buses) for name, buses in description.get("ties", {}).items()},
         protection=tuple(
             ProtectiveDevice(kind, name, line, tuple(buses), phases)
             for kind, name, line, buses, phases in description.get("protection", ())

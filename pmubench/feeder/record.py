@@ -90,6 +90,8 @@ class Feeder:
     closed: tuple[str, ...] = field(default=(), repr=False)  # the lines that `close` named, sorted
     # Every line that is a switch, is out of service or has a device to operate it: True where it is closed.
     switches: Mapping[str, bool] = field(default_factory=dict, repr=False)
+    # Each open switch that has a live bus on both sides, and those two buses.
+    ties: Mapping[str, tuple[str, ...]] = field(default_factory=dict, repr=False)
     protection: tuple[ProtectiveDevice, ...] = field(default=(), repr=False)
 
     @cached_property

@@ -62,7 +62,7 @@ def combined(stages: list[StageAnswer]) -> Predictions:
     ]
     if len(alike) < 2:
         return lead.predictions
-    prior = _line_prior(lead.model)
+    prior = line_prior(lead.model)
     plausibility = np.vstack([each.line_probabilities for each in alike]) / prior
     probabilities = prior * (plausibility / plausibility.max(axis=1, keepdims=True)).min(axis=0)
     answer = replace(lead.predictions, line_probabilities=(probabilities / probabilities.sum())[None])
@@ -102,6 +102,6 @@ def _overlap(first: StageAnswer, second: StageAnswer) -> float:
     return float(np.nansum(shared * np.exp(-(apart**2) / (4 * variance))))
 
 
-def _line_prior(model: Model) -> np.ndarray:
+def line_prior(model: Model) -> np.ndarray:
     """(lines,) in any unit. Each stage's answer holds it, and the combined one must hold it once."""
     return fault_prior(model.feeder, model.conditions).sum(axis=1) + 1e-300

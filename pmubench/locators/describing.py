@@ -11,6 +11,7 @@ from pmubench.locators.model import Model
 from pmubench.locators.patrol import stretches
 from pmubench.locators.spots import Surveyor, finite
 from pmubench.locators.states import state_name
+from pmubench.locators.ties import allowing_for_ties
 from pmubench.simulation import Conditions
 
 _SHOWN_PROBABILITY = 0.995  # lines are ranked until they hold this much
@@ -31,12 +32,18 @@ def no_fault(model: Model, onset: float | None, dark: list[str], notes: list[str
     )
 
 
-def described(stages: list[StageAnswer], surveyor: Surveyor, names_state: bool, makes_map: bool) -> Located:
-    """One fault, from the answers for its stages. The surveyor is of the leading stage's feeder."""
+def described(
+    stages: list[StageAnswer], surveyor: Surveyor, known_ties: set[str], names_state: bool, makes_map: bool
+) -> Located:
+    """One fault, from the answers for its stages.
+
+    The surveyor is of the leading stage's feeder. `known_ties` are switches that the model's states operate.
+    """
     from pmubench.feeder.topology import upstream_protection
 
-    lead, answer, recorded = leading(stages), combined(stages), [stage.recorded for stage in stages]
+    lead, recorded = leading(stages), [stage.recorded for stage in stages]
     model, feeder = lead.model, lead.model.feeder
+    answer, tie_notes = allowing_for_ties(model, combined(stages), sorted(feeder.ties.keys() - known_ties))
     lines = _ranked_lines(feeder, answer, surveyor)
     shortlist, likeliest = lines[: answer.shortlist_length[0]], feeder.line_models[lines[0].line]
     r_fault, r_ground = (
@@ -46,6 +53,7 @@ def described(stages: list[StageAnswer], surveyor: Surveyor, names_state: bool, 
     notes = [
         *(note for each in recorded for note in each.notes),
         *(suspect.reason for suspect in suspects),
+        *tie_notes,
         *_beyond_training(model.conditions, lead.fault_type, r_fault, r_ground),
     ]
     if lead.verdict != Verdict.LOCATED or any(not suspect.sensors for suspect in suspects):  # a poor fit

@@ -73,6 +73,7 @@ class Locating:
             split_names([names] if isinstance(names, str) else names, switches) for names in (open, close)
         )
         self.states, self._names_state = chosen_states(model, *named), bool(model.other_states)
+        self._known_ties = set(switches)
         self._surveyors = {state: Surveyor(state.feeder, crs) for state in self.states}
         self._makes_map = crs is not None
         self.channel_map = None if channels is None else read_channel_map(channels)
@@ -138,13 +139,14 @@ class Locating:
             answers.append(
                 StageAnswer(by_state[best], states[best], probability if weighed else None, answer)
             )
-        faults = [
-            described(stages, self._surveyors[leading(stages).model], self._names_state, self._makes_map)
-            for stages in faults_among(answers)
-        ]
+        faults = [self._described(stages) for stages in faults_among(answers)]
         if not faults:
             return readings[states[0]].if_no_fault
         return faults[0].model_copy(update={"further_faults": faults[1:]})
+
+    def _described(self, stages: list[StageAnswer]) -> Located:
+        surveyor = self._surveyors[leading(stages).model]
+        return described(stages, surveyor, self._known_ties, self._names_state, self._makes_map)
 
 
 def _shortfall(reading: _Reading) -> tuple[int, int]:

@@ -44,6 +44,7 @@ def build_feeder(
         feed=read_feed(dss, circuit.nodes, roles.substation, roles.outgoing),
         outgoing=roles.outgoing,
     )
+    switches = _switches(circuit, devices)
     feeder = Feeder(
         name="",
         digest="",
@@ -58,7 +59,8 @@ def build_feeder(
         frequency=circuit.frequency,
         network=network,
         script=script,
-        switches=_switches(circuit, devices),
+        switches=switches,
+        ties=_ties(dss, circuit, switches, set(roles.live_buses)),
         protection=read_protection(dss, devices),
         secondaries=options.secondaries,
         notes=(*bypass_notes(circuit, supply), *rating_notes(ratings)),
@@ -75,6 +77,17 @@ def _switches(circuit: Circuit, devices: list[Device]) -> dict[str, bool]:
             states[line.name] = closed
     states |= dict.fromkeys(circuit.disabled_lines, False)
     return {name.removeprefix("line."): closed for name, closed in states.items()}
+
+
+def _ties(
+    dss: Engine, circuit: Circuit, switches: dict[str, bool], live: set[str]
+) -> dict[str, tuple[str, ...]]:
+    partners, ties = open_points(circuit), {}
+    for name in (name for name, closed in switches.items() if not closed):
+        dss.Circuit.SetActiveElement(f"line.{name}")
+        written = (terminal.partition(".")[0].lower() for terminal in dss.CktElement.BusNames())
+        ties[name] = tuple(partners.get(bus, bus) for bus in written)
+    return {name: buses for name, buses in ties.items() if live.issuperset(buses)}
 
 
 def _written_units(script: str) -> dict[str, float | None]:
