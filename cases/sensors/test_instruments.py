@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from pmubench.sensors.windows import Window
-from pmubench.simulation import FIELD, IDEAL, draw_events
+from pmubench.simulation import FIELD, IDEAL, UTILITY, draw_events
 
 SENSORS = ["848", "recloser@l16", "meter@822", "fci@l8", "fci@l5"]
 
@@ -90,3 +90,16 @@ def test_the_p_class_window_is_a_two_cycle_triangle_over_the_samples():
 
 def test_the_m_class_window_overshoots_within_the_standards_ten_percent():
     assert 1.01 < Window.named("M", 1).step(np.linspace(-6, 6, 500))[0].max() < 1.1
+
+
+@pytest.mark.parametrize("conditions", [IDEAL, FIELD, UTILITY], ids=lambda conditions: conditions.name)
+def test_the_size_of_a_batch_changes_no_record(events, conditions):
+    whole, batches = (
+        events.measure(SENSORS, conditions),
+        list(events.reports(SENSORS, conditions).batches(700)),
+    )
+    assert [len(batch) for batch in batches] == [700, 700, 100]
+    for name in ("before", "during", "during_weights", "size_error"):
+        assert np.array_equal(
+            np.concatenate([getattr(batch, name) for batch in batches]), getattr(whole, name)
+        )

@@ -1,6 +1,6 @@
 """What a locator is given and what it returns."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from enum import IntEnum
 from functools import cached_property
@@ -11,6 +11,7 @@ import numpy as np
 
 from pmubench.feeder import Feeder
 from pmubench.sensors import Measurements
+from pmubench.sensors.instruments import Reports
 from pmubench.simulation import Conditions, Faults
 
 SHORTLIST_COVERAGE = 0.95
@@ -20,8 +21,17 @@ SHORTLIST_COVERAGE = 0.95
 class Examples:
     """Records and the faults behind them, row for row."""
 
-    measurements: Measurements
+    source: Measurements | Reports  # the records, or what makes them on request
     faults: Faults
+
+    @cached_property
+    def measurements(self) -> Measurements:
+        return self.source.measurements() if isinstance(self.source, Reports) else self.source
+
+    def batches(self, size: int) -> Iterator["Examples"]:
+        """In order, `size` at a time. A locator that reads only these never holds a large set's frames."""
+        for number, records in enumerate(self.source.batches(size)):
+            yield Examples(records, self.faults[number * size : (number + 1) * size])
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,9 +1,10 @@
 """How sensors err: from the exact phasors of simulated faults to what the sensors would report."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
-from functools import cached_property
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cached_property, partial
 from math import ceil
+from operator import methodcaller
 from typing import Annotated, Literal
 
 import numpy as np
@@ -11,14 +12,16 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from pmubench.seeds import stream
 from pmubench.sensors.kinds import Group, Quantity
-from pmubench.sensors.layout import Layout
-from pmubench.sensors.measurements import FRAMES, LatchedMeasurements, Measurements
-from pmubench.sensors.short_faults import Shares, fault_shares, whole_frames
+from pmubench.sensors.latched import latched
+from pmubench.sensors.layout import SUBSTATION_CURRENTS, Layout
+from pmubench.sensors.measurements import FRAMES, Measurements
+from pmubench.sensors.short_faults import fault_shares, whole_frames
 from pmubench.sensors.windows import Window
 from pmubench.workers import in_threads
 
 INDICATOR_AMPERES = 100.0  # the rise in a phase's current that sets a faulted-circuit indicator
-_BLOCK = 4096  # records whose shares are fitted at once
+_BLOCK = 4096  # faults whose frames are drawn at once, a group to a thread
+_PIECE = 512  # of those, that one thread turns into records
 
 Share = Annotated[float, Field(ge=0, lt=1)]
 _Degrees = Annotated[float, Field(ge=0, le=90)]
@@ -68,44 +71,33 @@ class Reports:
 
     def measurements(self) -> Measurements:
         """A record of each fault. For a fault that clears, the substation's frames tell the shares."""
-        others = self.layout.without_indicators
-        if not (indicators := self.layout.groups[len(others.groups) :]):
-            return self._framed()
+        return next(self.batches(self._count or 1))
+
+    def batches(self, size: int) -> Iterator[Measurements]:
+        """The same records, `size` at a time. Each batch is made when it is asked for, and is not kept."""
+        framed = self.layout.without_indicators.groups
+        senders = in_threads(self._sender, framed)
         states = [
-            self._steady(group, self._stream(group))[:, 1].real.astype(np.float16) for group in indicators
+            self._sender(group).steady[:, 1].real.astype(np.float16)
+            for group in self.layout.groups[len(framed) :]
         ]
-        return LatchedMeasurements.joining(
-            self.layout, replace(self, layout=others)._framed(), np.hstack(states)
-        )
-
-    def _framed(self) -> Measurements:
-        """For a layout with no indicator."""
-        groups, timed = self.layout.groups, self.instruments.cycles is not None
-        if self.instruments.exact:
-            steady = np.concatenate([self._steady(group, self._stream(group)) for group in groups], axis=2)
-            frames = np.broadcast_to(steady[:, :, None], (self._count, 2, FRAMES, steady.shape[2]))
-            return Measurements.of(self.layout, frames[:, 0], frames[:, 1])
-        frames = np.empty((self._count, 2, FRAMES, 3 * len(groups)), self._precision)
-        shares = self._estimated_shares() if timed else None
-
-        def fill(index: int) -> np.ndarray | None:
-            before, during = np.split(self._frames(groups[index], self._true_shares), [FRAMES], axis=1)
-            weights = None
-            if shares is not None:
-                during, weights = whole_frames(before.mean(axis=1), during, shares.values, FRAMES)
-            frames[..., 3 * index : 3 * index + 3] = np.stack([before, during], axis=1)
-            return weights
-
-        weights = in_threads(fill, range(len(groups)))[0]
-        whole = Measurements.of(self.layout, frames[:, 0], frames[:, 1])
-        if shares is None or weights is None:
-            return whole
-        return replace(whole, during_weights=weights, size_error=shares.size_error)
+        for rows in _pieces(slice(0, self._count), size):
+            records = (
+                self._steady_records(senders, rows)
+                if self.instruments.exact
+                else self._records(senders, rows)
+            )
+            yield (
+                latched(self.layout, records, np.hstack([own[rows] for own in states])) if states else records
+            )
 
     def streams(self) -> np.ndarray:
         """(faults, frames, channels) every frame as the sensors send it, until well after a fault clears."""
-        shares = self._shares_until(np.inf)
-        return np.concatenate([self._frames(group, shares) for group in self.layout.groups], axis=2)
+        every = slice(0, self._count)
+        shares = self._true_shares(every, longest=np.inf)
+        return np.concatenate(
+            [self._sender(group).frames(every, shares) for group in self.layout.groups], axis=2
+        )
 
     @cached_property
     def cycles(self) -> np.ndarray | None:
@@ -130,27 +122,53 @@ class Reports:
         return Window.named(self.instruments.window, self.hertz / self.instruments.frame_rate)
 
     @cached_property
-    def _true_shares(self) -> np.ndarray:
-        return self._shares_until(FRAMES)
+    def _inceptions(self) -> np.ndarray:
+        """(faults,) when each begins, in frames from the first that follows the first FRAMES."""
+        return self._window.reach + stream(self.seed, self.part, "inception").random(self._count)
 
-    def _shares_until(self, longest: float) -> np.ndarray:
-        """(faults, frames) for the frames that follow the first FRAMES, up to `longest` in the fault."""
+    def _true_shares(self, rows: slice, longest: float = FRAMES) -> np.ndarray | None:
+        """(rows, frames) for the frames that follow the first FRAMES, up to `longest` in the fault.
+
+        None if the faults have no duration.
+        """
         if self.cycles is None or self.instruments.cycles is None:
-            return np.ones((self._count, FRAMES), np.float32)
-        a_cycle, reach = self.instruments.frame_rate / self.hertz, self._window.reach
-        start = reach + stream(self.seed, self.part, "inception").random(self._count)
+            return None
+        a_cycle, start = self.instruments.frame_rate / self.hertz, self._inceptions[rows]
         lasting = self.instruments.cycles[1] * a_cycle + FRAMES // 3
-        frames = max(ceil(min(lasting, longest) + 2 * reach + 1), FRAMES)
-        return self._window.shares(start, start + self.cycles * a_cycle, frames).astype(np.float32)
+        frames = max(ceil(min(lasting, longest) + 2 * self._window.reach + 1), FRAMES)
+        return self._window.shares(start, start + self.cycles[rows] * a_cycle, frames).astype(np.float32)
 
-    def _estimated_shares(self) -> Shares:
-        own = [group for group in self.layout.groups if group.sensor == self.layout.names[0]]
-        frames = np.concatenate(in_threads(lambda group: self._frames(group, self._true_shares), own), axis=2)
-        blocks = np.split(frames, range(_BLOCK, len(frames), _BLOCK))
-        found = in_threads(
-            lambda block: fault_shares(block[:, :FRAMES], block[:, FRAMES:], self._window), blocks
-        )
-        return Shares(*map(np.concatenate, zip(*(vars(part).values() for part in found), strict=True)))
+    def _steady_records(self, senders: list["_Sender"], rows: slice) -> Measurements:
+        """From exact sensors, whose frames all repeat one and so take no memory."""
+        steady = np.concatenate([sender.steady[rows] for sender in senders], axis=2)
+        frames = np.broadcast_to(steady[:, :, None], (len(steady), 2, FRAMES, steady.shape[2]))
+        return Measurements.of(self.layout.without_indicators, frames[:, 0], frames[:, 1])
+
+    def _records(self, senders: list["_Sender"], rows: slice) -> Measurements:
+        before, during = np.empty((2, rows.stop - rows.start, FRAMES, 3 * len(senders)), self._precision)
+        records = Measurements.of(self.layout.without_indicators, before, during)
+        for block in _pieces(rows, _BLOCK):
+            sent = in_threads(methodcaller("frames", block, self._true_shares(block)), senders)
+            part = records[block.start - rows.start : block.stop - rows.start]
+            in_threads(partial(self._fill, part, sent), _pieces(slice(0, len(part)), _PIECE))
+        return records
+
+    def _fill(self, records: Measurements, sent: list[np.ndarray], rows: slice) -> None:
+        """Write these rows of `records`, from the frames that each group sent for them."""
+        before, during = np.split(np.concatenate([frames[rows] for frames in sent], axis=2), [FRAMES], axis=1)
+        if self.instruments.cycles is not None:
+            own = slice(SUBSTATION_CURRENTS.stop)
+            shares = fault_shares(before[..., own], during[..., own], self._window)
+            during, records.during_weights[rows] = whole_frames(
+                before.mean(axis=1), during, shares.values, FRAMES
+            )
+            records.size_error[rows] = shares.size_error
+        records.before[rows], records.during[rows] = before, during
+
+    def _sender(self, group: Group) -> "_Sender":
+        rng = self._stream(group)
+        steady = self._steady(group, rng).astype(self._precision, copy=False)
+        return _Sender(group.quantity, steady, self.instruments.noise, rng)
 
     def _stream(self, group: Group, *purpose: str) -> np.random.Generator:
         if group.quantity == Quantity.VOLTAGE:
@@ -173,19 +191,39 @@ class Reports:
             during[:] = before + (during - before) * _factors(in_fault, len(seen), *of_change)
         return np.abs(seen).astype(complex) if group.quantity == Quantity.MAGNITUDE else seen
 
-    def _frames(self, group: Group, shares: np.ndarray) -> np.ndarray:
-        """(faults, frames, ABC): FRAMES before the fault, and then one for each of the `shares`."""
-        rng = self._stream(group)
-        before, during = self._steady(group, rng).astype(self._precision)[:, :, None].swapaxes(0, 1)
-        frames = np.empty((len(shares), FRAMES + shares.shape[1], 3), self._precision)
+
+@dataclass(frozen=True, eq=False)
+class _Sender:
+    """Makes the frames of one group of channels."""
+
+    quantity: Quantity
+    steady: np.ndarray  # (faults, before/during, ABC) with every error but noise
+    noise: float
+    rng: np.random.Generator  # draws the noise fault by fault, so ask for each row once, and in order
+
+    def frames(self, rows: slice, shares: np.ndarray | None) -> np.ndarray:
+        """(rows, frames, ABC): FRAMES before the fault, then one for each share, or FRAMES steady ones."""
+        before, during = self.steady[rows, :, None].swapaxes(0, 1)
+        following = FRAMES if shares is None else shares.shape[1]
+        frames = np.empty((len(before), FRAMES + following, 3), self.steady.dtype)
         frames[:, :FRAMES] = before
-        if group.quantity == Quantity.INDICATION:  # it stays set, and has no noise
+        if shares is None:
+            frames[:, FRAMES:] = during
+        elif self.quantity == Quantity.INDICATION:  # it stays set
             frames[:, FRAMES:] = during * (np.maximum.accumulate(shares, axis=1) > 0.1)[..., None]
+        else:
+            frames[:, FRAMES:] = before + shares[..., None] * (during - before)
+        if self.quantity == Quantity.INDICATION:
             return frames
-        frames[:, FRAMES:] = during if self.cycles is None else before + shares[..., None] * (during - before)
-        noise = rng.standard_normal((*frames.shape[:2], 6), np.float32).view(np.complex64)
-        noise *= self.instruments.noise / 2**0.5
-        return frames + frames * (noise.real if group.quantity == Quantity.MAGNITUDE else noise)
+        noise = self.rng.standard_normal((*frames.shape[:2], 6), np.float32).view(np.complex64)
+        noise *= self.noise / 2**0.5
+        return frames + frames * (noise.real if self.quantity == Quantity.MAGNITUDE else noise)
+
+
+def _pieces(rows: slice, size: int) -> list[slice]:
+    """The rows, `size` at a time. No rows give one empty piece."""
+    starts = range(rows.start, rows.stop, size) or [rows.start]
+    return [slice(start, min(start + size, rows.stop)) for start in starts]
 
 
 def _indications(amperes: np.ndarray, error: float, rng: np.random.Generator) -> np.ndarray:

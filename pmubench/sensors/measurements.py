@@ -1,5 +1,6 @@
 """What a set of sensors reports around a fault."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
 
@@ -40,6 +41,10 @@ class Measurements:
 
     def __getitem__(self, records: np.ndarray | slice) -> "Measurements":
         return Measurements(self.layout, *(getattr(self, array.name)[records] for array in fields(self)[1:]))
+
+    def batches(self, size: int) -> Iterator["Measurements"]:
+        """The records in order, `size` at a time."""
+        return (self[start : start + size] for start in range(0, len(self) or 1, size))
 
     @property
     def buses(self) -> tuple[str, ...]:
@@ -87,56 +92,6 @@ class Measurements:
         """The same records with NaN wherever `gone`, (channels,), is true."""
         before, during = (np.where(gone, np.nan, frames) for frames in (self.before, self.during))
         return replace(self, before=before, during=during)
-
-
-class LatchedMeasurements(Measurements):
-    """Keeps one number for each channel of an indicator, and makes frames of it only on request.
-
-    The frames of a hundred indicators would take gigabytes, and the model-based locator reads none of them.
-    So the dependence is turned round: `Measurements` stores `before` and `during`, and derives
-    `without_indicators` and `indications`, while these records store the last two and derive the first two.
-    They keep the inherited `__init__`, which `dataclasses.replace` calls with frames.
-    """
-
-    @classmethod
-    def joining(cls, layout: Layout, others: Measurements, indications: np.ndarray) -> "LatchedMeasurements":
-        """`others` are the records of `layout.without_indicators`."""
-        joined = cls.__new__(cls)  # `__init__` would ask for the frames
-        vars(joined).update(  # a frozen record takes no assignment
-            layout=layout,
-            without_indicators=others,
-            indications=indications,
-            before_weights=others.before_weights,
-            during_weights=others.during_weights,
-            size_error=others.size_error,
-        )
-        return joined
-
-    def __getitem__(self, records: np.ndarray | slice) -> Measurements:
-        return self.joining(self.layout, self.without_indicators[records], self.indications[records])
-
-    @cached_property
-    def before(self) -> np.ndarray:
-        return _followed_by(self.without_indicators.before, 0 * self.indications[:, None])
-
-    @cached_property
-    def during(self) -> np.ndarray:
-        return _followed_by(self.without_indicators.during, self.indications[:, None])
-
-    @cached_property
-    def phasors(self) -> np.ndarray:
-        states = np.stack([0 * self.indications, self.indications], axis=1)
-        return _followed_by(self.without_indicators.phasors, states)
-
-    def without_channels(self, gone: np.ndarray) -> Measurements:
-        of_others, of_indicators = np.split(gone, [len(self.layout.without_indicators.nodes)])
-        others = self.without_indicators.without_channels(of_others)
-        return self.joining(self.layout, others, np.where(of_indicators, np.nan, self.indications))
-
-
-def _followed_by(frames: np.ndarray, states: np.ndarray) -> np.ndarray:
-    states = np.broadcast_to(states, (*frames.shape[:2], states.shape[2]))
-    return np.concatenate([frames, states], axis=2, dtype=frames.dtype)
 
 
 def mean_frame(frames: np.ndarray, weights: np.ndarray) -> np.ndarray:

@@ -11,6 +11,7 @@ from pmubench.locators import Predictions, checked_predictions
 from pmubench.locators.model import Model
 from pmubench.progress import bar
 from pmubench.sensors import Measurements
+from pmubench.sensors.instruments import Reports
 from pmubench.simulation import FAULT_TYPES, Events, Faults
 from pmubench.study.algorithms import Algorithm
 from pmubench.study.simulating import faults_digest
@@ -28,8 +29,8 @@ def assess(
     """
     feeder, test = model.feeder, parts["test"]
     faults, reports = test.faults, test.reports(model.buses)
-    seen = reports.measurements()
-    answers, seconds = answers_of(model, seen if lost is None else seen.without(lost), faults)
+    seen = reports if lost is None else reports.measurements().without(lost)
+    answers, seconds = answers_of(model, seen, faults)
     correct = answers.line == faults.line
     return Evaluation(
         feeder=feeder.name,
@@ -53,7 +54,7 @@ def assess(
     )
 
 
-def answers_of(model: Model, measurements: Measurements, faults: Faults) -> tuple[ScoredAnswers, float]:
+def answers_of(model: Model, seen: Measurements | Reports, faults: Faults) -> tuple[ScoredAnswers, float]:
     """The locator is shown the measurements alone, a batch at a time. Also gives the seconds that it took."""
     lines, seconds = len(model.feeder.lines), []
     size = min(_BATCH_ENTRIES // lines + 1, _BATCH_RECORDS)
@@ -62,9 +63,9 @@ def answers_of(model: Model, measurements: Measurements, faults: Faults) -> tupl
     def batches() -> Iterator[Predictions]:
         shown = bar(f"Locating {len(faults):,} faults", len(starts))
         with shown if len(starts) > 1 else nullcontext(lambda amount: None) as advance:
-            for start in starts:
+            for batch in seen.batches(size):
                 began = time.perf_counter()
-                predictions = checked_predictions(model.locator, measurements[start : start + size], lines)
+                predictions = checked_predictions(model.locator, batch, lines)
                 seconds.append(time.perf_counter() - began)
                 yield predictions
                 advance(1)

@@ -17,6 +17,7 @@ from pmubench.study.other_states import switched_feeders, working_sensors
 from pmubench.study.simulating import cached_events, contents_digest
 
 TRAINING_PARTS = ("train", "validation")
+_MOST_MEASURED_AHEAD = 2**16  # faults
 
 
 def train(
@@ -75,7 +76,7 @@ def train_on(algorithm: Algorithm, training: Events, validation: Events) -> Mode
 
     def fit(scratch: Path | None) -> Model:
         locator = build_locator(algorithm.load(LOCATORS), **algorithm.options)
-        taught, held_out = (Examples(part.measure(buses), part.faults) for part in (training, validation))
+        taught, held_out = _examples(training), _examples(validation)
         start = time.perf_counter()
         locator.fit(
             Training(feeder, taught, held_out, training.seed, scratch=scratch, conditions=training.conditions)
@@ -93,3 +94,9 @@ def train_on(algorithm: Algorithm, training: Events, validation: Events) -> Mode
     key = [algorithm.label, feeder.digest, contents_digest(training), contents_digest(validation)]
     model = cached_file("models", key, make=fit, write=write_model, read=read_model)
     return replace(model, feeder=feeder, conditions=training.conditions)
+
+
+def _examples(events: Events) -> Examples:
+    """A set of the usual size is measured now, so that the time of training is the locator's own."""
+    reports = events.reports(events.buses)
+    return Examples(reports.measurements() if len(events) <= _MOST_MEASURED_AHEAD else reports, events.faults)

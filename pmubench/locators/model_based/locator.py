@@ -10,14 +10,14 @@ from scipy.special import softmax
 
 from pmubench.errors import InputError, listed
 from pmubench.feeder import Feeder
-from pmubench.locators.interface import Predictions, Training, Verdict
+from pmubench.locators.interface import Examples, Predictions, Training, Verdict
 from pmubench.locators.model_based.beliefs import Prior
 from pmubench.locators.model_based.calibration import Calibration
 from pmubench.locators.model_based.fitting import R_FAULT, R_GROUND
 from pmubench.locators.model_based.indicators import Indicators
 from pmubench.locators.model_based.interpretations import Interpreter
 from pmubench.locators.model_based.nominal_model import NominalModel
-from pmubench.locators.model_based.residuals import TrainingFaults
+from pmubench.locators.model_based.residuals import BATCH, TrainingFaults
 from pmubench.locators.model_based.signature import LiveChannels
 from pmubench.locators.model_based.weighing import Weigher
 from pmubench.seeds import stream
@@ -31,18 +31,17 @@ class ModelBased:
     """Fits line, position, type and resistances to the feeder's nominal network model."""
 
     def fit(self, training: Training) -> Self:
-        self._build(training.feeder, training.train.measurements.layout)
+        self._build(training.feeder, training.train.source.layout)
         prior = Prior.under(training.feeder, training.conditions)
-        self._weigher = Weigher(
-            self._model, prior, self._training_faults(training), self._channels.is_current
+        table = TrainingFaults.joined(
+            [self._training_faults(batch, training.conditions) for batch in training.train.batches(BATCH)]
         )
+        self._weigher = Weigher(self._model, prior, table, self._channels.is_current)
         self._weigher.choose_centres(stream(training.seed, "model-based"))
-        part, validation = slice(_MOST_CALIBRATION_FAULTS), training.validation
-        weighed = self._weigher.weigh(self._channels.signatures(validation.measurements[part]))
-        indicated = self._indicators.log_likelihood(validation.measurements[part])
-        self._calibration = Calibration.measured(
-            weighed, indicated, validation.faults.line[part], prior.lines
-        )
+        validation = next(training.validation.batches(_MOST_CALIBRATION_FAULTS))
+        weighed = self._weigher.weigh(self._channels.signatures(validation.measurements))
+        indicated = self._indicators.log_likelihood(validation.measurements)
+        self._calibration = Calibration.measured(weighed, indicated, validation.faults.line, prior.lines)
         return self
 
     def predict(self, measurements: Measurements) -> Predictions:
@@ -105,13 +104,13 @@ class ModelBased:
         self._channels, self._indicators = LiveChannels(feeder, layout), Indicators(feeder, layout)
         self._model = NominalModel(feeder, self._channels)
 
-    def _training_faults(self, training: Training) -> TrainingFaults:
-        seen, faults = self._channels.signatures(training.train.measurements), training.train.faults
+    def _training_faults(self, examples: Examples, conditions: Conditions) -> TrainingFaults:
+        seen, faults = self._channels.signatures(examples.measurements), examples.faults
         if not np.isfinite(seen.change).all():
             raise InputError("The training records have missing values. Train on complete records.")
         modelled = self._model.change(faults)
         from_source = modelled[:0]
-        if training.conditions.source_impedance != (1, 1):
+        if conditions.source_impedance != (1, 1):
             source_change, _ = self._model.source_change(seen.change, seen.noise)
             from_source = self._model.change(faults, source_change) - modelled
         arrays = seen.change, seen.context, seen.change - modelled, from_source

@@ -6,7 +6,7 @@ the record. Each `Neighbourhood` holds one such Gaussian. Leaving channels out o
 same training residuals serve whichever PMUs report.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
 from itertools import combinations_with_replacement, product
@@ -36,6 +36,8 @@ _NOISE_STEP = 2.0
 _LEAST_LASTING = 0.1  # of a direction's variance, which stays however little noise a record has
 _LLOYD_ROUNDS = 6
 
+BATCH = 8192  # training faults that are worked on at once, which bounds the memory of training
+
 
 def real(values: np.ndarray) -> np.ndarray:
     """Complex (..., n) as real (..., 2 n)."""
@@ -53,6 +55,13 @@ class TrainingFaults:
     fault_type: np.ndarray
     # The part of `residual` that the source change explains; no rows if the source is the file's
     from_source: np.ndarray
+
+    def __getitem__(self, rows: np.ndarray | slice) -> "TrainingFaults":
+        return TrainingFaults(*(column[rows] if len(column) else column for column in vars(self).values()))
+
+    @classmethod
+    def joined(cls, parts: Sequence["TrainingFaults"]) -> "TrainingFaults":
+        return cls(*map(np.concatenate, zip(*(vars(part).values() for part in parts), strict=True)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -126,14 +135,10 @@ class Residuals:
         self.present, self.weights = present, weights[present]
         self._table, self._model, self._is_current = table, model, is_current[present]
         self._measures_source = bool(len(table.from_source) and present[model.source_channels].all())
-        self._training = training = self.shapes(table)
-        residual = table.residual - table.from_source if self._measures_source else table.residual
-        self._residual = real(residual[:, present] * self.weights / training.scale[:, None])
-        self._context = Components.of(training.context, _CONTEXT)
-        self._key = Components.of(training.unit, training.unit.shape[1], _KEY_WHITENING, floor=1e-4)
-        self._keys = self._keys_of(training)
+        self._context = Components.of(self._context_of(table), _CONTEXT)
+        self._key, self._keys = self._training_keys()
         self._squares = np.square(self._keys).sum(axis=1)
-        self._size = _neighbours(table, training.unit.shape[1])
+        self._size = _neighbours(table, 2 * len(self.weights))
         self._built: dict[int, Neighbourhood] = {}
 
     def shapes(self, records: TrainingFaults | Signatures) -> Shapes:
@@ -145,9 +150,10 @@ class Residuals:
         angle = np.angle((driving * np.abs(driving)).sum(axis=1))
         logarithm = np.log(np.linalg.norm(change, axis=1) + 1e-30) + 1j * angle
         scale = np.exp(logarithm)
-        context = real(records.context[:, self.present] * self.weights)
         severity = _SEVERITY_WEIGHT * real(logarithm[:, None])
-        return Shapes(scale, real(change / scale[:, None]), severity, context, source, share)
+        return Shapes(
+            scale, real(change / scale[:, None]), severity, self._context_of(records), source, share
+        )
 
     def choose_centres(self, rng: np.random.Generator) -> np.ndarray:
         """Training faults spread as k-means spreads its centres, by their rows."""
@@ -164,42 +170,44 @@ class Residuals:
 
     def nearest(self, shapes: Shapes, centres: np.ndarray) -> np.ndarray:
         """(records,) the centre of each record's neighbourhood."""
-        return centres[_nearest(self._keys_of(shapes), self._keys[centres])]
+        return centres[_nearest(self._keys_of(self._key, shapes.unit, shapes.severity), self._keys[centres])]
 
-    def inputs(self, shapes: Shapes, rows: np.ndarray | slice = slice(None)) -> np.ndarray:
+    def inputs(self, shapes: Shapes) -> np.ndarray:
         """(records, columns): the shape with its severity, then the context's principal components."""
-        return np.hstack([shapes.unit[rows], shapes.severity[rows], self._context(shapes.context[rows])])
+        return np.hstack([shapes.unit, shapes.severity, self._context(shapes.context)])
 
     def neighbourhood(self, centre: int) -> Neighbourhood:
         if centre not in self._built:
             distances = self._squares - 2 * (self._keys @ self._keys[centre])
-            self._built[centre] = self._learn(
-                np.sort(np.argpartition(distances, self._size - 1)[: self._size])
-            )
+            rows = np.sort(np.argpartition(distances, self._size - 1)[: self._size])
+            self._built[centre] = self._learn(self._table[rows])
         return self._built[centre]
 
-    def _learn(self, rows: np.ndarray) -> Neighbourhood:
-        inputs = self.inputs(self._training, rows)
+    def _learn(self, faults: TrainingFaults) -> Neighbourhood:
+        shapes = self.shapes(faults)
+        inputs = self.inputs(shapes)
+        missed = faults.residual - faults.from_source if self._measures_source else faults.residual
+        residual = real(missed[:, self.present] * self.weights / shapes.scale[:, None])
         components = Components.of(inputs[:, : -self._context.axes.shape[1]], _LINEAR)
         regressors = _regressors(components, inputs)
         solver = np.linalg.inv(regressors.T @ regressors + np.eye(regressors.shape[1])) @ regressors.T
-        coefficients = solver @ self._residual[rows]
+        coefficients = solver @ residual
         # Leave-one-out residuals: a new record is as far off as these, not as the fitted ones.
         leverage = np.einsum("ij,ji->i", regressors, solver)[:, None]
-        left = (self._residual[rows] - regressors @ coefficients) / (1 - leverage)
-        covariance = left.T @ left / len(rows)
-        scarcity = (len(covariance) / len(rows)) ** 6  # matters only with very few training faults
+        left = (residual - regressors @ coefficients) / (1 - leverage)
+        covariance = left.T @ left / len(left)
+        scarcity = (len(covariance) / len(left)) ** 6  # matters only with very few training faults
         covariance += np.diag(scarcity * covariance.diagonal() + _LEAST_ERROR**2)
 
-        variances, axes = eigh(covariance, self._noise_covariance(rows), check_finite=False)
-        noise = float(np.sqrt(np.mean(np.abs(self._table.noise[rows] / self._training.scale[rows]) ** 2)))
+        variances, axes = eigh(covariance, self._noise_covariance(faults, shapes), check_finite=False)
+        noise = float(np.sqrt(np.mean(np.abs(faults.noise / shapes.scale) ** 2)))
         lasting = np.maximum(variances - noise**2, _LEAST_LASTING * variances)
-        fault_types = np.bincount(self._table.fault_type[rows], minlength=len(FAULT_TYPES)) > 0
+        fault_types = np.bincount(faults.fault_type, minlength=len(FAULT_TYPES)) > 0
         return Neighbourhood(components, coefficients, axes, lasting, noise, fault_types)
 
-    def _noise_covariance(self, rows: np.ndarray) -> np.ndarray:
+    def _noise_covariance(self, faults: TrainingFaults, shapes: Shapes) -> np.ndarray:
         """What a noise of 1 does to faults like these. It is in proportion to each channel's size."""
-        change, before = self._table.change[rows], self._table.context[rows]
+        change, before = faults.change, faults.context
         sizes = np.abs(1 + change)
         sizes[:, np.flatnonzero(self.present)[self._is_current]] = (
             np.abs(before + change)[:, self.present] * self.weights
@@ -212,13 +220,27 @@ class Residuals:
             passed[voltages] = 0
             passed = passed[self.present].T * self.weights
             parts = np.vstack([real(passed), real(1j * passed)])
-            covariance += np.mean(self._training.source_share[rows] ** 2) * parts.T @ parts
+            covariance += np.mean(shapes.source_share**2) * parts.T @ parts
         return covariance
 
-    def _keys_of(self, shapes: Shapes) -> np.ndarray:
-        currents = np.abs(shapes.unit.view(complex)[:, self._is_current][:, :3])
+    def _context_of(self, records: TrainingFaults | Signatures) -> np.ndarray:
+        return real(records.context[:, self.present] * self.weights)
+
+    def _training_keys(self) -> tuple[Components, np.ndarray]:
+        """The components that make a key, and each training fault's key."""
+        count = len(self._table.noise)
+        batches = [slice(start, start + BATCH) for start in range(0, count, BATCH)]
+        unit, severity = np.empty((count, 2 * len(self.weights))), np.empty((count, 2))
+        for rows in batches:
+            shapes = self.shapes(self._table[rows])
+            unit[rows], severity[rows] = shapes.unit, shapes.severity
+        key = Components.of(unit, unit.shape[1], _KEY_WHITENING, floor=1e-4)
+        return key, np.concatenate([self._keys_of(key, unit[rows], severity[rows]) for rows in batches])
+
+    def _keys_of(self, key: Components, unit: np.ndarray, severity: np.ndarray) -> np.ndarray:
+        currents = np.abs(unit.view(complex)[:, self._is_current][:, :3])
         phases = _PHASES_WEIGHT * currents / (currents.max(axis=1, keepdims=True, initial=0) + 1e-30)
-        return np.hstack([self._key(shapes.unit), shapes.severity, phases]).astype(np.float32)
+        return np.hstack([key(unit), severity, phases]).astype(np.float32)
 
 
 def _neighbours(table: TrainingFaults, dimensions: int) -> int:
