@@ -7,6 +7,7 @@ from typer import Argument, Option
 
 from pmubench.cli import shared
 from pmubench.errors import InputError
+from pmubench.name_lists import split_names
 
 
 def run(
@@ -15,6 +16,7 @@ def run(
         Argument(metavar="FEEDER...", help="ieee34, ieee123, OpenDSS master files, or one study.toml."),
     ],
     methods: shared.Methods = None,
+    buses: shared.Buses = None,
     locators: shared.Locators = None,
     conditions: shared.ConditionsNames = None,
     test_conditions: Annotated[
@@ -22,8 +24,17 @@ def run(
         Option(metavar="NAME", help="Test under these, having trained under --conditions. Repeatable."),
     ] = None,
     seeds: shared.Seeds = None,
-    budget: shared.Budget = None,
+    split: shared.SplitName = None,
+    budget: Annotated[
+        list[str] | None,
+        Option(metavar="N", help="The number of PMUs, the substation's included. Several are swept: 3,5,7."),
+    ] = None,
+    training_size: Annotated[
+        list[str] | None,
+        Option(metavar="N", help="Train on only this many faults. Several are swept: 1000,10000."),
+    ] = None,
     require: shared.Require = None,
+    only: shared.Only = None,
     forbid: shared.Forbid = None,
     target: shared.Target = None,
     faults: shared.FaultCount = None,
@@ -62,12 +73,16 @@ def run(
         file,
         feeders=feeders[1:] if file else feeders,
         methods=methods,
+        buses=buses,
         locators=locators,
         conditions=conditions,
         test_conditions=test_conditions,
         seeds=seeds,
-        budget=budget,
+        split=split,
+        budget=split_names(budget or (), ()),
+        training_size=split_names(training_size or (), ()),
         require=require,
+        only=only,
         forbid=forbid,
         target=target,
         faults=faults,

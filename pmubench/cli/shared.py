@@ -50,6 +50,10 @@ ConditionsNames = Annotated[
 ]
 Seeds = Annotated[list[int] | None, Option("--seed", metavar="N", help="Fixes every result. Repeatable.")]
 Budget = Annotated[int | None, Option(metavar="N", help="The number of PMUs, the substation's included.")]
+SplitName = Annotated[
+    str | None,
+    Option(metavar="PART", help="test (default), or validation: to tune without meeting a test fault."),
+]
 Buses = Annotated[
     list[str] | None,
     _list_option("--buses", "--sensors", help="The sensors: 848,850,recloser@l16,meter@822,fci@l8"),

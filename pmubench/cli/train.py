@@ -30,6 +30,7 @@ def train(
     conditions: shared.OneConditions = None,
     seed: shared.OneSeed = None,
     faults: shared.FaultCount = None,
+    split: shared.SplitName = None,
     substation: shared.Substation = None,
     secondaries: shared.Secondaries = False,
     open: shared.Open = None,
@@ -51,11 +52,12 @@ def train(
     from pmubench.locators.model import require_storable, write_model
     from pmubench.storage import check_output
     from pmubench.study.algorithms import Algorithm
-    from pmubench.study.evaluating import evaluate_model
+    from pmubench.study.evaluating import evaluate_model, split_named
     from pmubench.study.other_states import switched_feeders
-    from pmubench.study.training import events_for, train_on, with_states
+    from pmubench.study.simulating import cached_events
+    from pmubench.study.training import taught_among, taught_events, train_on, with_states
 
-    file = shared.output_file(out, "model.h5")
+    file, part = shared.output_file(out, "model.h5"), split_named(split or "test")
     check_output(file, MODEL)
     if plan:
         buses = [*with_files_read([f"@{plan / 'placement.json' if plan.is_dir() else plan}"]), *(buses or ())]
@@ -71,17 +73,18 @@ def train(
                     "Give those options to `pmubench simulate`, or train on the feeder itself."
                 )
             parts, switched = _read_parts(Path(source), buses, more_buses), []
+            taught, scored = taught_among(parts, part), parts[part]
         else:
             feeder = load_feeder(
                 source, substation, secondaries=secondaries, open=open or (), close=close or ()
             )
             sensors, switched = _installed(feeder, buses, more_buses), switched_feeders(feeder, states or ())
-            parts = events_for(
-                algorithm, feeder, sensors, shared.drawn_conditions(conditions, faults), seed or 0
-            )
-        model = with_states(train_on(algorithm, parts["train"], parts["validation"]), algorithm, switched)
+            drawn = shared.drawn_conditions(conditions, faults)
+            taught = taught_events(algorithm, feeder, sensors, drawn, seed or 0, part)
+            scored = cached_events(feeder, drawn, seed or 0, part, sensors)
+        model = with_states(train_on(algorithm, *taught.values()), algorithm, switched)
         write_model(file, model)
-        tested = evaluate_model(model, algorithm, parts)
+        tested = evaluate_model(model, algorithm, scored, taught)
     if json:
         shared.print_json({"model": file, **dict(tested)})
     else:
@@ -107,10 +110,13 @@ def _read_parts(file: Path, buses: list[str] | None, more_buses: list[str] | Non
 
 
 def _show(tested: "Evaluation", file: Path) -> None:
-    (low, high), crew = tested.location.interval, tested.crew
+    from pmubench.evaluation.ranking import accuracy_interval
+
+    (low, high), crew = accuracy_interval(tested), tested.crew
     print(f"Saved the {tested.locator} locator for {tested.feeder} to {file}")
     print(f"Sensors: {as_typed(tested.buses)}")
-    print(f"On {tested.location.total:,} simulated test faults under {tested.conditions} conditions:")
+    faults = f"{tested.location.total:,} simulated {tested.faults_in_words}"
+    print(f"On {faults} under {tested.conditions} conditions:")
     print(f"  line {tested.location.accuracy:.2%} ({low:.2%} to {high:.2%}), top 3 {crew.top_3:.2%}")
     if crew.patrol_mean_metres is not None:
         print(

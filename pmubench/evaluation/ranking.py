@@ -1,100 +1,170 @@
-"""Methods in order of accuracy, with ties shown as ties."""
+"""Methods or locators in order of accuracy, with ties shown as ties."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from itertools import combinations
 from statistics import fmean
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
-from pmubench.evaluation.records import Ranking, Run, Standing
-from pmubench.evaluation.statistics import SIGNIFICANCE, Sample, corrected
+from pmubench.errors import InputError
+from pmubench.evaluation.records import Compared, Evaluation, Ranking, Run, Standing, row_name
+from pmubench.evaluation.statistics import SIGNIFICANCE, Interval, Sample, corrected, t_test
+from pmubench.locators import LOCATORS
 from pmubench.placement import METHODS
 
 # The sampling error of faults whose operating points are not known, over that of independent faults
 _UNKNOWN_POINTS = 2
 
 _Clusters = Literal["seeds", "operating points", "faults"]
-_BySeed = dict[tuple[int, str], Run]  # a method's runs, by their seed and the digest of their faults
+_Row = list[Run]  # those of one setting, placement and locator, seed by seed
 
 
 def rank(runs: Iterable[Run]) -> list[Ranking]:
-    """For each set of seeds that some method ran, a ranking of all methods that met those faults.
+    """The rankings of methods that share a locator, then those of locators that share their sensors.
 
-    Methods that went over their budget are ranked apart, after the others.
+    A run that has no rival of either kind stands alone in a ranking. Placements over budget come last.
     """
-    methods: dict[tuple[str, ...], _BySeed] = defaultdict(dict)
-    for run in runs:
-        methods[*run.setting, run.method][run.seed, run.pairing.faults] = run
-    comparable: dict[tuple[tuple[str, ...], bool], list[_BySeed]] = defaultdict(list)
-    for (*setting, _), by_seed in methods.items():
-        over_budget = any(run.placement.over_budget for run in by_seed.values())
-        comparable[tuple(setting), over_budget].append(by_seed)
-    rankings = []
-    for (_, over_budget), group in comparable.items():
-        for met in dict.fromkeys(tuple(sorted(by_seed)) for by_seed in group):
-            entered = [[by_seed[seed] for seed in met] for by_seed in group if by_seed.keys() >= set(met)]
-            rankings.append(_ranking(entered, over_budget))
+    rows = _rows(runs)
+    of_methods = _rivals(rows, shared=lambda row: row[0].locator, met=_faults_met)
+    of_locators = _rivals(rows, shared=lambda row: None, met=_faults_and_sensors_met)
+    contested = [rivals for rivals in map(_each_locator_once, of_locators) if len(rivals) > 1]
+    ranked = {_keys(row) for rivals in contested for row in rivals}
+    rankings = [_ranking(it, "methods") for it in of_methods if len(it) > 1 or _keys(it[0]) not in ranked]
+    rankings += [_ranking(rivals, "locators") for rivals in contested]
     return sorted(rankings, key=lambda ranking: ranking.over_budget)
 
 
-def _ranking(methods: list[list[Run]], over_budget: bool) -> Ranking:
-    """Each method comes as its runs, seed by seed."""
-    methods.sort(key=lambda runs: (-sum(run.location.right for run in runs), _precedence(runs[0].method)))
-    clusters = _clusters(methods)
-    samples = [_sample(runs, clusters) for runs in methods]
+def rank_together(runs: Iterable[Run]) -> Ranking:
+    """One ranking of runs that met the same faults, whatever their methods and locators."""
+    rows = _rows(runs)
+    if len({(row[0].setting, tuple(map(_faults_met, row))) for row in rows}) != 1:
+        raise InputError("Only runs that met the same faults, at the same budget, can be ranked together.")
+    return _ranking(rows, "pairs")
+
+
+def accuracy_interval(evaluation: Evaluation) -> Interval:
+    """As a ranking would give it. Unlike Wilson's, it allows for faults that share an operating point."""
+    return _sample([evaluation], _clusters([[evaluation]])).interval()
+
+
+def patrol_interval(evaluations: Sequence[Evaluation]) -> Interval | None:
+    """Of the mean patrol: over the seeds or, with one, over the batches of its faults."""
+    means = [it.crew.patrol_mean_metres for it in evaluations]
+    if len(means) == 1:
+        means = evaluations[0].pairing.batches.get("patrol_mean_metres", [None])
+    if None in means:
+        return None
+    low, high = t_test(np.array(means)).interval
+    return round(max(low, 0), 1), round(high, 1)
+
+
+def _rows(runs: Iterable[Run]) -> list[_Row]:
+    rows: dict[object, dict[Hashable, Run]] = defaultdict(dict)
+    for run in runs:
+        rows[run.setting, run.placement_name, run.locator][_faults_met(run)] = run
+    return [sorted(row.values(), key=_faults_met) for row in rows.values()]
+
+
+def _rivals(
+    rows: Iterable[_Row], shared: Callable[[_Row], Hashable], met: Callable[[Run], Hashable]
+) -> Iterator[list[_Row]]:
+    """For whatever some row has met over its seeds, the comparable rows that met it too, cut down to it."""
+    comparable: dict[object, list[dict[Hashable, Run]]] = defaultdict(list)
+    for row in rows:
+        comparable[row[0].setting, _over_budget(row), shared(row)].append({met(run): run for run in row})
+    for group in comparable.values():
+        for wanted in dict.fromkeys(map(tuple, group)):
+            yield [[runs[each] for each in wanted] for runs in group if runs.keys() >= set(wanted)]
+
+
+def _faults_met(run: Run) -> tuple[int, str]:
+    return run.seed, run.pairing.faults
+
+
+def _faults_and_sensors_met(run: Run) -> Hashable:
+    return _faults_met(run), frozenset(run.buses)
+
+
+def _each_locator_once(rows: Iterable[_Row]) -> list[_Row]:
+    """Two methods that chose the same sensors give a locator the same result."""
+    return list({row[0].locator: row for row in reversed(list(rows))}.values())
+
+
+def _keys(row: _Row) -> tuple[object, ...]:
+    return tuple(run.key for run in row)
+
+
+def _over_budget(row: _Row) -> bool:
+    return any(run.placement.over_budget for run in row)
+
+
+def _ranking(rows: list[_Row], compares: Compared) -> Ranking:
+    rows = sorted(rows, key=lambda row: (-sum(run.location.right for run in row), _precedence(row[0])))
+    clusters = _clusters(rows)
+    samples = [_sample(row, clusters) for row in rows]
     # Only the gaps to the first are shown, and it is first partly by luck. So that 95% of them still hold,
     # their chance of missing is cut to the share of all pairs that they make up.
-    miss = SIGNIFICANCE * 2 / len(methods)
-    gaps = {(a, b): samples[a].minus(samples[b], miss) for a, b in combinations(range(len(methods)), 2)}
-    p_values = np.ones((len(methods), len(methods)))
+    miss = SIGNIFICANCE * 2 / len(rows)
+    gaps = {(a, b): samples[a].minus(samples[b], miss) for a, b in combinations(range(len(rows)), 2)}
+    p_values = np.ones((len(rows), len(rows)))
     for (ahead, behind), p_value in zip(gaps, corrected([gap.p_value for gap in gaps.values()]), strict=True):
         p_values[ahead, behind] = p_values[behind, ahead] = p_value
     tied = p_values >= SIGNIFICANCE
-    # An erratic method is beaten by few, but must not outrank a more accurate one for that.
+    # An erratic row is beaten by few, but must not outrank a more accurate one for that.
     ranks = 1 + np.maximum.accumulate(np.tril(~tied).sum(axis=1))
+    names = [row_name(compares, row[0]) for row in rows]
     standings = [
         Standing(
             rank=int(ranks[index]),
-            method=runs[0].method,
             accuracy=samples[index].correct.mean(),
             interval=samples[index].interval(),
-            patrol_mean_metres=mean_over_seeds([run.crew.patrol_mean_metres for run in runs]),
-            patrol_p90_metres=mean_over_seeds([run.crew.patrol_p90_metres for run in runs]),
             behind=gaps[0, index].value if index else 0,
             behind_interval=gaps[0, index].interval if index else (0, 0),
             p_value=p_values[0, index],
-            ties=[methods[other][0].method for other in np.flatnonzero(tied[index]) if other != index],
-            buses=runs[0].buses,
-            pmus=fmean(len(run.buses) for run in runs),
-            stability=_stability([set(run.buses[1:]) for run in runs]),
-            pmus_needed=mean_over_seeds([_pmus_needed(run) for run in runs]),
+            ties=[names[other] for other in np.flatnonzero(tied[index]) if other != index],
+            **_own_figures(row),
         )
-        for index, runs in enumerate(methods)
+        for index, row in enumerate(rows)
     ]
-    first = methods[0][0]
+    first, tasks = rows[0][0], {run.task for row in rows for run in row if run.task}
     return Ranking(
-        feeder=first.feeder,
-        locator=first.locator,
-        conditions=first.conditions,
-        trained_under=first.trained_under,
-        seeds=[run.seed for run in methods[0]],
+        **first.setting_fields | {"task": tasks.pop() if len(tasks) == 1 else None},
+        compares=compares,
+        locator=first.locator if compares == "methods" else None,
+        seeds=[run.seed for run in rows[0]],
         faults=len(samples[0].correct),
-        over_budget=over_budget,
+        over_budget=any(map(_over_budget, rows)),
         clusters=clusters,
         standings=standings,
     )
 
 
-def _clusters(methods: list[list[Run]]) -> _Clusters:
-    if len(methods[0]) > 1:
+def _own_figures(row: _Row) -> dict[str, Any]:
+    """The fields of a `Standing` that do not depend on its rivals."""
+    return {
+        "method": row[0].method,
+        "locator": row[0].locator,
+        "patrol_mean_metres": mean_over_seeds([run.crew.patrol_mean_metres for run in row]),
+        "patrol_p90_metres": mean_over_seeds([run.crew.patrol_p90_metres for run in row]),
+        "patrol_interval": patrol_interval(row),
+        "train_seconds": mean_over_seeds([run.seconds.get("train") for run in row]),
+        "buses": row[0].buses,
+        "pmus": fmean(len(run.buses) for run in row),
+        "stability": _stability([set(run.buses[1:]) for run in row]),
+        "pmus_needed": mean_over_seeds([_pmus_needed(run) for run in row]),
+    }
+
+
+def _clusters(rows: Sequence[Sequence[Evaluation]]) -> _Clusters:
+    if len(rows[0]) > 1:
         return "seeds"
-    points = {tuple(run.pairing.point_faults) for (run,) in methods}
+    points = {tuple(run.pairing.point_faults) for (run,) in rows}
     return "operating points" if len(points) == 1 and () not in points else "faults"
 
 
-def _sample(runs: Sequence[Run], clusters: _Clusters) -> Sample:
+def _sample(runs: Sequence[Evaluation], clusters: _Clusters) -> Sample:
     correct, pairing = np.concatenate([run.correct() for run in runs]), runs[0].pairing
     if clusters == "seeds":
         right, faults = np.array([(run.location.right, run.location.total) for run in runs]).T
@@ -106,10 +176,10 @@ def _sample(runs: Sequence[Run], clusters: _Clusters) -> Sample:
     return Sample.of(correct, np.array(pairing.point_right), np.array(pairing.point_faults))
 
 
-def _precedence(method: str) -> tuple[int, str]:
-    """Of methods with equal accuracy, the built-in ones come in the registry's order, the default first."""
-    listed = [*METHODS.built_in, method]
-    return listed.index(method), method
+def _precedence(run: Run) -> list[tuple[int, str]]:
+    """Of rows with equal accuracy, the built-in ones come in their registry's order, the default first."""
+    named = (METHODS, run.placement_name), (LOCATORS, run.locator)
+    return [([*registry.built_in, name].index(name), name) for registry, name in named]
 
 
 def _stability(chosen: Sequence[set[str]]) -> float | None:

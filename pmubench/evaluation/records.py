@@ -2,6 +2,7 @@
 
 import base64
 import zlib
+from collections.abc import Iterable, Sequence
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -12,6 +13,8 @@ from pmubench.json_record import Record
 from pmubench.placement.outcome import Placement
 
 UNANSWERED = -1  # the predicted class of a fault that was called "no fault" or "does not fit the model"
+
+Split = Literal["test", "validation"]  # the part of the faults on which a locator is measured
 
 
 class Rate(Record):
@@ -122,28 +125,66 @@ class Pairing(Record):
         return np.unpackbits(np.frombuffer(packed, np.uint8), count=count).astype(bool)
 
 
+class TaskStamp(Record):
+    """The frozen task that a run belongs to."""
+
+    name: str
+    digest: str  # of its faults
+
+
 class Setting(Record):
-    """What runs must share to be compared."""
+    """What runs must share to be compared. They need not share a task, if they met the same faults."""
 
     feeder: str
-    locator: str  # with its options, as typed: "cnn,epochs=3"
-    conditions: str  # of the test faults
+    conditions: str  # of the faults that were scored
     trained_under: str | None = None  # the conditions of the placement and the training, where they differ
+    split: Split = "test"
+    budget: int | None = None  # fixed sensors give their own count; None where a search chose the count
+    training_size: int | None = None  # the training faults that the locator was limited to
+    task: TaskStamp | None = None
 
     @property
-    def setting(self) -> tuple[str, str, str, str]:
+    def setting(self) -> tuple[str, str, str, Split, int | None, int | None]:
         """As a key."""
-        return self.feeder, self.locator, self.conditions, self.trained_under or ""
+        trained_under = self.trained_under or ""
+        return self.feeder, self.conditions, trained_under, self.split, self.budget, self.training_size
+
+    @property
+    def setting_fields(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in Setting.model_fields}
 
     @property
     def conditions_in_words(self) -> str:
         training = f" (trained under {self.trained_under})" if self.trained_under else ""
         return f"{self.conditions} conditions{training}"
 
+    @property
+    def setting_in_words(self) -> str:
+        """All but the split, which `faults_in_words` names."""
+        parts = [self.feeder, self.conditions_in_words]
+        parts += [f"budget {self.budget}"] if self.budget else []
+        parts += [f"{self.training_size:,} training faults"] if self.training_size else []
+        parts += [f"task {self.task.name} ({self.task.digest})"] if self.task else []
+        return ", ".join(parts)
+
+    @property
+    def faults_in_words(self) -> str:
+        return f"{self.split} faults"
+
+
+class RelayMetrics(Record):
+    """What the substation's relay achieves alone, by Takagi's method."""
+
+    location: Rate
+    patrol_mean_metres: float | None
+    patrol_p90_metres: float | None
+    patrol_interval: tuple[float, float] | None  # of the mean
+
 
 class Evaluation(Setting):
-    """One locator on one set of PMUs, on held-out faults."""
+    """One locator on one set of sensors, on held-out faults."""
 
+    locator: str  # with its options, as typed: "cnn,epochs=3"
     seed: int
     buses: list[str]  # the substation first
     location: Classification  # `location.confusion.by_class()` gives the accuracy by line
@@ -156,60 +197,126 @@ class Evaluation(Setting):
     indistinguishable: list[list[str]] = Field(default=[], repr=False)  # groups of lines
     stress: list[Stress] = Field(default=[], repr=False)
     history: list[dict[str, float | None]] = Field(default=[], repr=False)  # an entry an epoch
-    faults: dict[str, int]  # solved, by part: "train", "validation", "test"
+    faults: dict[str, int]  # solved, by part: "train", "validation", and "test" or else "calibration"
     unsolved: dict[str, int]  # did not converge and were left out, by part
     seconds: dict[str, float]  # "train", "predict" and, in a run, "place"; as when first computed
     pairing: Pairing = Field(repr=False)
 
     def correct(self, what: str = "line") -> np.ndarray:
-        """(test faults,) whether the "line" or the "fault_type" was right."""
+        """(faults,) whether the "line" or the "fault_type" was right."""
         return self.pairing.correct(what, self.location.total)
 
 
 class Run(Evaluation):
     """An evaluation, and the method that chose its buses."""
 
-    method: str  # with its options, as typed: "fsnr-svm,C=500"
+    method: str | None  # with its options, as typed: "fsnr-svm,C=500"; None where the sensors were fixed
     placement: Placement = Field(repr=False)
+    relay: RelayMetrics | None = Field(default=None, repr=False)  # on the same faults
+
+    @classmethod
+    def with_fixed_sensors(cls, evaluation: Evaluation, task: TaskStamp | None = None) -> Self:
+        placement = Placement(tuple(evaluation.buses), budget=len(evaluation.buses))
+        own = {"method": None, "placement": placement, "budget": placement.budget, "task": task}
+        return cls.model_validate(dict(evaluation) | own)
+
+    @property
+    def placement_name(self) -> str:
+        return _placement_name(self.method, self.buses)
+
+    @property
+    def key(self) -> tuple[object, str, str, int]:
+        """What tells a run from every other."""
+        return self.setting, self.placement_name, self.locator, self.seed
 
 
 class Failure(Setting):
     """A cell of a study that gave no run."""
 
-    method: str
+    method: str | None  # None where the sensors were fixed
+    locator: str
     seed: int
     message: str
-    declined: bool = False  # the method says that it does not suit this problem
+    declined: bool = False  # the method or the locator says that it does not suit this problem
+
+    @property
+    def placement_name(self) -> str:
+        return self.method or "fixed sensors"
 
 
 class Standing(Record):
-    """One method over all seeds. Accuracies are for the line."""
+    """One method and locator over all seeds: a row of a ranking. Accuracies are for the line."""
 
-    rank: int  # 1 + the number of methods that are significantly better, so tied methods share a rank
-    method: str
+    rank: int  # 1 + the number of rows that are significantly better, so tied rows share a rank
+    method: str | None  # None where the sensors were fixed
+    locator: str | None = None  # None in format 1, where only the ranking names it
     accuracy: float
     interval: tuple[float, float]
     patrol_mean_metres: float | None = None  # the mean over the seeds of each run's figure
     patrol_p90_metres: float | None = None
-    behind: float  # the first method's accuracy minus this one's
+    patrol_interval: tuple[float, float] | None = None  # of the mean patrol
+    train_seconds: float | None = None  # mean over the seeds
+    behind: float  # the first row's accuracy minus this one's
     behind_interval: tuple[float, float]  # paired, and widened for the first having been picked as the best
-    p_value: float  # of that difference, corrected for the number of pairs of methods
-    ties: list[str]  # the methods from which it does not differ significantly
+    p_value: float  # of that difference, corrected for the number of pairs of rows
+    ties: list[str]  # the names of the rows from which it does not differ significantly
     buses: list[str]  # at the first seed
     pmus: float  # mean count over the seeds
     stability: float | None  # mean Jaccard overlap between seeds, the substation aside; None with one seed
     pmus_needed: float | None  # mean count that reached the target; None without one, or if a seed missed it
 
+    @property
+    def placement_name(self) -> str:
+        return _placement_name(self.method, self.buses)
+
+
+# What differs between the rows of a ranking. In "pairs", both the placement and the locator may.
+Compared = Literal["methods", "locators", "pairs"]
+
 
 class Ranking(Setting):
-    """The methods that met the same faults with the same locator, the best first."""
+    """Methods with one locator, or locators on the same sensors, that met the same faults; the best first."""
 
+    compares: Compared = "methods"
+    locator: str | None  # None unless it compares methods
     seeds: list[int]
     faults: int  # over all seeds
-    over_budget: bool = False  # these methods used more than their budget, so they are kept from the others
+    over_budget: bool = False  # these placements exceed their budget, so they are kept from the others
     # What the t-test ran over. None in a ranking that format 1 stored, which had no such test.
     clusters: Literal["seeds", "operating points", "faults"] | None = None
     standings: list[Standing]
+
+    @property
+    def held_fixed(self) -> str:
+        """In words, what the rows share besides their setting."""
+        if self.compares != "locators":
+            return f"{self.locator} locator" if self.locator else "each with its own sensors and locator"
+        first = self.standings[0]
+        return f"sensors of {first.method}" if first.method else first.placement_name
+
+    def name_of(self, standing: Standing) -> str:
+        return row_name(self.compares, standing)
+
+    def runs_among(self, runs: Iterable[Run]) -> dict[str, list[Run]]:
+        """The runs behind each row, seed by seed, under the row's name."""
+        by_key = {run.key: run for run in runs}
+        return {
+            self.name_of(row): [
+                by_key[self.setting, row.placement_name, row.locator or str(self.locator), seed]
+                for seed in self.seeds
+            ]
+            for row in self.standings
+        }
+
+
+def row_name(compares: Compared, row: Run | Standing) -> str:
+    if compares == "pairs":
+        return f"{row.locator} with {row.placement_name}"
+    return row.placement_name if compares == "methods" else str(row.locator)
+
+
+def _placement_name(method: str | None, sensors: Sequence[str]) -> str:
+    return method or f"sensors {' '.join(sensors)}"
 
 
 def _packed(flags: np.ndarray) -> str:

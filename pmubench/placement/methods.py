@@ -63,7 +63,7 @@ def place(
     expect(problem, PlacementProblem, "pb.placement_problem")
     name, choose = METHODS.name(method), METHODS.load(method)
     check_call(name, choose, options)
-    budget = _default_budget(problem) if budget is None else check_budget(problem, budget)
+    budget = default_budget(problem) if budget is None else check_budget(problem, budget)
     printed = isinstance(choose, Printed)  # such a set is kept whole, even where it is over budget
     if budget is None and not printed and not getattr(choose, "chooses_count", False):
         budget = len(place(problem, "separability").buses)
@@ -119,7 +119,7 @@ def check_buses(
     return tuple(sorted(names, key=lambda bus: bus != problem.feeder.substation))
 
 
-def _default_budget(problem: "PlacementProblem") -> int | None:
+def default_budget(problem: "PlacementProblem") -> int | None:
     """The feeder's own, moved into the range that the required and forbidden buses leave."""
     default, fewest = problem.feeder.default_budget, len(problem.required)
     return None if default is None else min(max(default, fewest), fewest + len(problem.candidates))

@@ -33,7 +33,7 @@ def add_answer(
     over_budget = (method for ranked in rankings if ranked.ranking.over_budget for method in ranked.runs)
     if methods := and_list(dict.fromkeys(over_budget)):
         document.paragraph(f"{methods}. Such a placement is shown apart, below the ranking.", "Over budget:")
-    comparisons = leading(rankings, lambda ranking: ranking.setting)
+    comparisons = leading(rankings, lambda ranking: (ranking.setting, ranking.held_fixed))
     if len(comparisons) > len(answers):
         _add_summary(document, comparisons)
 
@@ -59,7 +59,7 @@ def _add_best_placement(document: Document, ranked: RankedRuns) -> None:
 
 
 def _seeds(ranked: RankedRuns) -> str:
-    runs = ranked.runs[ranked.best.method]
+    runs = next(iter(ranked.runs.values()))
     if len(runs) == 1:
         return ""
     if all(set(run.buses) == set(runs[0].buses) for run in runs):

@@ -48,7 +48,7 @@ def compose(sources: Sequence[ResultsFile]) -> Document:
         which = f" ({name})" if len(reproductions) > 1 else ""
         add_reproduction(document, reproduction, f"Paper against measured{which}")
     mapped_already = [ranked.ranking for ranked in leading(rankings, lambda ranking: ranking.feeder)]
-    for ranked in leading(rankings, lambda ranking: ranking.setting):
+    for ranked in leading(rankings, lambda ranking: (ranking.setting, ranking.held_fixed)):
         add_details(document, ranked, with_map=ranked.ranking not in mapped_already)
     add_reflectometry(document, outcomes)
     add_timings(document, timings)

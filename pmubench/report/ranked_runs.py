@@ -26,12 +26,14 @@ class RankedRuns:
 
     @property
     def title(self) -> str:
-        return f"{self.ranking.feeder}, {self.ranking.locator} locator, {self.ranking.conditions_in_words}"
+        return f"{self.ranking.feeder}, {self.ranking.held_fixed}, {self.ranking.conditions_in_words}"
 
     @property
     def file_stem(self) -> str:
         """What its files' names start with."""
-        return " ".join(plain_text(name)[:30] for name in self.ranking.setting)
+        ranking = self.ranking
+        names = ranking.feeder, ranking.locator, ranking.conditions, ranking.trained_under
+        return " ".join(plain_text(name or "")[:30] for name in names)
 
     @property
     def at_first_seed(self) -> list[Run]:
@@ -51,19 +53,19 @@ class RankedRuns:
     def reduced(self) -> bool:
         """Whether the user asked for fewer faults or fewer epochs than the FSNR paper has."""
         faults = (self.conditions and self.conditions.faults) or _FEWEST_FAULTS_OF_THE_PAPER
-        shortened = "epochs=" in self.ranking.locator and len(self.best.history) < _EPOCHS_OF_THE_PAPER
+        shortened = "epochs=" in self.best.locator and len(self.best.history) < _EPOCHS_OF_THE_PAPER
         return faults < _FEWEST_FAULTS_OF_THE_PAPER or shortened
 
     @property
     def whose_locator(self) -> str:
         """What is ours and what is the paper's, where the locator is the CNN with our recipe."""
-        name, *options = self.ranking.locator.split(",")
+        name, *options = self.best.locator.split(",")
         return WHOSE_CNN if name == "cnn" and "recipe=paper" not in options else ""
 
     def style(self, run: Run) -> int:
         """A method looks the same in all of a ranking's curves."""
         drawn = (it for it in self.at_first_seed if it.stress or it.placement.steps or it.placement.target)
-        return [it.method for it in drawn].index(run.method)
+        return [it.key for it in drawn].index(run.key)
 
     def origin(self, run: Run | None = None) -> str:
         """Where the figures of one run, or of all seeds together, come from. Every caption has this."""
@@ -74,13 +76,9 @@ class RankedRuns:
 
 def with_runs(results: Results) -> list[RankedRuns]:
     """Each ranking, feeder by feeder, in the order in which a report shows them."""
-    cells = {(run.setting, run.method, run.seed): run for run in results.runs}
     conditions, found = conditions_in(results), []
     for ranking in results.rankings:
-        runs = {
-            standing.method: [cells[ranking.setting, standing.method, seed] for seed in ranking.seeds]
-            for standing in ranking.standings
-        }
+        runs = ranking.runs_among(results.runs)
         drawing = results.feeders.get(ranking.feeder)
         found.append(RankedRuns(ranking, runs, drawing, conditions.get(ranking.conditions)))
     utility_first = sorted(results.rankings, key=lambda ranking: ranking.conditions != UTILITY.name)

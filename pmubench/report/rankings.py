@@ -43,7 +43,7 @@ def add_rankings(document: Document, rankings: Sequence[RankedRuns], failures: S
         )
     by_setting = defaultdict(list)
     for ranked in rankings:
-        by_setting[ranked.ranking.setting].append(ranked)
+        by_setting[ranked.ranking.setting, ranked.ranking.held_fixed].append(ranked)
     for first, *others in by_setting.values():
         _add_setting(document, first, others)
     document.table("failures", "Runs that gave no result", map(_failure_row, failures))
@@ -58,7 +58,7 @@ def _add_setting(document: Document, first: RankedRuns, others: Sequence[RankedR
     standings = first.ranking.standings
     if len(standings) > 2 and not first.ranking.over_budget:
         chart = Intervals(
-            names=[standing.method for standing in standings],
+            names=[first.ranking.name_of(standing) for standing in standings],
             values=[standing.accuracy for standing in standings],
             intervals=[standing.interval for standing in standings],
             first=[standing.rank == 1 for standing in standings],
@@ -84,13 +84,13 @@ def _add_ranking(document: Document, ranked: RankedRuns) -> None:
 
 
 def _ranking_row(ranked: RankedRuns, standing: Standing) -> Row:
-    standings, runs = ranked.ranking.standings, ranked.runs[standing.method]
+    standings, runs = ranked.ranking.standings, ranked.runs[ranked.ranking.name_of(standing)]
     shared = sum(other.rank == standing.rank for other in standings) > 1
     rank = f"{standing.rank} (tie)" if shared else standing.rank
     over_budget, is_first = ranked.ranking.over_budget, standing is standings[0]
     return {
         "Rank": None if over_budget else rank,
-        "Method": standing.method,
+        "Method": ranked.ranking.name_of(standing),
         "Right line": percent(standing.accuracy),
         "95% interval": interval(standing.interval),
         "Patrol, mean (m)": fixed(standing.patrol_mean_metres),

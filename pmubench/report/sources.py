@@ -137,8 +137,8 @@ def _renamed(
     return part.model_copy(update={"runs": apart(part.runs), "failures": apart(part.failures)})
 
 
-def _cell(run: Run) -> tuple[object, str, int]:
-    return run.setting, run.method, run.seed
+def _cell(run: Run) -> tuple[object, ...]:
+    return run.key
 
 
 def _outcome(run: Run) -> tuple[object, ...]:

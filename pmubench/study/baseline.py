@@ -49,7 +49,8 @@ class StoredMetres(Record):
 class StoredRun(Setting):
     model_config = _SUBSET
 
-    method: str
+    method: str | None
+    locator: str
     seed: int
     buses: list[str]
     location: Figures
@@ -227,4 +228,4 @@ def _label(run: StoredRun | Run | Failure) -> str:
 
 def _names(run: StoredRun | Run | Failure) -> tuple[Any, ...]:
     """What tells a run from every other."""
-    return run.feeder, run.method, *run.setting[1:], run.seed
+    return run.feeder, run.method or "", run.locator, *run.setting[1:4], run.seed

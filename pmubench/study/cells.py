@@ -7,10 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from pmubench.evaluation.records import Failure, Run
+from pmubench.evaluation.records import Failure, Run, Split, TaskStamp
 from pmubench.feeder import Feeder
 from pmubench.locators import DEFAULT_LOCATOR, LOCATORS
 from pmubench.placement import METHODS, check_budget
+from pmubench.placement.methods import default_budget
 from pmubench.placement.outcome import Placement, Target
 from pmubench.placement.problem import PlacementProblem
 from pmubench.sensors import Layout
@@ -22,11 +23,13 @@ from pmubench.study.validating import Goal, Validator, accuracy_of, tied
 
 MOST_PMUS = 20  # where the search for a target stops, unless a budget says otherwise
 
+_SEPARABILITY = Algorithm("separability")
+
 
 @dataclass(frozen=True)
 class Cell:
     feeder: Feeder = field(repr=False)
-    method: Algorithm
+    method: Algorithm | None  # None where `sensors` are fixed
     locator: Algorithm
     conditions: Conditions = field(repr=False)  # of the placement and the training
     seed: int
@@ -36,18 +39,35 @@ class Cell:
     target: float | None = None
     stress: bool = False
     test_conditions: Conditions | None = field(default=None, repr=False)  # None: as `conditions`
+    sensors: tuple[str, ...] = ()  # in their layout's order
+    split: Split = "test"
+    training_size: int | None = None
+    task: TaskStamp | None = None
+    common_count: bool = False  # without a budget, take the count that separability chooses, as its rivals do
+    relay: bool = False  # also measure the substation's relay alone
 
     @property
     def names(self) -> dict[str, Any]:
         """The fields that tell this cell's run from the others in a results file."""
         names = {
             "feeder": self.feeder.name,
-            "method": self.method.label,
+            "method": self.method and self.method.label,
             "locator": self.locator.label,
             "conditions": (self.test_conditions or self.conditions).name,
             "seed": self.seed,
         }
-        return names | ({"trained_under": self.conditions.name} if self.test_conditions else {})
+        unusual = {
+            "trained_under": self.test_conditions and self.conditions.name,
+            "split": self.split != "test" and self.split,
+            "budget": self._stated_budget(),
+            "training_size": self.training_size,
+            "task": self.task,
+        }
+        return names | {key: value for key, value in unusual.items() if value}
+
+    @property
+    def algorithms(self) -> list[Algorithm]:
+        return [self.method, self.locator] if self.method else [self.locator]
 
     def shares_training_with(self, other: "Cell") -> bool:
         return self == replace(other, test_conditions=self.test_conditions)
@@ -58,23 +78,40 @@ class Cell:
         )
 
     def place(self) -> Placement:
-        return self._place(self.budget) if self.target is None else self._fewest(self.target)
+        if self.method is None:
+            return Placement(self.sensors, budget=len(self.sensors))
+        if self.target is not None:
+            return self._fewest(self.target)
+        if self.common_count and self.method != _SEPARABILITY:
+            return self._place(len(replace(self, method=_SEPARABILITY).place().buses))
+        return self._place(self.budget)
 
     def evaluator(self, placement: Placement) -> Evaluator:
         sensors = Layout.installed(self.feeder, placement.buses).names
-        return Evaluator(self.feeder, sensors, self.locator, self.conditions, self.seed)
+        training = self.conditions, self.seed, self.split, self.training_size
+        return Evaluator(self.feeder, sensors, self.locator, *training)
 
     def run(self, placement: Placement | None = None, evaluator: Evaluator | None = None) -> Run:
         """A placement or a training that is given is not done again."""
         placement = placement or self.place()
-        found = (evaluator or self.evaluator(placement)).evaluation(self.test_conditions, self.stress)
-        own = {"method": self.method.label, "placement": placement, "buses": list(placement.buses)}
-        return Run.model_validate(
-            dict(found) | own | {"seconds": {"place": placement.seconds} | found.seconds}
-        )
+        evaluator = evaluator or self.evaluator(placement)
+        found = evaluator.evaluation(self.test_conditions, self.stress)
+        own = {
+            "placement": placement,
+            "buses": list(placement.buses),
+            "seconds": {"place": placement.seconds} | found.seconds,
+            "relay": evaluator.relay(self.test_conditions) if self.relay else None,
+        }
+        return Run.model_validate(dict(found) | self.names | own)
 
     def failure(self, message: str, declined: bool = False) -> Failure:
         return Failure(**self.names, message=message, declined=declined)
+
+    def _stated_budget(self) -> int | None:
+        """So that a budget that was typed and the same one by default are ranked together."""
+        if self.budget is not None or self.target is not None:
+            return self.budget
+        return default_budget(self.problem())
 
     def _place(self, budget: int | None) -> Placement:
         return placed(self.feeder, self.method, self.conditions, self.seed, budget, self.require, self.forbid)

@@ -1,27 +1,29 @@
 """One training of a locator, and its tests under any conditions, through the cache."""
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
+from numbers import Integral
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, cast, get_args
 
 from pmubench.cache import cached
-from pmubench.evaluation.records import Evaluation, Rate, Stress
+from pmubench.errors import InputError, known
+from pmubench.evaluation.ranking import patrol_interval
+from pmubench.evaluation.records import Evaluation, Rate, RelayMetrics, Split
 from pmubench.feeder import Feeder
 from pmubench.locators import DEFAULT_LOCATOR, LOCATORS
 from pmubench.locators.model import Model
-from pmubench.progress import bar
 from pmubench.sensors import Layout
-from pmubench.simulation import DEFAULT_CONDITIONS, Conditions, Events, load_conditions
+from pmubench.simulation import DEFAULT_CONDITIONS, PARTS, Conditions, Events, fault_count, load_conditions
 from pmubench.study.algorithms import Algorithm
 from pmubench.study.placing import indistinguishable
 from pmubench.study.simulating import cached_events
-from pmubench.study.stress import StressCase, stress_cases
+from pmubench.study.stress import stress_table
 from pmubench.study.testing import assess
-from pmubench.study.training import TRAINING_PARTS, events_for, train_on
+from pmubench.study.training import taught_events, train_on
 
-Result = TypeVar("Result")
+_FEWEST_TRAINING_FAULTS = 10
 
 
 def evaluate(
@@ -33,16 +35,34 @@ def evaluate(
     *,
     test_conditions: str | Path | Conditions | None = None,
     stress: bool = False,
+    split: str = "test",
+    training_size: int | None = None,
     **options: Any,
 ) -> Evaluation:
-    """Train a locator for the substation and these sensors, and test it.
+    """Train a locator for the substation and these sensors, and measure it on the faults of `split`.
 
     `locator` is a name, "module:name", a class, or a scikit-learn classifier; `options` go to it.
-    The test faults follow `test_conditions`, or else the `conditions` of the training.
+    Those faults follow `test_conditions`, or else the `conditions` of the training.
+    With `split="validation"`, which is the one to tune on, no test fault is simulated.
     """
     algorithm, sensors = Algorithm.of(LOCATORS, locator, **options), Layout.installed(feeder, buses).names
-    evaluator = Evaluator(feeder, sensors, algorithm, load_conditions(conditions), seed)
+    trained_under = load_conditions(conditions)
+    check_training_size(training_size, feeder, trained_under)
+    evaluator = Evaluator(feeder, sensors, algorithm, trained_under, seed, split_named(split), training_size)
     return evaluator.evaluation(None if test_conditions is None else load_conditions(test_conditions), stress)
+
+
+def split_named(name: object) -> Split:
+    return cast(Split, known("split", name, get_args(Split)))
+
+
+def check_training_size(size: object, feeder: Feeder, conditions: Conditions) -> None:
+    most = round(PARTS["train"] * fault_count(feeder, conditions))
+    if size is not None and not (isinstance(size, Integral) and _FEWEST_TRAINING_FAULTS <= int(size) <= most):
+        raise InputError(
+            f"A training size of {size!r} is impossible on {feeder.name}. Give a whole number from "
+            f"{_FEWEST_TRAINING_FAULTS} to {most} (all the training faults), or raise the number of faults."
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,62 +74,66 @@ class Evaluator:
     locator: Algorithm
     conditions: Conditions  # of the training
     seed: int
+    split: Split = "test"
+    training_size: int | None = None
 
     @cached_property
     def model(self) -> Model:
-        return train_on(self.locator, self._parts["train"], self._parts["validation"])
+        return train_on(self.locator, *self.taught.values())
+
+    @cached_property
+    def taught(self) -> dict[str, Events]:
+        training = self.conditions, self.seed, self.split, self.training_size
+        return taught_events(self.locator, self.feeder, self.sensors, *training)
+
+    def scored(self, conditions: Conditions) -> Events:
+        return cached_events(self.feeder, conditions, self.seed, self.split, self.sensors)
 
     def evaluation(self, test_conditions: Conditions | None = None, stress: bool = False) -> Evaluation:
         conditions = test_conditions or self.conditions
 
         def measure() -> Evaluation:
-            model, test = self.model, cached_events(self.feeder, conditions, self.seed, "test", self.sensors)
-            return evaluate_model(model, self.locator, self._parts | {"test": test}, stress=stress)
+            found = evaluate_model(self.model, self.locator, self.scored(conditions), self.taught)
+            rows = stress_table(self.model, conditions, self.split) if stress else []
+            return found.model_copy(update={"training_size": self.training_size, "stress": rows})
 
-        return self._once(["test", conditions, stress], Evaluation, measure)
-
-    @cached_property
-    def _parts(self) -> dict[str, Events]:
-        return events_for(self.locator, self.feeder, self.sensors, self.conditions, self.seed, TRAINING_PARTS)
-
-    def _once(self, test: object, record: type[Result], measure: Callable[[], Result]) -> Result:
         if not self.locator.cacheable:
             return measure()
+        key = [self._training_key, self.sensors, self.locator.label, self.training_size, conditions, stress]
+        return cached("evaluations", key, Evaluation, measure)
+
+    def relay(self, test_conditions: Conditions | None = None) -> RelayMetrics | None:
+        """The substation's relay alone on the same faults, if it can locate any on this feeder."""
+        conditions, takagi = test_conditions or self.conditions, Algorithm("takagi")
+
+        def measure() -> RelayMetrics | None:
+            # Through these sensors' events, which are at hand where those of the substation alone may not be
+            taught = replace(self, locator=takagi, training_size=None).taught
+            try:
+                model = train_on(takagi, *(events.at_buses(()) for events in taught.values()))
+                found = assess(model, takagi, self.scored(conditions), {})
+            except InputError:
+                return None
+            return RelayMetrics(
+                location=Rate(**found.location.model_dump(include=set(Rate.model_fields))),
+                patrol_mean_metres=found.crew.patrol_mean_metres,
+                patrol_p90_metres=found.crew.patrol_p90_metres,
+                patrol_interval=patrol_interval([found]),
+            )
+
+        record: Any = RelayMetrics | None
+        return cached("evaluations", ["relay", self._training_key, conditions], record, measure)
+
+    @property
+    def _training_key(self) -> object:
         feeder = [self.feeder.digest, self.feeder.name, self.feeder.default_faults]
-        training = [feeder, self.sensors, self.locator.label, self.conditions, self.seed]
-        return cached("evaluations", [training, test], record, measure)
+        return [feeder, self.conditions, self.seed, self.split]
 
 
 def evaluate_model(
-    model: Model, locator: Algorithm, parts: Mapping[str, Events], *, stress: bool = False
+    model: Model, locator: Algorithm, scored: Events, taught: Mapping[str, Events]
 ) -> Evaluation:
-    """`assess`, with the lines that cannot be told apart and, on request, the stress table."""
-    conditions, rows = parts["test"].conditions, []
-    evaluation = assess(model, locator, parts)
-    if stress:
-        cases = stress_cases(model.feeder, model.buses, conditions)
-        with bar("Stress table", len(cases)) as advance:
-            for case in cases:
-                rows.append(_stress_row(model, locator, case))
-                advance(1)
-    groups = indistinguishable(model.feeder, model.buses, conditions)
-    return evaluation.model_copy(update={"indistinguishable": groups, "stress": rows})
-
-
-def _stress_row(model: Model, locator: Algorithm, case: StressCase) -> Stress:
-    """A test like any other, of which the row keeps a few figures."""
-    test = cached_events(model.feeder, case.conditions, model.seed, "test", model.buses)
-    row = case.heading.model_copy(update={"unsolved": len(test.unsolved)})
-    if not len(test):
-        return row.model_copy(update={"note": "No fault converged."})
-    try:
-        found = assess(model, locator, {"test": test}, lost=case.lost)
-    except Exception as error:  # a locator that cannot cope with a row, such as a lost PMU, keeps its others
-        return row.model_copy(update={"note": f"{type(error).__name__}: {error}"})
-    rates = {"location": _plain(found.location), "fault_type": _plain(found.fault_type)}
-    return row.model_copy(update=rates | {"unanswered": found.crew.unanswered})
-
-
-def _plain(rate: Rate) -> Rate:
-    """Without a classification's further figures."""
-    return Rate(**rate.model_dump(include=set(Rate.model_fields)))
+    """`assess`, with the lines that cannot be told apart."""
+    evaluation = assess(model, locator, scored, taught)
+    groups = indistinguishable(model.feeder, model.buses, scored.conditions)
+    return evaluation.model_copy(update={"indistinguishable": groups})

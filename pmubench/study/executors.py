@@ -140,7 +140,7 @@ def _on_worker(packed: bytes, cores: int | None, source_digest: str) -> list[Run
 def _packed(batch: Batch) -> bytes:
     """The user's own modules travel by value: a worker may lack their files, or hold older ones."""
     travelling = []
-    if batch[0].method.outside is not None or batch[0].locator.outside is not None:
+    if any(algorithm.outside is not None for algorithm in batch[0].algorithms):
         for name, module in list(sys.modules.items()):
             about = vars(module) if type(module) is ModuleType else {}
             if about.get("__name__") == name and _is_users(about.get("__file__") or ""):

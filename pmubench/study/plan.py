@@ -1,6 +1,6 @@
 """A study: which feeders, methods, locators, conditions and seeds to cross."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import product
 from pathlib import Path
@@ -8,17 +8,21 @@ from typing import Annotated, Any, Self, TypeVar
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
-from pmubench.errors import InputError
+from pmubench.errors import InputError, listed
+from pmubench.evaluation.records import Split
 from pmubench.feeder import BUNDLED, Feeder, load_feeder, switched
 from pmubench.locators import DEFAULT_LOCATOR, LOCATORS, build_locator
 from pmubench.name_lists import split_names
 from pmubench.placement import METHODS, check_budget
 from pmubench.placement.methods import check_call
+from pmubench.sensors import Layout
 from pmubench.settings import read_settings
 from pmubench.simulation import DEFAULT_CONDITIONS, Conditions, load_conditions
 from pmubench.simulation.conditions import BUILT_IN, MOST_FAULTS
 from pmubench.study.algorithms import Algorithm, distinct_algorithms
 from pmubench.study.cells import Cell
+from pmubench.study.evaluating import check_training_size, split_named
+from pmubench.study.placing import placement_problem
 from pmubench.study.site_rules import forbidden_sensors
 
 DEFAULT_METHODS = ("separability", "fsnr-svm")
@@ -36,12 +40,17 @@ class Study(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", coerce_numbers_to_str=True)
 
     feeders: Annotated[_OneOrMore[Any], Field(min_length=1)]
-    methods: _OneOrMore[Any] = []  # none: DEFAULT_METHODS
+    task: Any = None  # the frozen task that the other settings come from
+    methods: _OneOrMore[Any] = []  # none: DEFAULT_METHODS, unless `buses` are given
+    buses: _OneOrMore[str] = []  # a fixed placement
+    sensors: _OneOrMore[str] = []  # a second name of `buses`
     locators: Annotated[_OneOrMore[Any], Field(min_length=1)] = [DEFAULT_LOCATOR]
     conditions: Annotated[_OneOrMore[Any], Field(min_length=1)] = [DEFAULT_CONDITIONS]
     test_conditions: _OneOrMore[Any] = []  # none: each locator is tested under those of its training
     seeds: Annotated[_OneOrMore[Annotated[int, Field(ge=0, lt=2**32)]], Field(min_length=1)] = [0]
-    budget: int | None = None
+    split: Annotated[Split, BeforeValidator(split_named)] = "test"
+    budget: int | list[int] | None = None
+    training_size: int | list[int] | None = None
     require: _OneOrMore[str] = []
     only: _OneOrMore[str] = []
     forbid: _OneOrMore[str] = []
@@ -71,24 +80,66 @@ class Study(BaseModel):
     def loaded_feeders(self) -> list[Feeder]:
         return _named_apart(map(self._feeder, self.feeders))
 
+    @property
+    def budgets(self) -> list[int | None]:
+        return _swept(self.budget)
+
+    @property
+    def fixed_sensors(self) -> list[str]:
+        """As they were typed."""
+        return [*self.buses, *self.sensors]
+
     def cells(self) -> list[Cell]:
         """Every combination. Whatever was mistyped is refused here, before any work."""
         methods, locators, pairs = self._methods(), self._locators(), self._training_and_tests()
-        cells = []
+        cells, sizes = [], _swept(self.training_size)
+        common = {"stress": self.stress, "split": self.split, "task": self.task and self.task.stamp}
         for feeder in self.loaded_feeders():
-            require = tuple(split_names(self.require, (*feeder.buses, *feeder.lines)))
-            forbid = forbidden_sensors(feeder, self.only, self.forbid, require)
-            shared = self.budget, require, forbid, self.target, self.stress
-            crossed = product(pairs, dict.fromkeys(self.seeds), locators, methods)
-            for (training, tests), seed, locator, method in crossed:
-                cells += [Cell(feeder, method, locator, training, seed, *shared, test) for test in tests]
-            problem = cells[-1].problem()
-            if self.budget is not None:
-                check_budget(problem, self.budget)
+            placements = list(self._placements(feeder, methods))
+            crossed = product(pairs, dict.fromkeys(self.seeds), locators, placements, sizes)
+            for (training, tests), seed, locator, placement, size in crossed:
+                check_training_size(size, feeder, training)
+                own = {"locator": locator, "conditions": training, "seed": seed, "training_size": size}
+                cell = Cell(feeder, **common | placement | own)
+                cells += [replace(cell, test_conditions=test) for test in tests]
         return cells
 
+    def _placements(self, feeder: Feeder, methods: Sequence[Algorithm]) -> Iterator[dict[str, Any]]:
+        """The fields of a cell that decide its sensors: the fixed ones, then each method at each budget."""
+        names, budgets = (*feeder.buses, *feeder.lines), self.budgets
+        if self.fixed_sensors:
+            sensors = Layout.installed(feeder, split_names(self.fixed_sensors, names)).names
+            if not methods:
+                self._refuse_rules_for_methods(len(sensors))
+            yield {"method": None, "sensors": sensors, "budget": len(sensors)}
+            if self.budget is None and self.target is None:
+                budgets = [len(sensors)]
+        if not methods:
+            return
+        require = tuple(split_names(self.require, names))
+        rules = {"require": require, "forbid": forbidden_sensors(feeder, self.only, self.forbid, require)}
+        problem = placement_problem(feeder, **rules)
+        for budget in budgets:
+            if budget is not None:
+                check_budget(problem, budget)
+            common_count = len(methods) > 1 and budget is None and feeder.default_budget is None
+            shared = {"budget": budget, "target": self.target, "common_count": common_count}
+            yield from ({"method": method} | rules | shared for method in methods)
+
+    def _refuse_rules_for_methods(self, sensors: int) -> None:
+        unused = [rule for rule in ("require", "only", "forbid", "target") if getattr(self, rule)]
+        if self.budgets not in ([None], [sensors]):
+            unused.append("budget")
+        if unused:
+            raise InputError(
+                f"The {sensors} sensors are fixed, so no method would use the {listed(unused)}. "
+                "Leave that out, or name a method to rank against those sensors."
+            )
+
     def _methods(self) -> list[Algorithm]:
-        methods = distinct_algorithms(METHODS, self.methods or DEFAULT_METHODS)
+        methods = distinct_algorithms(
+            METHODS, self.methods or (() if self.fixed_sensors else DEFAULT_METHODS)
+        )
         for method in methods:
             if method.options:
                 check_call(method.name, method.load(METHODS), method.options)
@@ -122,6 +173,11 @@ class Study(BaseModel):
         """Each once, with the study's number of faults."""
         count = {} if self.faults is None else {"faults": self.faults}
         return list(dict.fromkeys(load_conditions(given).changed(**count) for given in conditions))
+
+
+def _swept(values: int | list[int] | None) -> list[int | None]:
+    """One value or several, each once."""
+    return [*dict.fromkeys(values if isinstance(values, list) else [values])] or [None]
 
 
 def _read(file: Path) -> dict[str, Any]:

@@ -46,6 +46,7 @@ class Provenance(Record):
 
     command: str
     commit: str | None  # pmubench's, where it runs from a checkout; ends in "-dirty" if that was edited
+    user_commit: str | None = None  # of the checkout that holds the user's own method or locator
     created: str  # ISO 8601, UTC
     versions: dict[str, str]
     hardware: dict[str, str | int | float]  # "processor", "cores", "memory_gb", "system", perhaps "gpu"
@@ -103,9 +104,19 @@ def write_record(record: Record, path: Path, kind: FileKind) -> None:
 
 
 def _from_format_1(results: Results) -> Results:
-    """Every key that format 2 added has a default. Only a placement's budget changed its meaning."""
+    """Every key that format 2 added has a default. Only the budgets have to be worked out."""
     runs = [_with_asked_budget(run, results.runs) for run in results.runs]
-    return results.model_copy(update={"format": FORMAT, "runs": runs})
+    update: dict[str, Any] = {"runs": runs, "rankings": results.rankings, "failures": results.failures}
+    budgets = {feeder: _common_budget(runs, feeder) for feeder in {run.feeder for run in runs}}
+    for key, records in update.items():
+        update[key] = [it.model_copy(update={"budget": budgets.get(it.feeder)}) for it in records]
+    return results.model_copy(update=update | {"format": FORMAT})
+
+
+def _common_budget(runs: list[Run], feeder: str) -> int | None:
+    """A study of format 1 had one budget, or else let each search choose its count."""
+    budgets = {None if run.placement.target else run.placement.budget for run in runs if run.feeder == feeder}
+    return budgets.pop() if len(budgets) == 1 else None
 
 
 def _with_asked_budget(run: Run, study: list[Run]) -> Run:

@@ -1,6 +1,7 @@
 """Running a study's cells, and gathering them into results."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from typing import Any
 
 from pmubench.cache import cached, stored
@@ -22,7 +23,7 @@ def run_study(study: Study, jobs: int | None = None, scheduler: str | None = Non
     A cell that raises becomes one of `Results.failures`. Finished cells are cached on this machine as they
     arrive, so a killed run resumes.
     """
-    cells = study.cells()
+    cells = [replace(cell, relay=True) for cell in study.cells()]
     done: list[Run | Failure | None] = [_recall(cell) for cell in cells]
     if waiting := [index for index, run in enumerate(done) if run is None]:
         members = _sharing_a_training(cells, waiting)
@@ -70,7 +71,7 @@ def _sharing_a_training(cells: Sequence[Cell], indices: Iterable[int]) -> dict[i
 
 def _key(cell: Cell) -> dict[str, Any] | None:
     """Every field of the cell, or None if it runs outside code."""
-    if not (cell.method.cacheable and cell.locator.cacheable):
+    if not all(algorithm.cacheable for algorithm in cell.algorithms):
         return None
     feeder = cell.feeder
     return vars(cell) | {"feeder": [feeder.digest, feeder.name, feeder.default_budget, feeder.default_faults]}

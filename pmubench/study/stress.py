@@ -1,12 +1,17 @@
-"""The rows of the stress table: test conditions that each differ from the usual ones in one figure."""
+"""The stress table: test conditions that each differ from the usual ones in one figure."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from pmubench.evaluation.records import Stress
+from pmubench.evaluation.metrics import rate
+from pmubench.evaluation.records import UNANSWERED, Split, Stress
 from pmubench.feeder import Feeder
+from pmubench.locators.model import Model
+from pmubench.progress import bar
 from pmubench.simulation import PARTS, Conditions, fault_count
+from pmubench.study.simulating import cached_events
+from pmubench.study.testing import answers_of
 
 NOISE = (0.0001, 0.0003, 0.001, 0.003, 0.01)
 OHMS = (10, 30, 100, 300)
@@ -23,6 +28,33 @@ class StressCase:
     heading: Stress  # the row, without its figures
     conditions: Conditions
     lost: str | None = None  # the sensor that reports nothing
+
+
+def stress_table(model: Model, conditions: Conditions, split: Split) -> list[Stress]:
+    cases, rows = stress_cases(model.feeder, model.buses, conditions), []
+    with bar("Stress table", len(cases)) as advance:
+        for case in cases:
+            rows.append(_measured(model, case, split))
+            advance(1)
+    return rows
+
+
+def _measured(model: Model, case: StressCase, split: Split) -> Stress:
+    events = cached_events(model.feeder, case.conditions, model.seed, split, model.buses)
+    row, faults = case.heading.model_copy(update={"unsolved": len(events.unsolved)}), events.faults
+    if not len(events):
+        return row.model_copy(update={"note": "No fault converged."})
+    try:
+        seen = events.measure(model.buses)
+        answers, _ = answers_of(model, seen if case.lost is None else seen.without(case.lost), faults)
+    except Exception as error:  # a locator that cannot cope with a row, such as a lost PMU, keeps its others
+        return row.model_copy(update={"note": f"{type(error).__name__}: {error}"})
+    figures = {
+        "location": rate(answers.line == faults.line),
+        "fault_type": rate(answers.fault_type == faults.fault_type),
+        "unanswered": int((answers.line == UNANSWERED).sum()),
+    }
+    return row.model_copy(update=figures)
 
 
 def stress_cases(feeder: Feeder, sensors: Sequence[str], conditions: Conditions) -> list[StressCase]:

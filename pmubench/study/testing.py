@@ -1,8 +1,9 @@
 """A trained locator, measured on held-out faults."""
 
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import nullcontext
+from typing import Any
 
 from pmubench.evaluation import metrics
 from pmubench.evaluation.answers import ScoredAnswers, score
@@ -20,37 +21,45 @@ _BATCH_ENTRIES = 2**22  # of a (records, lines) table
 _BATCH_RECORDS = 8192
 
 
-def assess(
-    model: Model, locator: Algorithm, parts: Mapping[str, Events], *, lost: str | None = None
-) -> Evaluation:
-    """Measure a trained model on the "test" part, whose conditions need not be those of its training.
+def assess(model: Model, locator: Algorithm, scored: Events, taught: Mapping[str, Events]) -> Evaluation:
+    """Measure a trained model on the `scored` faults, whose conditions need not be those of its training.
 
-    The other parts are only counted. `lost` names a sensor that reports nothing.
+    The parts that it was `taught` with are only counted.
     """
-    feeder, test = model.feeder, parts["test"]
-    faults, reports = test.faults, test.reports(model.buses)
-    seen = reports if lost is None else reports.measurements().without(lost)
-    answers, seconds = answers_of(model, seen, faults)
+    answers, seconds = answers_of(model, scored.reports(model.buses), scored.faults)
+    parts = {**taught, scored.part: scored}
+    return evaluation_of(
+        scored,
+        model.buses,
+        answers,
+        locator=locator.label,
+        trained_under=None if model.conditions.name == scored.conditions.name else model.conditions.name,
+        history=[dict(row) for row in model.history],
+        faults={part: len(events) for part, events in parts.items()},
+        unsolved={part: len(events.unsolved) for part, events in parts.items()},
+        seconds={"train": model.seconds, "predict": round(seconds, 3)},
+    )
+
+
+def evaluation_of(scored: Events, sensors: Sequence[str], answers: ScoredAnswers, **rest: Any) -> Evaluation:
+    """Every figure of these answers. `rest` are the fields that tell of the locator and its training."""
+    feeder, faults = scored.feeder, scored.faults
     correct = answers.line == faults.line
     return Evaluation(
         feeder=feeder.name,
-        locator=locator.label,
-        conditions=test.conditions.name,
-        trained_under=None if model.conditions.name == test.conditions.name else model.conditions.name,
-        seed=test.seed,
-        buses=list(model.buses),
+        conditions=scored.conditions.name,
+        split="validation" if scored.part == "validation" else "test",
+        seed=scored.seed,
+        buses=list(sensors),
         location=metrics.classification(faults.line, answers.line, len(feeder.lines)),
         fault_type=metrics.classification(faults.fault_type, answers.fault_type, len(FAULT_TYPES)),
         crew=metrics.crew(feeder, faults, answers),
         by_type=metrics.by_type(faults, correct),
         by_resistance=metrics.by_resistance(faults, correct),
-        by_duration=metrics.by_duration(reports.cycles, faults, answers),
+        by_duration=metrics.by_duration(scored.reports(sensors).cycles, faults, answers),
         by_resistance_decade=metrics.by_resistance_decade(faults, answers),
-        history=[dict(row) for row in model.history],
-        faults={part: len(events) for part, events in parts.items()},
-        unsolved={part: len(events.unsolved) for part, events in parts.items()},
-        seconds={"train": model.seconds, "predict": round(seconds, 3)},
-        pairing=metrics.pairing(faults_digest(test), faults, test.point, answers),
+        pairing=metrics.pairing(faults_digest(scored), faults, scored.point, answers),
+        **rest,
     )
 
 

@@ -1,22 +1,23 @@
 """Training a locator, through the cache."""
 
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from pmubench.cache import cached_file
+from pmubench.evaluation.records import Split
 from pmubench.feeder import Feeder
 from pmubench.locators import DEFAULT_LOCATOR, LOCATORS, Examples, Training, build_locator
 from pmubench.locators.model import Model, read_model, write_model
+from pmubench.seeds import stream
 from pmubench.sensors import Layout
-from pmubench.simulation import DEFAULT_CONDITIONS, PARTS, Conditions, Events, load_conditions
+from pmubench.simulation import DEFAULT_CONDITIONS, Conditions, Events, load_conditions
 from pmubench.study.algorithms import Algorithm
 from pmubench.study.other_states import switched_feeders, working_sensors
 from pmubench.study.simulating import cached_events, contents_digest
 
-TRAINING_PARTS = ("train", "validation")
 _MOST_MEASURED_AHEAD = 2**16  # faults
 
 
@@ -53,21 +54,43 @@ def with_states(model: Model, locator: Algorithm, feeders: Sequence[Feeder]) -> 
 def _trained(
     locator: Algorithm, feeder: Feeder, sensors: Sequence[str], conditions: Conditions, seed: int
 ) -> Model:
-    parts = events_for(locator, feeder, sensors, conditions, seed, TRAINING_PARTS)
-    return train_on(locator, parts["train"], parts["validation"])
+    return train_on(locator, *taught_events(locator, feeder, sensors, conditions, seed).values())
 
 
-def events_for(
+def taught_events(
     locator: Algorithm,
     feeder: Feeder,
-    buses: Sequence[str],
+    sensors: Sequence[str],
     conditions: Conditions,
     seed: int,
-    parts: Iterable[str] = PARTS,
+    split: Split = "test",
+    training_size: int | None = None,
 ) -> dict[str, Events]:
-    """Each part's faults. A mistyped option of the locator is refused before any is simulated."""
-    build_locator(locator.load(LOCATORS), **locator.options)
-    return {part: cached_events(feeder, conditions, seed, part, buses) for part in parts}
+    """The faults that a locator learns from, and then those on which it stops early or calibrates itself.
+
+    The second are the validation part, unless that is to be scored. Then they are a further draw like it.
+    """
+    build_locator(locator.load(LOCATORS), **locator.options)  # refuses a mistyped option before any work
+    training = cached_events(feeder, conditions, seed, "train", sensors)
+    taught = {"train": training if training_size is None else _rows_of(training, slice(training_size))}
+    if split == "test":
+        return taught | {"validation": cached_events(feeder, conditions, seed, "validation", sensors)}
+    further = int(stream(seed, "calibration").integers(2**32))
+    return taught | {"calibration": cached_events(feeder, conditions, further, "validation", sensors)}
+
+
+def taught_among(parts: Mapping[str, Events], split: Split) -> dict[str, Events]:
+    """As `taught_events`, where nothing can be simulated: the last training faults serve to calibrate."""
+    training, validation = parts["train"], parts["validation"]
+    if split == "test":
+        return {"train": training, "validation": validation}
+    kept = len(training) - len(validation)
+    return {"train": _rows_of(training, slice(kept)), "calibration": _rows_of(training, slice(kept, None))}
+
+
+def _rows_of(events: Events, rows: slice) -> Events:
+    """Faults are drawn independently, so any run of them is a fair sample."""
+    return replace(events, faults=events.faults[rows], point=events.point[rows], during=events.during[rows])
 
 
 def train_on(algorithm: Algorithm, training: Events, validation: Events) -> Model:

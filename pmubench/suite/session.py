@@ -47,7 +47,7 @@ class Session:
         if not runs and not failures:
             return True
         yardsticks = [checked.yardstick for checked in cells if checked.yardstick]
-        distinct = {(run.setting, run.method, run.seed): run for run in [*yardsticks, *runs]}
+        distinct = {run.key: run for run in [*yardsticks, *runs]}
         conditions = (each for it in cells for each in (it.cell.conditions, it.cell.test_conditions) if each)
         feeders = (checked.cell.feeder for checked in cells)
         results = assemble(list(distinct.values()), feeders, conditions, failures=failures)
