@@ -6,7 +6,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, TypeVar
 
-from charset_normalizer import from_path
+from charset_normalizer import from_bytes
 from pydantic import TypeAdapter, ValidationError
 
 from pmubench.errors import InputError, known
@@ -16,9 +16,21 @@ Schema = dict[str, Any]
 
 _MOST_SETTINGS_BYTES = 2**22
 _RANGE = "Write a range as [lowest, highest]."
-# The first that decodes a file wins; UTF-16 and UTF-32 need their byte-order mark. No sample is scored
-# (`chunk_size=0`), because the library's scores are made for prose and take symbols in UTF-8 for mojibake.
-_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252", "latin_1"]
+_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252", "latin_1"]  # UTF-16 and UTF-32 with a byte-order mark
+
+
+def encoding_of(data: bytes, *rivals: str) -> str:
+    """The name under which `bytes.decode` and `open` read a user's text: the first that decodes it.
+
+    `rivals` are further encodings, which decode the same bytes and so need the library's scores. Those are
+    otherwise off (`chunk_size=0`): they are made for prose, and take symbols in UTF-8 for mojibake.
+    """
+    scored = 512 if rivals else 0
+    match = from_bytes(
+        data, cp_isolation=[*_ENCODINGS, *rivals], threshold=10, steps=1, chunk_size=scored
+    ).best()
+    assert match is not None  # Latin-1 decodes any bytes
+    return match.encoding.replace("utf_8", "utf_8_sig")
 
 
 def read_text(path: str | PathLike[str], most_bytes: int = 2**28) -> str:
@@ -29,9 +41,10 @@ def read_text(path: str | PathLike[str], most_bytes: int = 2**28) -> str:
             raise InputError(f"{path} is not a file." if file.exists() else f"There is no file {path}.")
         if file.stat().st_size > most_bytes:
             raise InputError(f"{path} is larger than the limit of {most_bytes // 2**20} MB.")
-        text = str(from_path(file, cp_isolation=_ENCODINGS, steps=1, chunk_size=0).best())
+        data = file.read_bytes()
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from None
+    text = data.decode(encoding_of(data))
     if "\0" * 4 in text.rstrip("\0"):
         raise InputError(f"{path} is not a text file. Save it as plain text, in UTF-8 if you can choose.")
     # Published feeders do hold a stray NUL here and there.

@@ -9,6 +9,8 @@ import pytest
 
 from pmubench.errors import InputError
 from pmubench.recorders import bus_named, group_events, read_frames
+from pmubench.recorders.channel_map import ChannelMap
+from pmubench.recorders.csv_files import read_header
 
 SECONDS = np.arange(40) / 60
 NAMES = ["800.va", "800.ia", "848.vb"]
@@ -302,3 +304,16 @@ def test_memory_stays_within_four_times_the_file(tmp_path, read):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert (len(frames.seconds), peak < 4 * (tmp_path / "long.csv").stat().st_size) == (400_000, True)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "utf-16-le"])
+def test_a_symbol_in_a_heading_is_read_as_written(tmp_path, encoding):
+    (tmp_path / "event.csv").write_bytes("t,VA\u222030°\n0,1\n1,2\n".encode(encoding))
+    assert read_header(tmp_path / "event.csv", ChannelMap()).names == ["t", "VA\u222030°"]
+
+
+def test_rows_may_spell_their_dates_in_different_ways(read):
+    def stamp(second):
+        return clock("%m/%d/%Y %H:%M:%S.%f" if second < 0.3 else "%b %d %Y %H:%M:%S.%f")(second)
+
+    check(read(table(stamp=stamp)))

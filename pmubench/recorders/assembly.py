@@ -97,7 +97,7 @@ def _problem(parts: Meanings) -> str | None:
 def _phasors(parts: Meanings, rows: slice | np.ndarray) -> np.ndarray:
     """From whichever pair of columns the channel has, or from its magnitude alone."""
     values = {
-        meaning.part or "magnitude": trace.values[rows].astype(float) * meaning.size
+        meaning.part or "magnitude": trace.values[rows].astype(float, copy=False) * meaning.size
         for trace, meaning in parts.items()
     }
     polarity = min(meaning.polarity for meaning in parts.values())

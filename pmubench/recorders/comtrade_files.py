@@ -15,7 +15,8 @@ import numpy as np
 from pmubench.errors import InputError
 from pmubench.recorders.channel_map import ChannelMap
 from pmubench.recorders.names import is_angle, parse_name, plain, plain_unit
-from pmubench.recorders.traces import DeviceFile, Trace, checked_size, encoding_of, keys_of
+from pmubench.recorders.traces import DeviceFile, Trace, checked_size, keys_of
+from pmubench.settings import encoding_of
 
 if TYPE_CHECKING:
     import comtrade
@@ -95,7 +96,7 @@ def read_configuration(path: Path) -> Configuration:
         head, offset = _SECTION.split(head[marks[b"CFG"].end() :])[0], marks[b"DAT"].end()
     else:
         data = beside(path, ".dat")
-    lines = re.split(r"\r\n?|\n", head.decode(encoding_of(head, "gb18030", "cp1251")))
+    lines = re.split(r"\r\n?|\n", head.decode(encoding_of(head, "utf_16_le", "gb18030", "cp1251")))
     cfg = comtrade.Cfg(ignore_warnings=True)
     try:
         # The package sets memory aside for as many channels as the second line claims.

@@ -17,7 +17,8 @@ from pmubench.errors import InputError
 from pmubench.recorders.channel_map import ChannelMap
 from pmubench.recorders.names import EXAMPLE, UNITS, parse_name, plain, plain_unit
 from pmubench.recorders.time_stamps import CLOCK, TIME_NAME, on_frame_grid, read_times
-from pmubench.recorders.traces import DeviceFile, Trace, checked_size, encoding_of, keys_of
+from pmubench.recorders.traces import DeviceFile, Trace, checked_size, keys_of
+from pmubench.settings import encoding_of
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -85,7 +86,9 @@ def read_header(path: Path, channel_map: ChannelMap) -> Header:
     with path.open("rb") as file:
         head = file.read(_HEAD_BYTES)
     # The start of a UTF-8 file may end within a character, but only UTF-16 and UTF-32 have zero bytes.
-    encoding = encoding_of(head if b"\0" in head else head[: head.rfind(b"\n") + 1] or head)
+    encoding = (
+        encoding_of(head, "utf_16_le") if b"\0" in head else encoding_of(head.rpartition(b"\n")[0] or head)
+    )
     lines = list(islice(StringIO(head.decode(encoding, "replace"), None), _MOST_TITLE_ROWS + _SAMPLE_ROWS))
     listed = channel_map.entries(path, ())
     row, separator = _find_header(lines[: _MOST_TITLE_ROWS + 1], listed)

@@ -169,11 +169,7 @@ def _from_text(cells: np.ndarray, day_first: bool | None) -> Times:
         if not moments.hasnans:
             return _dated(np.asarray((moments - moments[0]).total_seconds()), pd.Timestamp(cells[0]))
     # Other spellings are slow to parse, so each whole second is parsed once.
-    wholes: dict[str, int] = {}
-    codes, fractions = np.zeros(len(cells), int), np.zeros(len(cells))
-    for row, cell in enumerate(cells):
-        before, digits, after = (*_FRACTION.split(str(cell), maxsplit=1), "0", "")[:3]
-        codes[row], fractions[row] = wholes.setdefault(before + after, len(wholes)), float(f"0.{digits}")
+    wholes, codes, fractions = _whole_seconds(cells)
     texts = [
         _WITHOUT_COLONS.sub(r" \1:\2:\3", _ZONE_NAME.sub("", text.strip().upper()[:80])) for text in wholes
     ]
@@ -181,6 +177,18 @@ def _from_text(cells: np.ndarray, day_first: bool | None) -> Times:
         warnings.simplefilter("ignore")  # pandas warns of the very things that are settled here
         times = _from_dates(texts, day_first) or _from_times_of_day(texts)
     return _from_zero(replace(times, seconds=times.seconds[codes] + fractions))
+
+
+def _whole_seconds(cells: np.ndarray) -> tuple[list[str], list[int], np.ndarray]:
+    """The distinct stamps without their fractions, each row's place among those, and each row's fraction."""
+    wholes: dict[str, int] = {}
+    codes, fractions = [], []
+    for stamp in map(str, cells):
+        if found := _FRACTION.search(stamp):
+            stamp = stamp[: found.start()] + stamp[found.end() :]
+        codes.append(wholes.setdefault(stamp, len(wholes)))
+        fractions.append(float("0." + found[1]) if found else 0.0)
+    return list(wholes), codes, np.array(fractions)
 
 
 def _dated(seconds: np.ndarray, first: datetime) -> Times:
@@ -193,12 +201,13 @@ def _reading(texts: list[str], day_first: bool) -> Times | None:
     import pandas as pd
 
     stamped = np.flatnonzero([any(map(str.isdigit, text)) for text in texts])
-    moments = pd.to_datetime(texts, format="mixed", dayfirst=day_first, errors="coerce", utc=True)
-    if not len(stamped) or moments[stamped].hasnans:
-        return None
-    seconds = np.full(len(texts), np.nan)
-    seconds[stamped] = (moments[stamped] - moments[stamped[0]]).total_seconds()
-    return _dated(seconds, pd.to_datetime(texts[stamped[0]], dayfirst=day_first))
+    for spelling in (None, "mixed"):  # all as the first, which is quick, or else each in its own way
+        moments = pd.to_datetime(texts, format=spelling, dayfirst=day_first, errors="coerce", utc=True)
+        if len(stamped) and not moments[stamped].hasnans:
+            seconds = np.full(len(texts), np.nan)
+            seconds[stamped] = (moments[stamped] - moments[stamped[0]]).total_seconds()
+            return _dated(seconds, pd.to_datetime(texts[stamped[0]], dayfirst=day_first))
+    return None
 
 
 def _from_dates(texts: list[str], day_first: bool | None) -> Times | None:

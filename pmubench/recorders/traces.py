@@ -5,14 +5,10 @@ from datetime import datetime
 from pathlib import Path
 
 import numpy as np
-from charset_normalizer import from_bytes
 
 from pmubench.errors import InputError
 
 MOST_BYTES = 256 * 2**20
-
-# A few accents in a file of ASCII are too little to tell single-byte code pages apart, so only one competes.
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_32", "cp1252", "latin_1"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,11 +59,3 @@ def checked_size(path: Path) -> int:
             f"{path} is larger than the limit of {MOST_BYTES // 2**20} MB. Export a shorter stretch."
         )
     return size
-
-
-def encoding_of(text: bytes, *further: str) -> str:
-    """The name under which `bytes.decode` and `open` read it. It may also be one of `further`."""
-    match = from_bytes(text, cp_isolation=[*_ENCODINGS, *further], threshold=10, steps=1).best()
-    if match is None:
-        raise InputError("It is not a text file. Save it as plain text, in UTF-8 if you can choose.")
-    return match.encoding.replace("utf_8", "utf_8_sig")
