@@ -33,6 +33,9 @@ LOCATORS = Registry(
         "model-based": "pmubench.locators.model_based:ModelBased",
         "cnn": "pmubench.locators.cnn:CNN",
         "takagi": "pmubench.locators.takagi:Takagi",
+        "voltage-sag": "pmubench.locators.learned.voltage_sag:VoltageSag",
+        "mlp": "pmubench.locators.learned.mlp:MLP",
+        "gcn": "pmubench.locators.learned.gcn:GCN",
     },
 )
 _BY_LINE = ("line_probabilities", "positions", "position_spreads", "ranked")
