@@ -1,7 +1,5 @@
 """Current-limited inverters against plain OpenDSS: with its own limited models, and with current sources."""
 
-from dataclasses import replace
-
 import numpy as np
 import pytest
 from scipy.optimize import root
@@ -60,7 +58,7 @@ def test_faults_at_a_utility_point_match_current_sources_that_follow_the_law(
     tmp_path, monkeypatch, unit, branches, kva, balanced
 ):
     """Plain OpenDSS solves the network, and scipy finds the currents that suit the voltages."""
-    monkeypatch.setattr(inverters._Unit, "varied", lambda unit, rng: replace(unit, balanced=balanced))
+    monkeypatch.setattr(inverters.Behaviour, "varied", lambda usual, rng: usual._replace(balanced=balanced))
     events = events_with(tmp_path, unit, UTILITY.changed(faults=2000))
     reference, name = at_first_point(events), unit.split()[0]
     reference.dss.Circuit.SetActiveElement(name)

@@ -18,6 +18,7 @@ from pmubench.simulation import (
     visits,
 )
 from pmubench.simulation.events_file import read_events, write_events
+from pmubench.simulation.iteration import Attempt
 from pmubench.workers import using_cores
 
 FORMAT_1 = Path(__file__).parents[1] / "cli" / "samples" / "events.h5"
@@ -138,20 +139,20 @@ def test_placement_samples_cover_each_pair_equally_within_their_limit(star, most
 
 
 def test_a_fault_that_does_not_converge_is_retried(ieee34, events, monkeypatch, one_core):
-    monkeypatch.setattr(visits, "_ATTEMPTS", ((6, 0.0, 2, 0), visits._ATTEMPTS[1]))
+    monkeypatch.setattr(visits, "_ATTEMPTS", ((Attempt(6, 0.0, 2), 0), visits._ATTEMPTS[1]))
     retried = draw_events(ieee34, SMALL, 0, "test")
     assert len(retried.unsolved) == 0
     assert np.median(np.abs(retried.voltages("848") - events.voltages("848"))) < 1e-3
 
 
 def test_a_fault_that_never_converges_is_counted_and_not_stored(ieee34, events, monkeypatch, one_core):
-    monkeypatch.setattr(visits, "_ATTEMPTS", ((6, 0.0, 5, 0),))
+    monkeypatch.setattr(visits, "_ATTEMPTS", ((Attempt(6, 0.0, 5), 0),))
     partial = draw_events(ieee34, SMALL, 0, "test")
     assert 0 < len(partial.unsolved) == len(events) - len(partial) < len(events)
     assert np.array_equal(
         partial.during, events.during[np.isin(events.faults.position, partial.faults.position)]
     )
-    monkeypatch.setattr(visits, "_ATTEMPTS", ((6, 0.0, 1, 0),))
+    monkeypatch.setattr(visits, "_ATTEMPTS", ((Attempt(6, 0.0, 1), 0),))
     with pytest.raises(pb.InputError, match="1 of 1 faults did not converge"):
         pb.simulate(ieee34, [pb.Fault("l3", "AG")])
 

@@ -1,273 +1,326 @@
-"""The during-fault power flow, on the engine's pre-fault factorisation and its own load and DER models.
+"""The during-fault power flow of one operating point, for blocks of faults with one in each lane.
 
-Vectors follow the engine's numbering: entry 0 is ground, and network node n is entry n + 1.
+Only a few voltages are iterated. They are the *rows*: first those across the legs of loads and DERs, then
+those of any nodes whose currents the engine has to give, and last those at the ports of the faulted line.
+Nodes follow the engine's numbering: 0 is ground, and network node n is n + 1.
 """
 
-import ctypes
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from pmubench.compiling import cached_njit, summing
-from pmubench.feeder.opendss.engine import Engine
-from pmubench.simulation.inverters import Inverters
+from pmubench.compiling import compiled, entry
+from pmubench.simulation.acceleration import accelerate, add, copy
+from pmubench.simulation.factors import Factors, substitute
+from pmubench.simulation.injections import EngineCurrents, Injections
+from pmubench.simulation.lanes import (
+    LANES,
+    if_at_most,
+    in_lanes,
+    inner,
+    lane_zeros,
+    load,
+    read_lane,
+    reciprocal,
+    spread,
+    store,
+    write_lane,
+)
+from pmubench.simulation.legs import inject_legs
 from pmubench.simulation.lines import Cuts
 
-TOLERANCE = 1e-8  # per unit, on every node
+TOLERANCE = 1e-8  # per unit, in every row
 
-_ACTION = ctypes.CFUNCTYPE(None, ctypes.c_size_t)
-_SOLVE = ctypes.CFUNCTYPE(ctypes.c_int32, ctypes.c_size_t, ctypes.c_size_t)
-
-
-class Buffers(NamedTuple):
-    """The engine's own vectors, valid until it next builds its matrix."""
-
-    context: int
-    volts: np.ndarray
-    amperes: np.ndarray
+_NO_FAULT = -1
 
 
-def engine_access(dss: Engine) -> tuple[Buffers, Any, Any]:
-    """The buffers, and the C functions that add load and DER currents to them and that solve them."""
-    api = dss._api_util
-    ffi, size = api.ffi, 16 * (dss.Circuit.NumNodes() + 1)
-
-    def address(pointer: Any) -> int:
-        return int(ffi.cast("uintptr_t", pointer))
-
-    vectors = (
-        np.frombuffer(ffi.buffer(at, size), complex) for at in (dss.YMatrix.VVector(), dss.YMatrix.IVector())
-    )
-    return (
-        Buffers(address(api.ctx), *vectors),
-        _ACTION(address(ffi.addressof(api.lib_unpatched, "ctx_YMatrix_GetPCInjCurr"))),
-        _SOLVE(address(ffi.addressof(api.lib_unpatched, "ctx_YMatrix_SolveSystem"))),
-    )
+class Attempt(NamedTuple):
+    depth: int  # earlier steps that accelerate the iteration
+    damping: float  # with no depth, each step is shortened by this share
+    iterations: int
 
 
-@summing
-def _copy(target: np.ndarray, source: np.ndarray) -> None:
-    for i in range(len(target)):  # numba's slice assignment is several times slower, and slow to compile
-        target[i] = source[i]
+class Outcome(NamedTuple):
+    volts: np.ndarray  # (faults, wanted nodes)
+    drawn: np.ndarray  # (faults, ports) amperes
+    converged: np.ndarray  # (faults,)
 
 
-@summing
-def _add(target: np.ndarray, factor: complex, source: np.ndarray) -> None:
-    for i in range(len(target)):
-        target[i] += factor * source[i]
+class Grid(NamedTuple):
+    """What the faults of an operating point share."""
+
+    factors: Factors
+    before: np.ndarray  # (1 + nodes,) volts
+    ends: np.ndarray  # (rows but the ports, from/to) nodes
+    per_unit: np.ndarray  # (rows,) of a volt
+    wanted: np.ndarray  # the nodes whose volts are recorded
 
 
-@summing
-def _dot(first: np.ndarray, second: np.ndarray) -> float:
-    total = 0.0
-    for i in range(len(first)):
-        total += first[i].real * second[i].real + first[i].imag * second[i].imag
-    return total
+class _Block(NamedTuple):
+    """The `Cuts` of some faults, in lanes and with matrices flattened. All blocks together add an axis."""
+
+    faults: np.ndarray  # (LANES,) their places among the cuts, or _NO_FAULT
+    ports: np.ndarray  # (LANES, ports) nodes
+    position: np.ndarray
+    fault: np.ndarray
+    rest: np.ndarray
+    idle: np.ndarray
 
 
-@summing
+class _Scratch(NamedTuple):
+    """Arrays in lanes, with an entry for each row unless it says otherwise."""
+
+    before: np.ndarray  # volts
+    injected: np.ndarray  # amperes before the fault
+    volts: np.ndarray  # the present guess
+    amperes: np.ndarray  # injected at that guess, less those before the fault
+    image: np.ndarray  # the volts that those amperes cause
+    residual: np.ndarray  # image less guess, per unit
+    columns: np.ndarray  # (ABC, rows) the volts that an ampere into the fault's joint causes
+    history: np.ndarray  # (image/residual, steps, rows)
+    nodes: np.ndarray  # the table that the factors solve
+    system: np.ndarray  # a 3 by 6 matrix
+    fault_amperes: np.ndarray  # (ABC,)
+    unsettled: np.ndarray  # (1,) how many rows still move
+
+
+def solve_faults(grid: Grid, injections: Injections, cuts: Cuts, attempt: Attempt) -> Outcome:
+    """The engine's operating point is left as it was."""
+    count, rows = len(cuts.position), len(grid.per_unit)
+    width = LANES if injections.memoryless else 1
+    faults = np.full((-(-count // width), LANES), _NO_FAULT)
+    faults[np.divmod(np.arange(count), width)] = np.arange(count)
+    numbers = (in_lanes(column[faults]) for column in (cuts.position, cuts.fault, cuts.rest, cuts.idle))
+    blocks = _Block(faults, cuts.ends.reshape(count, -1)[faults], *numbers)
+    shapes = (3, rows), (2, attempt.depth + 1, rows), (len(grid.before),), (18,), (3,), (1,)
+    scratch = _Scratch(*lane_zeros(6, rows), *(lane_zeros(*shape) for shape in shapes))
+    volts = np.empty((count, len(grid.wanted)), complex)
+    outcome = Outcome(volts, np.empty_like(cuts.idle), np.empty(count, bool))
+    _solve_blocks(grid, injections.legs, injections.engine, blocks, attempt, scratch, outcome)
+    injections.engine.volts[:] = grid.before
+    return outcome
+
+
+@compiled
+def _solve_nodes(grid: Grid, ports: np.ndarray, amperes: np.ndarray, nodes: np.ndarray) -> None:
+    """Fill `nodes` with the volts that the rows' `amperes` cause."""
+    into, first_port = grid.factors.amperes_row, len(grid.ends)
+    for node in range(len(nodes)):
+        store(nodes, node, 0)
+    for row in range(first_port):
+        start, end = into[grid.ends[row, 0]], into[grid.ends[row, 1]]
+        store(nodes, start, load(nodes, start) + load(amperes, row))
+        store(nodes, end, load(nodes, end) - load(amperes, row))
+    for lane in range(LANES):
+        for port in range(ports.shape[1]):
+            node, given = into[ports[lane, port]], read_lane(amperes, first_port + port, lane)
+            write_lane(nodes, node, lane, read_lane(nodes, node, lane) + given)
+    substitute(grid.factors.lower, grid.factors.upper, nodes)
+
+
+@compiled
+def _read_rows(grid: Grid, ports: np.ndarray, nodes: np.ndarray, volts: np.ndarray) -> None:
+    at, first_port = grid.factors.volts_row, len(grid.ends)
+    for row in range(first_port):
+        store(volts, row, load(nodes, at[grid.ends[row, 0]]) - load(nodes, at[grid.ends[row, 1]]))
+    for lane in range(LANES):
+        for port in range(ports.shape[1]):
+            write_lane(volts, first_port + port, lane, read_lane(nodes, at[ports[lane, port]], lane))
+
+
+@compiled
+def _at_joint(block: _Block, volts: np.ndarray, phase: int) -> complex:
+    """The open-circuit volts of a phase at the fault's position."""
+    near, x = len(volts) - len(block.idle) + phase, load(block.position, 0)
+    return (1 - x) * load(volts, near) + x * load(volts, near + len(block.idle) // 2)
+
+
+@compiled
+def _inject_at_joint(block: _Block, amperes: np.ndarray, phase: int, given: complex) -> None:
+    near, x = len(amperes) - len(block.idle) + phase, load(block.position, 0)
+    far = near + len(block.idle) // 2
+    store(amperes, near, load(amperes, near) + (1 - x) * given)
+    store(amperes, far, load(amperes, far) + x * given)
+
+
+@compiled
 def _eliminate(system: np.ndarray) -> None:
-    """Gauss-Jordan on (3, 6): [A | B] becomes [I | A^-1 B]."""
-    for column in range(3):
-        pivot = column
-        for row in range(column + 1, 3):
-            if abs(system[row, column]) > abs(system[pivot, column]):
-                pivot = row
-        scale = 1 / system[pivot, column]
-        for j in range(6):
-            system[pivot, j], system[column, j] = system[column, j], system[pivot, j] * scale
+    """Gauss-Jordan on 3 by 6: [A | B] becomes [I | A^-1 B]."""
+    for pivot in range(3):
+        scale = reciprocal(load(system, 6 * pivot + pivot))
+        for column in range(6):
+            store(system, 6 * pivot + column, scale * load(system, 6 * pivot + column))
         for row in range(3):
-            if row != column:
-                _add(system[row], -system[row, column], system[column])
+            if row != pivot:
+                factor = load(system, 6 * row + pivot)
+                for column in range(6):
+                    at = 6 * row + column
+                    store(system, at, load(system, at) - factor * load(system, 6 * pivot + column))
 
 
-@summing
-def _low_rank_update(
-    engine: Buffers,
-    solve: Any,
-    ends: np.ndarray,
-    x: float,
-    fault: np.ndarray,
-    columns: np.ndarray,
-    system: np.ndarray,
-) -> None:
-    """Fill `columns` with the volts that an ampere into each faulted phase causes, and `system[:, 3:]`
-    with the matrix that turns the open-circuit volts at the fault into its currents."""
-    for row in range(3):
-        for phase in range(3):
-            system[row, phase] = row == phase
-            system[row, 3 + phase] = fault[row, phase]
+@compiled
+def _low_rank_update(grid: Grid, block: _Block, scratch: _Scratch) -> None:
+    """Find the `columns`, and in the right half of `system` what turns open-circuit volts into fault amperes.
+
+    That is (1 + F Z)^-1 F, for the fault's admittance F and the network's impedance Z at the joint.
+    """
     for phase in range(3):
-        if fault[phase, phase] != 0:
-            engine.amperes.fill(0)
-            engine.amperes[ends[0, phase]] += 1 - x
-            engine.amperes[ends[1, phase]] += x
-            solve(engine.context, 0)
-            engine.volts[0] = 0
-            _copy(columns[phase], engine.volts)
+        column = scratch.columns[phase]
+        for row in range(len(column)):
+            store(column, row, 0)
+        _inject_at_joint(block, column, phase, spread(1 + 0j))
+        _solve_nodes(grid, block.ports, column, scratch.nodes)
+        _read_rows(grid, block.ports, scratch.nodes, column)
+        for row in range(3):
+            total = spread(1 + 0j if row == phase else 0j)
             for other in range(3):
-                ohms = (1 - x) * engine.volts[ends[0, other]] + x * engine.volts[ends[1, other]]
-                for row in range(3):
-                    system[row, phase] += fault[row, other] * ohms
-    _eliminate(system)
+                total = total + load(block.fault, 3 * row + other) * _at_joint(block, column, other)
+            store(scratch.system, 6 * row + phase, total)
+            store(scratch.system, 6 * row + 3 + phase, load(block.fault, 3 * row + phase))
+    _eliminate(scratch.system)
 
 
-@summing
-def _draw_fault(
-    volts: np.ndarray,
-    ends: np.ndarray,
-    x: float,
-    columns: np.ndarray,
-    system: np.ndarray,
-    amperes: np.ndarray,
-) -> None:
-    """Turn open-circuit `volts` into faulted ones, and set the fault's ABC `amperes`."""
-    amperes.fill(0)
-    for phase in range(3):
-        open_circuit = (1 - x) * volts[ends[0, phase]] + x * volts[ends[1, phase]]
-        for row in range(3):
-            amperes[row] += system[row, 3 + phase] * open_circuit
-    for phase in range(3):
-        if amperes[phase] != 0:
-            _add(volts, -amperes[phase], columns[phase])
-
-
-@summing
-def _anderson(
-    volts: np.ndarray, image: np.ndarray, residual: np.ndarray, history: np.ndarray, kept: int, first: bool
-) -> int:
-    """Set `volts` to `image`, the fixed-point map's latest value, improved by the `kept` earlier steps.
-
-    Returns how many are kept now.
-    `history` is (image/residual, steps, nodes): differences between steps, with the residuals orthonormal.
-    The slot after the kept ones holds the last step. Real weights, because loads are not complex-linear.
-    """
-    images, residuals = history[0], history[1]
-    if not first:
-        _add(images[kept], -1 + 0j, image)
-        _add(residuals[kept], -1 + 0j, residual)
-        for step in range(kept):
-            overlap = _dot(residuals[step], residuals[kept]) + 0j
-            _add(residuals[kept], -overlap, residuals[step])
-            _add(images[kept], -overlap, images[step])
-        scale = 1 / np.sqrt(_dot(residuals[kept], residuals[kept]))
-        for node in range(len(image)):
-            residuals[kept, node] *= scale
-            images[kept, node] *= scale
-        kept += 1
-    following = kept % len(images)  # a full history is used once more, then starts afresh
-    _copy(volts, image)
-    for step in range(kept):
-        _add(volts, -_dot(residuals[step], residual) + 0j, images[step])
-    _copy(images[following], image)
-    _copy(residuals[following], residual)
-    return following
-
-
-@summing
-def _shunt_amperes(cuts: Cuts, row: int, ports: np.ndarray, volts: np.ndarray, amperes: np.ndarray) -> None:
-    for i in range(len(ports)):
-        amperes[i] = -cuts.idle[row, i]
-        for j in range(len(ports)):
-            amperes[i] += cuts.rest[row, i, j] * volts[ports[j]]
-
-
-@summing
-def _sag(inverters: Inverters, branch: int, volts: np.ndarray) -> complex:
-    """The voltage that a branch follows, as a multiple of that before the fault."""
-    overlap, size = 0j, 0.0
-    for peer in range(branch + inverters.peers[branch, 0], branch + inverters.peers[branch, 1]):
-        before = inverters.before[peer]
-        overlap += (volts[inverters.ends[peer, 0]] - volts[inverters.ends[peer, 1]]) * before.conjugate()
-        size += abs(before) ** 2
-    return overlap / size
-
-
-@summing
-def _inject_inverters(inverters: Inverters, volts: np.ndarray, amperes: np.ndarray) -> None:
-    """Add what the inverters give, beyond their share of the factorised matrix."""
-    for branch in range(len(inverters.power)):
-        start, end = inverters.ends[branch, 0], inverters.ends[branch, 1]
-        across, power = volts[start] - volts[end], inverters.power[branch]
-        drawn = 0j
-        if power != 0:
-            least_volts = inverters.least_share[branch] * inverters.rated_volts[branch]
-            followed = _sag(inverters, branch, volts) * inverters.before[branch]
-            at_limit = inverters.most_amperes[branch] / max(abs(followed), least_volts)
-            drawn = power.conjugate() * min(1 / abs(followed) ** 2, at_limit / abs(power)) * followed
-        given = inverters.siemens[branch] * across - drawn
-        amperes[start] += given
-        amperes[end] -= given
-
-
-# Not `compiling.entry`, which rules out allocating: this makes its own arrays.
-@cached_njit(nogil=True, fastmath={"contract", "reassoc"}, error_model="numpy")
-def solve_faults(
-    engine: Buffers,
-    inject: Any,
-    solve: Any,
-    inverters: Inverters,
-    per_unit: np.ndarray,
-    cuts: Cuts,
-    wanted: np.ndarray,
-    depth: int,
-    damping: float,
-    most_iterations: int,
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Solve faults at the engine's present operating point, which is left as it was.
-
-    `depth` earlier steps accelerate the iteration; with none, each step is shortened by `damping`. Returns
-    the volts of the `wanted` entries, the amperes drawn at each port, and which faults converged.
-    """
-    size, (count, _, conductors) = len(engine.volts), cuts.ends.shape
-    before = engine.volts.copy()
-    engine.amperes.fill(0)
-    inject(engine.context)
-    _inject_inverters(inverters, before, engine.amperes)
-    injected = engine.amperes.copy()
-    volts, residual, amperes = before.copy(), before.copy(), np.empty(3, np.complex128)
-    columns, system = np.zeros((3, size), np.complex128), np.empty((3, 6), np.complex128)
-    history = np.empty((2, depth, size), np.complex128)
-    during, drawn = np.empty((count, len(wanted)), np.complex128), cuts.idle.copy()
-    converged = np.zeros(count, np.bool_)
-
-    for row in range(count):
-        x, ends = cuts.position[row], cuts.ends[row]
-        ports = ends.ravel()
-        _low_rank_update(engine, solve, ends, x, cuts.fault[row], columns, system)
-        _copy(volts, before)
-        _draw_fault(volts, ends, x, columns, system, amperes)
-        kept = 0
-        for iteration in range(most_iterations):
-            # Solving for the change from the pre-fault state keeps round-off proportional to that change.
-            for node in range(size):
-                engine.volts[node], engine.amperes[node] = volts[node], -injected[node]
-            inject(engine.context)
-            _inject_inverters(inverters, volts, engine.amperes)
-            _shunt_amperes(cuts, row, ports, volts, drawn[row])
-            for port, node in enumerate(ports):
-                engine.amperes[node] -= drawn[row, port]
-            solve(engine.context, 0)
-            image = engine.volts
-            image[0] = 0
-            _add(image, 1 + 0j, before)
-            _draw_fault(image, ends, x, columns, system, amperes)
-            unsettled = 0
-            for node in range(size):
-                residual[node] = step = (image[node] - volts[node]) * per_unit[node]
-                unsettled += not step.real * step.real + step.imag * step.imag < TOLERANCE**2
-            if unsettled == 0:
-                converged[row] = True
-                break
-            if depth:
-                kept = _anderson(volts, image, residual, history, kept, iteration == 0)
-            else:
-                for node in range(size):
-                    volts[node] = image[node] + damping * (volts[node] - image[node])
+@compiled
+def _draw_fault(block: _Block, scratch: _Scratch, volts: np.ndarray) -> None:
+    """Turn open-circuit `volts` into faulted ones, and set the fault's amperes."""
+    for row in range(3):
+        total = spread(0j)
         for phase in range(3):
-            drawn[row, phase] += (1 - x) * amperes[phase]
-            drawn[row, conductors + phase] += x * amperes[phase]
-        for column in range(len(wanted)):
-            during[row, column] = engine.volts[wanted[column]]
-    _copy(engine.volts, before)
-    return during, drawn, converged
+            total = total + load(scratch.system, 6 * row + 3 + phase) * _at_joint(block, volts, phase)
+        store(scratch.fault_amperes, row, total)
+    for phase in range(3):
+        amperes, column = load(scratch.fault_amperes, phase), scratch.columns[phase]
+        for row in range(len(volts)):
+            store(volts, row, load(volts, row) - amperes * load(column, row))
+
+
+@compiled
+def _inject_engine(engine: EngineCurrents, first_row: int, lane: int, scratch: _Scratch) -> None:
+    for index in range(len(engine.nodes)):
+        engine.volts[engine.nodes[index]] = read_lane(scratch.volts, first_row + index, lane)
+        engine.amperes[engine.nodes[index]] = 0
+    engine.inject(engine.context)
+    for index in range(len(engine.nodes)):
+        change = engine.amperes[engine.nodes[index]] - read_lane(scratch.injected, first_row + index, lane)
+        write_lane(scratch.amperes, first_row + index, lane, change)
+
+
+@compiled
+def _inject(legs: np.ndarray, engine: EngineCurrents, scratch: _Scratch) -> None:
+    """Solving for the change from the pre-fault state keeps round-off proportional to that change."""
+    inject_legs(legs, scratch.volts, scratch.amperes)
+    add(scratch.amperes[: len(legs)], spread(-1.0), scratch.injected)
+    for lane in range(LANES):
+        if len(engine.nodes) and read_lane(scratch.unsettled, 0, lane) != 0:
+            _inject_engine(engine, len(legs), lane, scratch)
+
+
+@compiled
+def _inject_shunts(block: _Block, volts: np.ndarray, amperes: np.ndarray) -> None:
+    ports = len(block.idle)
+    first_port = len(volts) - ports
+    for port in range(ports):
+        given = load(block.idle, port)
+        for other in range(ports):
+            given = given - load(block.rest, ports * port + other) * load(volts, first_port + other)
+        store(amperes, first_port + port, given)
+
+
+@compiled
+def _start(grid: Grid, block: _Block, scratch: _Scratch) -> None:
+    """The first guess has every load and DER inject what it did before the fault."""
+    for lane in range(LANES):
+        write_lane(scratch.unsettled, 0, lane, 0j if block.faults[lane] == _NO_FAULT else 1 + 0j)
+        for port in range(block.ports.shape[1]):
+            write_lane(scratch.before, len(grid.ends) + port, lane, grid.before[block.ports[lane, port]])
+    _low_rank_update(grid, block, scratch)
+    copy(scratch.volts, scratch.before)
+    _draw_fault(block, scratch, scratch.volts)
+
+
+@compiled
+def _all_settled(per_unit: np.ndarray, scratch: _Scratch) -> bool:
+    """Set the residual, and which lanes are unsettled. A lane that has settled stays so."""
+    moving = spread(0.0)
+    for row in range(len(per_unit)):
+        step = (load(scratch.image, row) - load(scratch.volts, row)) * per_unit[row]
+        store(scratch.residual, row, step)
+        moving = moving + if_at_most(inner(step, step), TOLERANCE**2, 0, 1)
+    store(scratch.unsettled, 0, if_at_most(load(scratch.unsettled, 0), 0, 0, moving))
+    for lane in range(LANES):  # noqa: SIM110 - numba has no generators in `all`
+        if read_lane(scratch.unsettled, 0, lane) != 0:
+            return False
+    return True
+
+
+@compiled
+def _advance(scratch: _Scratch, damping: float) -> None:
+    """Move the guess to the image. A settled lane stands still, so that it ends as it would alone."""
+    unsettled = load(scratch.unsettled, 0)
+    for row in range(len(scratch.volts)):
+        volts, image = load(scratch.volts, row), load(scratch.image, row)
+        store(scratch.volts, row, if_at_most(unsettled, 0, volts, image + damping * (volts - image)))
+
+
+@compiled
+def _record(grid: Grid, block: _Block, scratch: _Scratch, outcome: Outcome) -> None:
+    """One more solve, with the fault's own amperes, gives the volts of every node."""
+    for phase in range(3):
+        _inject_at_joint(block, scratch.amperes, phase, 0 - load(scratch.fault_amperes, phase))
+    _solve_nodes(grid, block.ports, scratch.amperes, scratch.nodes)
+    for lane in range(LANES):
+        fault = block.faults[lane]
+        if fault != _NO_FAULT:
+            outcome.converged[fault] = read_lane(scratch.unsettled, 0, lane) == 0
+            for port in range(block.ports.shape[1]):
+                outcome.drawn[fault, port] = -read_lane(scratch.amperes, len(grid.ends) + port, lane)
+            for column in range(len(grid.wanted)):
+                node = grid.wanted[column]
+                change = read_lane(scratch.nodes, grid.factors.volts_row[node], lane)
+                outcome.volts[fault, column] = grid.before[node] + change
+
+
+@compiled
+def _note_state_before(grid: Grid, legs: np.ndarray, engine: EngineCurrents, scratch: _Scratch) -> None:
+    for row in range(len(grid.ends)):
+        store(scratch.before, row, grid.before[grid.ends[row, 0]] - grid.before[grid.ends[row, 1]])
+    copy(scratch.volts, scratch.before)
+    store(scratch.unsettled, 0, 1)
+    _inject(legs, engine, scratch)
+    copy(scratch.injected, scratch.amperes)
+
+
+@entry
+def _solve_blocks(
+    grid: Grid,
+    legs: np.ndarray,
+    engine: EngineCurrents,
+    blocks: _Block,
+    attempt: Attempt,
+    scratch: _Scratch,
+    outcome: Outcome,
+) -> None:
+    _note_state_before(grid, legs, engine, scratch)
+    for n in range(len(blocks.faults)):
+        block = _Block(
+            blocks.faults[n],
+            blocks.ports[n],
+            blocks.position[n],
+            blocks.fault[n],
+            blocks.rest[n],
+            blocks.idle[n],
+        )
+        _start(grid, block, scratch)
+        for iteration in range(attempt.iterations):
+            _inject(legs, engine, scratch)
+            _inject_shunts(block, scratch.volts, scratch.amperes)
+            _solve_nodes(grid, block.ports, scratch.amperes, scratch.nodes)
+            _read_rows(grid, block.ports, scratch.nodes, scratch.image)
+            add(scratch.image, spread(1.0), scratch.before)
+            _draw_fault(block, scratch, scratch.image)
+            if _all_settled(grid.per_unit, scratch):
+                break
+            if attempt.depth:
+                accelerate(scratch.image, scratch.residual, scratch.history, iteration)
+            _advance(scratch, attempt.damping)
+        _record(grid, block, scratch, outcome)

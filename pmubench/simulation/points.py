@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from pmubench.feeder import Feeder
+from pmubench.feeder.opendss.batch import Batch
 from pmubench.seeds import stream
 from pmubench.simulation.conditions import Conditions
 from pmubench.simulation.faults import Faults
@@ -67,7 +68,11 @@ class PointSetter:
             dss.Text.Commands(
                 "batchedit storagecontroller..* enabled=no\nbatchedit gendispatcher..* enabled=no"
             )
-        self._loads = {f"load.{load.Name()}": (load.Idx(), load.kW(), load.kvar()) for load in dss.Loads}
+        self._loads = Batch(dss, dss.Loads)
+        self._kw, self._kvar = self._loads.numbers("kw"), self._loads.numbers("kvar")
+        flat = [1.0] * 24
+        shapes = [feeder.profiles.get(f"load.{load.Name()}", flat) for load in dss.Loads]
+        self._load_shapes = np.reshape(shapes, (-1, 24))
         self._generators = {
             f"generator.{unit.Name()}": (unit.kW(), unit.kvar(), read_numbers(dss, "maxkvar", "minkvar"))
             for unit in dss.Generators
@@ -106,20 +111,15 @@ class PointSetter:
         return 1.0 if profile is None or point.hour is None else profile[point.hour]
 
     def _set_loads(self, point: OperatingPoint, rng: np.random.Generator) -> None:
-        conditions, loads, count = self._conditions, self._dss.Loads, len(self._loads)
+        conditions, count = self._conditions, len(self._loads)
         level = rng.uniform(*conditions.load_level)
-        spread = 1 + conditions.load_spread * rng.uniform(-1, 1, count)
-        codes = [_LOAD_MODELS[name] for name in conditions.load_models]
-        models = self.stream(point, "load models").choice(codes, count).tolist() if codes else [None] * count
-        for (name, (index, kw, kvar)), own, model in zip(
-            self._loads.items(), spread.tolist(), models, strict=True
-        ):
-            multiple = level * own * self._hourly(name, point)
-            loads.Idx(index)
-            if model:
-                loads.Model(model)
-            loads.kW(kw * multiple)
-            loads.kvar(kvar * multiple)
+        multiple = level * (1 + conditions.load_spread * rng.uniform(-1, 1, count))
+        if point.hour is not None:
+            multiple *= self._load_shapes[:, point.hour]
+        properties = {"kw": self._kw * multiple, "kvar": self._kvar * multiple}
+        if codes := [_LOAD_MODELS[name] for name in conditions.load_models]:
+            properties["model"] = self.stream(point, "load models").choice(codes, count)
+        self._loads.write(properties)
 
     def _set_ders(self, point: OperatingPoint, rng: np.random.Generator) -> None:
         def output(element: str) -> float:

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -11,28 +10,23 @@ from pmubench.feeder import Feeder
 from pmubench.feeder.opendss.circuit import read_feed
 from pmubench.feeder.opendss.engine import Engine, NotConvergedError, compiled, node_volts, settle
 from pmubench.sensors import Layout
+from pmubench.simulation.factors import Factors
 from pmubench.simulation.faults import Faults
-from pmubench.simulation.inverters import InverterModels, Inverters
-from pmubench.simulation.iteration import engine_access, solve_faults
+from pmubench.simulation.injections import InjectionReader, Injections
+from pmubench.simulation.inverters import losing_lock_at
+from pmubench.simulation.iteration import Attempt, Grid, Outcome, solve_faults
 from pmubench.simulation.linear import current_rows, metered
 from pmubench.simulation.lines import Cuts, LineArrays
 from pmubench.simulation.points import Draw, PointSetter, Solved, Visit
 
-
-class _Attempt(NamedTuple):
-    depth: int  # earlier steps used
-    damping: float
-    iterations: int
-    lock_lost: float = 0  # of its rated voltage: below this no inverter holds its current
-
-
-# Accelerated first, then ever more cautious. Inverters too large for their feeder lose their lock sooner.
+# Accelerated first, then ever more cautious. Inverters too large for their feeder lose their lock sooner:
+# the second figure is the share of its rated voltage below which none holds its current.
 _ATTEMPTS = (
-    _Attempt(6, 0.0, 60),
-    _Attempt(0, 0.5, 150),
-    _Attempt(6, 0.0, 60, lock_lost=0.4),
-    _Attempt(6, 0.0, 60, lock_lost=0.8),
-    _Attempt(0, 0.9, 600, lock_lost=0.8),
+    (Attempt(6, 0.0, 60), 0),
+    (Attempt(0, 0.5, 150), 0),
+    (Attempt(6, 0.0, 60), 0.4),
+    (Attempt(6, 0.0, 60), 0.8),
+    (Attempt(0, 0.9, 600), 0.8),
 )
 _COLLAPSED = 0.5  # of a live node's voltage in the snapshot
 
@@ -46,13 +40,14 @@ def solve_visits(
     least_volts = np.where(nominal > _COLLAPSED * network.base_volts, _COLLAPSED * nominal, 0)
     with compiled(feeder.script) as dss:
         settle(dss)
-        inverters, setter = InverterModels(dss, draw.conditions), PointSetter(dss, feeder, draw)
+        reader, setter = InjectionReader(dss, draw.conditions), PointSetter(dss, feeder, draw)
         for visit in visits:
             lines = setter.set(visit.point)
             if _steady(dss, least_volts, controls=draw.conditions.taps == "settled"):
                 feed = read_feed(dss, network.nodes, feeder.substation, network.outgoing)
-                with inverters.taken_over(setter.stream(visit.point, "inverters")) as limited:
-                    yield _solve(dss, feeder, layout, feed, lines, limited, visit.faults)
+                factors = Factors.of(sparse.csc_array(dss.YMatrix.getYsparse(False)))
+                with reader.at_point(setter.stream(visit.point, "inverters")) as injections:
+                    yield _solve(feeder, layout, feed, lines, factors, injections, visit.faults)
             else:
                 dss.YMatrix.SolutionInitialized(False)  # the next point needs a sound start
                 yield None
@@ -69,12 +64,12 @@ def _steady(dss: Engine, least_volts: np.ndarray, controls: bool) -> bool:
 
 
 def _solve(
-    dss: Engine,
     feeder: Feeder,
     layout: Layout,
     feed: sparse.csr_array,
     lines: LineArrays,
-    inverters: Inverters,
+    factors: Factors,
+    injections: Injections,
     faults: Faults,
 ) -> Solved:
     is_current = layout.following_currents
@@ -82,19 +77,17 @@ def _solve(
     fed = np.unique(meters.indices)
     recorded = layout.nodes[layout.present & ~is_current]
     wanted = 1 + np.concatenate([recorded, fed])
-    buffers, inject, factorised = engine_access(dss)
-    cuts = Cuts.of(lines, faults, buffers.volts)
+    before = injections.engine.volts.copy()
+    cuts = Cuts.of(lines, faults, before)
+    nodes = injections.engine.nodes
+    ends = np.vstack([injections.legs["ends"], np.column_stack([nodes, 0 * nodes])])
     per_unit = np.append(0, 1 / feeder.network.base_volts)
+    per_unit = np.append(
+        per_unit[ends].max(axis=1), np.full(cuts.idle.shape[1], per_unit[lines.nodes + 1].max())
+    )
+    volts, drawn, converged = _with_retries(Grid(factors, before, ends, per_unit, wanted), injections, cuts)
 
-    volts, drawn = np.empty((len(faults), len(wanted)), complex), np.empty_like(cuts.idle)
-    converged = np.zeros(len(faults), bool)
-    for depth, damping, iterations, lock_lost in _ATTEMPTS:
-        if len(rows := np.flatnonzero(~converged)):
-            limited = inverters.losing_lock_at(lock_lost)
-            problem = buffers, inject, factorised, limited, per_unit, cuts.only(rows), wanted
-            volts[rows], drawn[rows], converged[rows] = solve_faults(*problem, depth, damping, iterations)
-
-    at_buses, near = np.split(np.vstack([buffers.volts[wanted], volts]), [len(recorded)], axis=1)
+    at_buses, near = np.split(np.vstack([before[wanted], volts]), [len(recorded)], axis=1)
     at_nodes = np.zeros((meters.shape[1], len(near)), complex)
     at_nodes[fed] = near.T
     currents = (meters @ at_nodes).T
@@ -104,3 +97,15 @@ def _solve(
     table[:, is_current[layout.present]] = currents[:, layout.present[is_current]]
     table[:, ~is_current[layout.present]] = at_buses
     return Solved(table[0], table[1:], converged)
+
+
+def _with_retries(grid: Grid, injections: Injections, cuts: Cuts) -> Outcome:
+    (first, _), *retries = _ATTEMPTS
+    outcome = solve_faults(grid, injections, cuts, first)
+    for attempt, lock_lost in retries:
+        if len(rows := np.flatnonzero(~outcome.converged)):
+            legs = losing_lock_at(injections.legs, lock_lost) if lock_lost else injections.legs
+            retried = solve_faults(grid, injections._replace(legs=legs), cuts.only(rows), attempt)
+            for column, values in zip(outcome, retried, strict=True):
+                column[rows] = values
+    return outcome

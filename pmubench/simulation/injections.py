@@ -1,0 +1,128 @@
+"""Where the currents of an operating point's loads and DERs come from: our own legs, or else the engine.
+
+Ours are many times faster, and cover the usual models. At every operating point they are compared with the
+engine's, and unless the two agree the engine gives the current of everything but the limited inverters.
+"""
+
+import ctypes
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from itertools import chain
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from pmubench.feeder.opendss.engine import Engine
+from pmubench.simulation.conditions import Conditions
+from pmubench.simulation.ders import Der, read_ders, running_legs
+from pmubench.simulation.inverters import draw_behaviours, limited_legs
+from pmubench.simulation.lanes import in_lanes, lane_zeros
+from pmubench.simulation.legs import inject_legs
+from pmubench.simulation.loads import Loads
+
+_PROBES = np.array([0.2, 0.55, 0.75, 0.87, 0.93, 1, 1.07, 1.4])  # times the pre-fault volts; one a lane
+_AGREEMENT = 1e-5  # of the amperes at a node. The engine leaks a millionth of them from a floating neutral.
+_LEAST_AMPERES = 1e-9
+
+
+class EngineCurrents(NamedTuple):
+    """The engine's own vectors, valid until it next builds its matrix, and its models of loads and DERs."""
+
+    context: int
+    inject: Any  # a C function, which adds their currents at `volts` to `amperes`
+    volts: np.ndarray  # (1 + nodes,) starting with ground
+    amperes: np.ndarray
+    nodes: np.ndarray  # those whose currents are to come from it
+
+    @classmethod
+    def of(cls, dss: Engine) -> "EngineCurrents":
+        api = dss._api_util
+        ffi, size = api.ffi, 16 * (dss.Circuit.NumNodes() + 1)
+        function = ffi.addressof(api.lib_unpatched, "ctx_YMatrix_GetPCInjCurr")
+        context, address = (int(ffi.cast("uintptr_t", pointer)) for pointer in (api.ctx, function))
+        volts, amperes = (
+            np.frombuffer(ffi.buffer(at, size), complex)
+            for at in (dss.YMatrix.VVector(), dss.YMatrix.IVector())
+        )
+        return cls(
+            context, ctypes.CFUNCTYPE(None, ctypes.c_size_t)(address), volts, amperes, np.empty(0, int)
+        )
+
+    def at(self, volts: np.ndarray) -> np.ndarray:
+        """(cases, 1 + nodes) the amperes injected at each row of `volts`."""
+        before, amperes = self.volts.copy(), np.empty_like(volts)
+        for case, given in enumerate(volts):
+            self.volts[:], self.amperes[:] = given, 0
+            self.inject(self.context)
+            amperes[case] = self.amperes
+        self.volts[:] = before
+        return amperes
+
+
+class Injections(NamedTuple):
+    legs: np.ndarray
+    engine: EngineCurrents
+    memoryless: bool  # whether no model remembers its last call, so that faults may take turns with it
+
+
+class InjectionReader:
+    """For one engine context."""
+
+    def __init__(self, dss: Engine, conditions: Conditions) -> None:
+        self._dss, self._conditions = dss, conditions
+        self._loads, self._ders = Loads(dss), read_ders(dss)
+        elements = list(_nodes_of_elements(dss))
+        self._nodes = np.setdiff1d(list(chain(*elements)), 0).astype(int)
+        self._has_other_elements = len(elements) > len(self._loads) + len(self._ders)
+
+    @contextmanager
+    def at_point(self, rng: np.random.Generator) -> Iterator[Injections]:
+        """For the operating point that the engine has just solved."""
+        dss, engine = self._dss, EngineCurrents.of(self._dss)
+        behaviours = draw_behaviours(self._ders, self._conditions, rng)
+        limited = limited_legs(dss, behaviours, engine.volts)
+        as_written = [der for der in self._ders if der not in behaviours]
+        others = self._own_legs(as_written)
+        if others is not None and _agree(others, engine, ignored=limited["ends"]):
+            yield Injections(np.concatenate([others, limited]), engine, memoryless=True)
+        else:
+            memoryless = not (self._has_other_elements or any(der.regulates for der in as_written))
+            _enable(dss, behaviours, False)
+            yield Injections(limited, engine._replace(nodes=self._nodes), memoryless)
+            _enable(dss, behaviours, True)
+
+    def _own_legs(self, ders: list[Der]) -> np.ndarray | None:
+        """Of these and the loads. None if we lack the model of any."""
+        if self._has_other_elements or not all(der.is_plain for der in ders):
+            return None
+        loads = self._loads.legs()
+        return None if loads is None else np.concatenate([loads, running_legs(self._dss, ders)])
+
+
+def _nodes_of_elements(dss: Engine) -> Iterator[list[int]]:
+    """Of each load, DER or other element whose current is no fixed admittance's."""
+    found = dss.Circuit.FirstPCElement()
+    while found > 0:
+        yield dss.CktElement.NodeRef()
+        found = dss.Circuit.NextPCElement()
+
+
+def _agree(legs: np.ndarray, engine: EngineCurrents, ignored: np.ndarray) -> bool:
+    """Whether the legs inject what the engine does, from a deep sag to a swell, but at `ignored` nodes."""
+    volts, (start, end) = _PROBES[:, None] * engine.volts, legs["ends"].T
+    across = volts[:, start] - volts[:, end]
+    given = lane_zeros(len(legs))
+    inject_legs(legs, in_lanes(across[None])[0], given)
+    given = given[:, 0] + 1j * given[:, 1]
+    surplus, sizes = -engine.at(volts).T, np.zeros(len(engine.volts))
+    for nodes, sign in ((start, 1), (end, -1)):
+        np.add.at(surplus, nodes, sign * given)
+        np.add.at(sizes, nodes, np.abs(legs["nominal"]) * legs["rated_volts"])
+    sizes[ignored] = sizes[0] = np.inf
+    return bool(np.all(np.abs(surplus) <= _AGREEMENT * sizes[:, None] + _LEAST_AMPERES))
+
+
+def _enable(dss: Engine, ders: Iterable[Der], enabled: bool) -> None:
+    for der in ders:
+        dss.Circuit.SetActiveElement(der.name)
+        dss.CktElement.Enabled(enabled)
