@@ -5,10 +5,12 @@ from contextlib import suppress
 
 import numpy as np
 from scipy import sparse
+from scipy.sparse.csgraph import connected_components
 
 from pmubench.feeder import Feeder
 from pmubench.feeder.opendss.circuit import read_feed
 from pmubench.feeder.opendss.engine import Engine, NotConvergedError, compiled, node_volts, settle
+from pmubench.feeder.record import Network
 from pmubench.sensors import Layout
 from pmubench.simulation.factors import Factors
 from pmubench.simulation.faults import Faults
@@ -38,6 +40,7 @@ def solve_visits(
     network = feeder.network
     nominal = np.abs(network.voltages)
     least_volts = np.where(nominal > _COLLAPSED * network.base_volts, _COLLAPSED * nominal, 0)
+    earthing = _earthing(network)
     with compiled(feeder.script) as dss:
         settle(dss)
         reader, setter = InjectionReader(dss, draw.conditions), PointSetter(dss, feeder, draw)
@@ -45,12 +48,25 @@ def solve_visits(
             lines = setter.set(visit.point)
             if _steady(dss, least_volts, controls=draw.conditions.taps == "settled"):
                 feed = read_feed(dss, network.nodes, feeder.substation, network.outgoing)
-                factors = Factors.of(sparse.csc_array(dss.YMatrix.getYsparse(False)))
+                factors = Factors.of(_admittance(dss, earthing))
                 with reader.at_point(setter.stream(visit.point, "inverters")) as injections:
                     yield _solve(feeder, layout, feed, lines, factors, injections, visit.faults)
             else:
                 dss.YMatrix.SolutionInitialized(False)  # the next point needs a sound start
                 yield None
+
+
+def _earthing(network: Network) -> sparse.dia_array | None:
+    """A siemens to ground at each node that no source reaches, where the matrix may be singular."""
+    if network.voltages.all():
+        return None
+    _, island = connected_components(network.admittance != 0, directed=False)
+    return sparse.diags_array(1.0 * ~np.isin(island, island[network.voltages != 0]))
+
+
+def _admittance(dss: Engine, earthing: sparse.dia_array | None) -> sparse.csc_array:
+    admittance = sparse.csc_array(dss.YMatrix.getYsparse(False), shape=(dss.Circuit.NumNodes(),) * 2)
+    return admittance if earthing is None else admittance + earthing
 
 
 def _steady(dss: Engine, least_volts: np.ndarray, controls: bool) -> bool:
