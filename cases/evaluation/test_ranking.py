@@ -1,5 +1,6 @@
 """Rankings of invented methods whose true accuracies are known."""
 
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -7,9 +8,10 @@ import pytest
 from scipy.stats import binomtest, bootstrap, norm, ttest_rel
 
 import pmubench as pb
-from pmubench.evaluation.ranking import rank
-from pmubench.evaluation.records import Pairing
+from pmubench.evaluation.ranking import rank, rank_together
+from pmubench.evaluation.records import Pairing, TaskStamp
 from pmubench.evaluation.statistics import PROCEDURE, Sample, mcnemar
+from pmubench.evaluation.sweeps import sweeps
 from pmubench.placement import Placement
 
 ROOT = Path(__file__).parents[2]
@@ -156,6 +158,75 @@ def test_a_standing_has_the_patrol_of_its_seeds():
     crews = [TEMPLATE.crew.model_copy(update={"patrol_mean_metres": metres}) for metres in (100, 300)]
     (ranking,) = rank(run("one", wrong_on(0), seed, crew=crew) for seed, crew in enumerate(crews))
     assert (ranking.standings[0].patrol_mean_metres, ranking.standings[0].patrol_p90_metres) == (200, None)
+
+
+def rows_of(rankings):
+    return [(it.compares, [it.name_of(row) for row in it.standings]) for it in rankings]
+
+
+def test_locators_get_the_same_test_as_methods():
+    wrong = {"good": (50, 80, 60), "close": (55, 75, 66), "poor": (150, 185, 158)}
+    cells = [(name, wrong_on(count), seed) for name in wrong for seed, count in enumerate(wrong[name])]
+    (methods,) = rank(run(*cell) for cell in cells)
+    (locators,) = rank(run(None, correct, seed, locator=name) for name, correct, seed in cells)
+    assert rows_of([locators]) == [("locators", ["good", "close", "poor"])]
+    tested = {"rank", "interval", "behind_interval", "p_value", "ties"}
+    for one, other in zip(methods.standings, locators.standings, strict=True):
+        assert one.model_dump(include=tested) == other.model_dump(include=tested)
+    assert [it.rank for it in locators.standings] == [1, 1, 3]
+
+
+def test_locators_on_the_same_sensors_are_rivals_whatever_chose_the_sensors():
+    task = TaskStamp(name="toy-v1", digest="0")
+    scored = run(None, wrong_on(0), locator="mine", buses=TEMPLATE.buses[::-1], task=task)
+    (ranking,) = rank([run("separability", wrong_on(90), locator="ours"), scored])
+    assert (rows_of([ranking]), ranking.task) == ([("locators", ["mine", "ours"])], task)
+    assert ranking.runs_among([scored, run("separability", wrong_on(90), locator="ours")])["mine"] == [scored]
+
+
+@pytest.mark.parametrize(
+    "unlike",
+    [
+        {"split": "validation"},
+        {"budget": 9},
+        {"training_size": 100},
+        {"pairing": Pairing.of("other faults", wrong_on(0), wrong_on(0))},
+    ],
+    ids=lambda unlike: next(iter(unlike)),
+)
+def test_runs_that_are_not_alike_are_never_ranked_together(unlike):
+    for rival in (run("other", wrong_on(0), **unlike), run("one", wrong_on(0), locator="other", **unlike)):
+        runs = [run("one", wrong_on(9)), rival]
+        assert [len(it.standings) for it in rank(runs)] == [1, 1]
+        with pytest.raises(pb.InputError, match="same faults"):
+            rank_together(runs)
+
+
+def test_locators_on_other_sensors_are_ranked_only_on_request():
+    runs = [run("a", wrong_on(9), locator="x"), run("b", wrong_on(0), locator="y", buses=["elsewhere"])]
+    assert rows_of(rank(runs)) == [("methods", ["a"]), ("methods", ["b"])]
+    assert rows_of([rank_together(runs)]) == [("pairs", ["y with b", "x with a"])]
+
+
+def test_each_swept_axis_is_one_figure():
+    grid = product((10, 2), (5, 3), ("a", "b"))
+    runs = [run(name, wrong_on(k + n), locator=f"net,depth={k},wide=(4, 4)", budget=n) for k, n, name in grid]
+    by_axis = {sweep.axis: sweep for sweep in sweeps(rank(runs))}
+    assert by_axis.keys() == {"budget", "depth of net"}
+    curve = by_axis["depth of net"].curves["a, budget 3"]
+    assert [(depth, it.accuracy) for depth, it in curve.items()] == [(2, 0.995), (10, 0.987)]
+    assert list(by_axis["budget"].curves["b, net,depth=2,wide=(4, 4)"]) == [3, 5]
+    assert (by_axis["budget"].warning, "--split validation" in by_axis["depth of net"].warning) == ("", True)
+
+
+def test_the_patrols_interval_is_the_t_interval_of_its_batches():
+    batches = [90, 110, 100, 120, 80, 95, 105, 100, 130, 70]
+    pairing = Pairing.of("faults", wrong_on(0), wrong_on(0), batches={"patrol_mean_metres": batches})
+    (ranking,) = rank([run("one", wrong_on(0), pairing=pairing)])
+    half_width = 2.262 * np.std(batches, ddof=1) / np.sqrt(10)
+    assert ranking.standings[0].patrol_interval == pytest.approx(
+        (100 - half_width, 100 + half_width), abs=0.1
+    )
 
 
 def test_the_manual_quotes_the_procedure():

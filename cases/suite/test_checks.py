@@ -12,6 +12,7 @@ from xml.etree import ElementTree
 import pytest
 
 from pmubench.errors import InputError
+from pmubench.suite.checked_cell import CheckedCell
 from pmubench.suite.pytest_options import SINGLE, option
 from pmubench.suite.request import Request
 
@@ -53,6 +54,11 @@ class UnseededTraining(Nearest):
     def fit(self, training):
         super().fit(training)
         self.memory["line"] = np.random.default_rng().permutation(self.memory["line"])
+
+
+class Declining(Nearest):
+    def fit(self, training):
+        raise pb.Declined("too few sensors")
 
 
 class Guessing(Nearest):
@@ -180,6 +186,18 @@ def test_with_a_baseline_named_nothing_passes_for_lack_of_a_comparison(tmp_path,
         assert "--pmu-baseline=kept.json" in message
 
 
+def test_the_gate_holds_one_locator_to_another_on_fixed_sensors_and_validation_faults(tmp_path):
+    options = "--pmu-buses=a2,b2", "--pmu-split=validation", "--pmu-against=mine:Nearest"
+    locators = "--pmu-locator=mine:Guessing,mine:Nearest,mine:Declining"
+    done, failures = suite(project(tmp_path), *options, locators, "-k", "baseline or well_formed")
+    assert [name.partition("[")[0] for name in failures] == ["test_no_regression_from_the_baseline"] * 2
+    assert all(option in message for option in options for message in failures.values())
+    assert "against mine:Nearest: regression" in failures_of("Guessing", failures)[0][1]
+    assert re.search(r"300 validation faults\n.*\n.*\n1 +mine:Nearest .*\n2 +mine:Guessing", done.stdout)
+    assert "mine:Declining was skipped" in done.stdout
+    assert "test faults" not in done.stdout
+
+
 @pytest.fixture
 def request_of(pytester):
     project(pytester.path)
@@ -191,6 +209,15 @@ def test_a_second_value_of_a_single_option_is_refused(request_of, name):
     request = request_of("--pmu-method=random", f"{option(name)}=3", f"{option(name)}=4")
     with pytest.raises(InputError, match=f"{option(name)} takes one value, and was given 3 and 4"):
         _ = request.study, request.gate, request.report
+
+
+def test_options_sweep_the_budget_the_training_size_and_an_option(request_of):
+    swept = "--pmu-budget=3,4", "--pmu-budget=5", "--pmu-training-size=50,99", "--pmu-method=fs-svm,C=[1,2]"
+    request = request_of(*swept)
+    cells = request.study.cells()
+    assert len({str(CheckedCell(cell, request.study, request, True)) for cell in cells}) == 3 * 2 * 2
+    (again,) = request_of(*request.options_for(request.study, cells[-1])).study.cells()
+    assert again.names == cells[-1].names
 
 
 def test_an_empty_name_does_not_turn_the_baseline_off(request_of):

@@ -13,7 +13,10 @@ from pmubench.name_lists import split_names
 def run(
     feeders: Annotated[
         list[str],
-        Argument(metavar="FEEDER...", help="ieee34, ieee123, OpenDSS master files, or one study.toml."),
+        Argument(
+            metavar="FEEDER...",
+            help="ieee34, ieee123, OpenDSS master files, one study.toml, or a task (see `pmubench tasks`).",
+        ),
     ],
     methods: shared.Methods = None,
     buses: shared.Buses = None,
@@ -68,6 +71,8 @@ def run(
     from pmubench.study.runner import run_study
     from pmubench.study.summary import summary
 
+    if buses:
+        feeders, buses = _with_stray_buses(feeders, buses)
     file = feeders[0] if feeders[0].lower().endswith(".toml") else None
     study = Study.of(
         file,
@@ -101,3 +106,15 @@ def run(
     print(summary(results), file=sys.stderr if json else sys.stdout)
     if json:
         shared.print_json(results)
+
+
+def _with_stray_buses(arguments: list[str], buses: list[str]) -> tuple[list[str], list[str]]:
+    """The feeders and the buses. The parser takes the 850 of `--buses 848 850` for a feeder."""
+    from pmubench.feeder import BUNDLED
+
+    named = (
+        name for name in arguments if name.lower() in BUNDLED or name.lower().endswith((".dss", ".toml"))
+    )
+    feeders = list(named) or arguments[:1]
+    strays = [name for name in arguments if name not in feeders]
+    return feeders, [*buses[:-1], " ".join([buses[-1], *strays])]

@@ -3,6 +3,7 @@
 They are derived from the rankings, so runs from separate files make a sweep too.
 """
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -60,7 +61,7 @@ def _points(ranking: Ranking, standing: Standing) -> Iterator[_Point]:
     for axis, size in sizes.items():
         yield _Point(axis, str(size), tuple((held | {axis: ""}).values()), ranking, standing)
     for role, label in names.items():
-        name, *options = label.split(",")
+        name, *options = re.split(r",(?=\w+=)", label)
         for option in options:
             key, _, value = option.partition("=")
             rest = ",".join([name, *(other for other in options if other != option)])

@@ -1,6 +1,7 @@
 """Locators by name, and the one door through which any of them is built and asked."""
 
 import inspect
+from collections.abc import Iterable
 from copy import deepcopy
 from typing import Any
 
@@ -45,21 +46,13 @@ _NO_ARRAYS = ("shortlist_floor", "suspects")
 def build_locator(source: Any, **options: Any) -> Locator:
     """A new, untrained locator from a class, a function that makes one, or an instance to copy.
 
-    A scikit-learn classifier may stand in for the locator in all three.
+    A scikit-learn classifier may stand in for the locator in all three. Options that the class or function
+    does not take, such as a pipeline's `step__parameter`, go to the `set_params` of what it gives.
     """
     name = getattr(source, "__name__", type(source).__name__)
-    if callable(source):
-        signature = inspect.signature(source)
-        try:
-            signature.bind(**options)
-        except TypeError as error:
-            accepted = listed(signature.parameters) or "none"
-            raise InputError(f"Cannot build the locator {name}: {error}. Its options: {accepted}.") from error
-        built = source(**options)
-    elif options:
-        raise InputError(f"This {name} is already built, so it takes no options. Set them where it is made.")
-    else:
-        built = deepcopy(source)
+    built, left = _called(name, source, options) if callable(source) else (deepcopy(source), options)
+    if left:
+        _set_parameters(name, built, left, inspect.signature(source).parameters if callable(source) else ())
     if not (hasattr(built, "fit") and hasattr(built, "predict")):
         raise InputError(f"{name} is not a locator: it needs fit(training) and predict(measurements).")
     if hasattr(built, "get_params") and "training" not in inspect.signature(built.fit).parameters:
@@ -67,6 +60,29 @@ def build_locator(source: Any, **options: Any) -> Locator:
 
         return ClassifierLocator(built)
     return built
+
+
+def _called(name: str, source: Any, options: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
+    """What `source` gives with the options that it takes, and the other options."""
+    signature = inspect.signature(source)
+    takes_any = any(it.kind is it.VAR_KEYWORD for it in signature.parameters.values())
+    taken = {key: value for key, value in options.items() if takes_any or key in signature.parameters}
+    try:
+        signature.bind(**taken)
+    except TypeError as error:
+        accepted = listed(signature.parameters)
+        raise InputError(f"Cannot build the locator {name}: {error}. Its options: {accepted}.") from error
+    return source(**taken), {key: value for key, value in options.items() if key not in taken}
+
+
+def _set_parameters(name: str, built: Any, options: dict[str, Any], others: Iterable[str]) -> None:
+    settable = built.get_params() if hasattr(built, "set_params") else {}
+    if unknown := [key for key in options if key not in settable]:
+        accepted = listed(dict.fromkeys([*others, *settable])) or "none"
+        raise InputError(
+            f"Cannot build the locator {name}: it has no option {listed(unknown)}. Its options: {accepted}."
+        )
+    built.set_params(**options)
 
 
 def checked_predictions(locator: Locator, measurements: Measurements, lines: int) -> Predictions:

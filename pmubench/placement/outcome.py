@@ -13,7 +13,7 @@ _in_files = with_config(ConfigDict(validate_by_name=True, serialize_by_alias=Tru
 
 
 class Declined(InputError):
-    """A method does not apply to this problem. The message says why, and what would work."""
+    """A method or a locator does not apply to this problem. The message says why, and what would work."""
 
 
 class Rule(Enum):

@@ -85,12 +85,6 @@ class Layout:
         sensor = known("sensor", name, self.names)
         return np.repeat([group.sensor == sensor for group in self.groups], 3)
 
-    def require_pmus(self, user: str) -> None:
-        """Refuse any other kind of sensor on behalf of `user`, a locator or method that knows only PMUs."""
-        for sensor in self.sensors[1:]:
-            if sensor.kind != "pmu":
-                raise InputError(f"{user} takes PMUs only, and {sensor.name} is none. Leave it out.")
-
 
 def _in_order(feeder: Feeder, sensors: Iterable[Sensor]) -> tuple[Sensor, ...]:
     buses, lines = ({name: rank for rank, name in enumerate(names)} for names in (feeder.buses, feeder.lines))

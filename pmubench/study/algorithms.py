@@ -1,14 +1,19 @@
 """A placement method or a locator with its options, as in `fsnr-svm,C=500,gamma=500`."""
 
-from collections.abc import Iterable
+import re
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
+from itertools import product
 from typing import Any
+
+import numpy as np
 
 from pmubench.errors import InputError
 from pmubench.registry import Registry
 
 _WORDS = {"true": True, "false": False, "none": None}
+_SWEPT = re.compile(r"(?<==)\s*\[([^\]]*)\]")  # as in C=[1,10,100]
 
 
 @dataclass(frozen=True)
@@ -24,6 +29,8 @@ class Algorithm:
             return cls(given.name, given.options | options, given.outside)
         if not isinstance(given, str):
             return cls(getattr(given, "__name__", type(given).__name__), options, given)
+        if _SWEPT.search(given):
+            raise InputError(f"Only a study can sweep an option, as {given!r} does. Give one value here.")
         first, *settings = given.split(",")
         name = registry.name(first)
         outside = None if name in registry.built_in else registry.load(name)
@@ -44,16 +51,35 @@ class Algorithm:
 
 
 def distinct_algorithms(registry: Registry, given: Iterable[Any]) -> list[Algorithm]:
-    """Each of them once. One string may name several."""
+    """Each of them once."""
     algorithms: dict[str, Algorithm] = {}
-    for item in given:
-        for one in _separated(item) if isinstance(item, str) else [item]:
-            algorithm = Algorithm.of(registry, one)
-            if algorithms.setdefault(algorithm.label, algorithm) != algorithm:
-                raise InputError(
-                    f"Two {registry.kind}s are both named {algorithm.label}. Rename one of them."
-                )
+    for algorithm in (algorithm for item in given for algorithm in _named_by(registry, item)):
+        if algorithms.setdefault(algorithm.label, algorithm) != algorithm:
+            raise InputError(f"Two {registry.kind}s are both named {algorithm.label}. Rename one of them.")
     return list(algorithms.values())
+
+
+def _named_by(registry: Registry, item: Any) -> Iterator[Algorithm]:
+    """A text may name several, and sweep options: `a,x=[1,2],b`. So may a pair: `(a, {"x": [1, 2]})`."""
+    match item:
+        case str():
+            yield from (Algorithm.of(registry, one) for text in _swept(item) for one in _separated(text))
+        case (given, Mapping() as grid):
+            lists = [it if isinstance(it, list | range | np.ndarray) else [it] for it in grid.values()]
+            if not all(map(len, lists)):
+                raise InputError(f"An option in {grid} has no values to sweep.")
+            for values in product(*lists):
+                yield Algorithm.of(registry, given, **dict(zip(grid, values, strict=True)))
+        case _:
+            yield Algorithm.of(registry, item)
+
+
+def _swept(text: str) -> list[str]:
+    """The text with each combination of the values in its square brackets."""
+    if not (found := _SWEPT.search(text)):
+        return [text]
+    values = re.findall(r"""[^\s,;'"]+""", found[1]) or [""]
+    return [text[: found.start()] + value + rest for value in values for rest in _swept(text[found.end() :])]
 
 
 def _separated(text: str) -> list[str]:

@@ -1,6 +1,7 @@
 """Stored scores, and whether a later run has fallen behind them."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from itertools import chain
 from pathlib import Path
 from tempfile import gettempdir
 from typing import Any
@@ -10,7 +11,7 @@ from filelock import FileLock
 from pydantic import ConfigDict
 
 from pmubench.cache import digest
-from pmubench.errors import InputError
+from pmubench.errors import InputError, listed
 from pmubench.evaluation.records import Failure, Pairing, Run, Setting
 from pmubench.evaluation.statistics import SIGNIFICANCE, mcnemar, t_test
 from pmubench.file_kinds import BASELINE
@@ -66,9 +67,22 @@ class Baseline(Record):
     runs: list[StoredRun]
     failures: list[Failure] = []
 
-    def find(self, run: StoredRun | Run | Failure) -> StoredRun | Failure | None:
+    def find(self, cell: StoredRun | Run | Failure, against: str | None = None) -> StoredRun | Failure | None:
+        """The entry of this cell, or of the same cell with the locator `against`.
+
+        An entry that has no sibling at another budget answers for every budget, so a cut in it is caught.
+        """
+        wanted = _names(cell.model_copy(update={"locator": against}) if against else cell)
         entries: list[StoredRun | Failure] = [*self.runs, *self.failures]
-        return next((entry for entry in entries if _names(entry) == _names(run)), None)
+        found = [entry for entry in entries if _names(entry) == wanted]
+        return found[0] if len(found) == 1 else next((it for it in found if it.budget == cell.budget), None)
+
+    def where(self, keep: Callable[[StoredRun | Failure], bool]) -> "Baseline":
+        return Baseline(runs=list(filter(keep, self.runs)), failures=list(filter(keep, self.failures)))
+
+    @property
+    def locators(self) -> set[str]:
+        return {run.locator for run in self.runs}
 
 
 class Shift(Record):
@@ -125,9 +139,10 @@ def save_baseline(path: Path, runs: Iterable[Run], declined: Iterable[Failure] =
     lock = Path(gettempdir(), f"pmubench-{digest(str(path.resolve()))}.lock")
     with FileLock(lock, mode=0o666):  # pytest-xdist's workers each save their own runs
         old = read_baseline(path) if path.exists() and path.stat().st_size else Baseline(runs=[])
-        given: list[StoredRun | Failure] = [*old.failures, *old.runs, *declined]
-        given += map(StoredRun.model_validate, runs)
-        latest = {_names(entry): entry for entry in given}
+        new: list[StoredRun | Failure] = [*declined, *map(StoredRun.model_validate, runs)]
+        renewed = set(map(_names, new))
+        kept = old.where(lambda entry: entry.budget is not None or _names(entry) not in renewed)
+        latest = {(_names(it), it.budget or 0): it for it in chain(kept.failures, kept.runs, new)}
         entries = [latest[key] for key in sorted(latest)]
         saved = Baseline(
             runs=[entry for entry in entries if isinstance(entry, StoredRun)],
@@ -136,9 +151,14 @@ def save_baseline(path: Path, runs: Iterable[Run], declined: Iterable[Failure] =
         write_record(saved, path, BASELINE)
 
 
-def change(baseline: Baseline, new: StoredRun | Run | Failure, minimum_drop: float = MINIMUM_DROP) -> Change:
+def change(
+    baseline: Baseline,
+    new: StoredRun | Run | Failure,
+    minimum_drop: float = MINIMUM_DROP,
+    against: str | None = None,
+) -> Change:
     """A cell passes only by matching its entry: with a run that is no worse, or by declining again."""
-    old, label = baseline.find(new), _label(new)
+    old, label = baseline.find(new, against), _label(new) + (f" against {against}" if against else "")
     if isinstance(new, Failure):
         as_before = new.declined and isinstance(old, Failure) and old.declined
         outcome = "is declined" if new.declined else "fails"
@@ -163,19 +183,29 @@ def change(baseline: Baseline, new: StoredRun | Run | Failure, minimum_drop: flo
     )
 
 
-def compare(old: Baseline, new: Baseline, minimum_drop: float = MINIMUM_DROP) -> Comparison:
-    """Hold every cell of `new` to `old`."""
+def compare(
+    old: Baseline, new: Baseline, minimum_drop: float = MINIMUM_DROP, against: str | None = None
+) -> Comparison:
+    """Hold every cell of `new` to its entry in `old`, or to that of the locator `against`.
+
+    Files that each hold one locator, and not the same, set the new one against the old.
+    """
+    if against is None and len(old.locators) == len(new.locators) == 1 and old.locators != new.locators:
+        (against,) = old.locators
+    if against is not None:
+        if against not in old.locators:
+            raise InputError(f"The old file has no run of {against}, only of {listed(sorted(old.locators))}.")
+        old = old.where(lambda entry: entry.locator == against)
     cells: list[StoredRun | Failure] = [*new.runs, *new.failures]
-    only_old, only_new = (
-        [_label(run) for run in side.runs if other.find(run) is None]
-        for side, other in ((old, new), (new, old))
-    )
-    if not any(isinstance(old.find(cell), StoredRun) for cell in cells):
+    paired = [old.find(cell, against) for cell in cells]
+    only_old = [_label(run) for run in old.runs if run not in paired]
+    only_new = [_label(run) for run in new.runs if old.find(run, against) is None]
+    if not any(isinstance(entry, StoredRun) for entry in paired):
         raise InputError(
-            "Cannot pair any run: a pair needs one feeder, method, locator, conditions and seed, or it "
-            f"met different faults. The old file has {only_old[:3]}, and the new one {only_new[:3]}."
+            "Cannot pair any run: a pair needs one feeder, method, locator, conditions, split and seed, or "
+            f"it met different faults. The old file has {only_old[:3]}, and the new one {only_new[:3]}."
         )
-    changes = [change(old, cell, minimum_drop) for cell in cells]
+    changes = [change(old, cell, minimum_drop, against) for cell in cells]
     return Comparison(
         regressed=any(made.regressed for made in changes),
         changes=changes,
@@ -222,10 +252,11 @@ def _p_value_by_batch(old: list[float | None] | None, new: list[float | None] | 
 
 
 def _label(run: StoredRun | Run | Failure) -> str:
-    training = f", trained under {run.trained_under}" if run.trained_under else ""
-    return f"{run.method} on {run.feeder} ({run.locator}, {run.conditions}{training}, seed {run.seed})"
+    details = f"{run.locator}, seed {run.seed}, {run.faults_in_words}"
+    return f"{run.method or 'fixed sensors'} on {run.setting_in_words} ({details})"
 
 
 def _names(run: StoredRun | Run | Failure) -> tuple[Any, ...]:
-    """What tells a run from every other."""
-    return run.feeder, run.method or "", run.locator, *run.setting[1:4], run.seed
+    """What tells a run from every other, its budget aside."""
+    setting = run.conditions, run.trained_under or "", run.split, run.training_size or 0
+    return run.feeder, run.method or "", run.locator, *setting, run.seed

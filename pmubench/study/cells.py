@@ -72,6 +72,12 @@ class Cell:
     def shares_training_with(self, other: "Cell") -> bool:
         return self == replace(other, test_conditions=self.test_conditions)
 
+    def runs_with(self, other: "Cell") -> bool:
+        """Whether they share work that no cache would keep for the second of them."""
+        if self.method and not self.method.cacheable and self.target is None:
+            other = replace(other, locator=self.locator, training_size=self.training_size)
+        return self.shares_training_with(other)
+
     def problem(self) -> PlacementProblem:
         return placement_problem(
             self.feeder, self.conditions, self.seed, require=self.require, forbid=self.forbid

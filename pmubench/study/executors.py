@@ -23,7 +23,7 @@ from pmubench.workers import using_cores
 _IDLE_SECONDS = 60  # after which a local worker ends, so that a killed run leaves none behind
 _NOT_USERS = (sysconfig.get_path("stdlib"), f"{Path(__file__).parents[1]}{os.sep}")
 
-# Cells that differ only in their test conditions. They run together, and share one placement and training.
+# Cells that run together and share one placement. Those that also share a training come in a row.
 Batch = Sequence[Cell]
 _Outcomes = Iterator[tuple[int, Sequence[Run | Failure]]]
 
@@ -44,7 +44,9 @@ def attempt(batch: Batch, cores: int | None) -> list[Run | Failure]:
     """A cell that raises fails its own row, not the study."""
     done: list[Run | Failure] = []
     placement = evaluator = None
-    for cell in batch:
+    for index, cell in enumerate(batch):
+        if not cell.shares_training_with(batch[index - 1]):
+            evaluator = None
         try:
             with using_cores(cores), threadpool_limits(cores):
                 placement = placement or cell.place()
@@ -140,7 +142,7 @@ def _on_worker(packed: bytes, cores: int | None, source_digest: str) -> list[Run
 def _packed(batch: Batch) -> bytes:
     """The user's own modules travel by value: a worker may lack their files, or hold older ones."""
     travelling = []
-    if any(algorithm.outside is not None for algorithm in batch[0].algorithms):
+    if any(algorithm.outside is not None for cell in batch for algorithm in cell.algorithms):
         for name, module in list(sys.modules.items()):
             about = vars(module) if type(module) is ModuleType else {}
             if about.get("__name__") == name and _is_users(about.get("__file__") or ""):

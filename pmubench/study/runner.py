@@ -26,7 +26,7 @@ def run_study(study: Study, jobs: int | None = None, scheduler: str | None = Non
     cells = [replace(cell, relay=True) for cell in study.cells()]
     done: list[Run | Failure | None] = [_recall(cell) for cell in cells]
     if waiting := [index for index, run in enumerate(done) if run is None]:
-        members = _sharing_a_training(cells, waiting)
+        members = _run_together(cells, waiting)
         batches = {first: [cells[index] for index in indices] for first, indices in members.items()}
         with bar(f"Running {len(waiting)} of {len(cells)} cells", len(waiting)) as advance:
             for first, finished in outcomes(batches, jobs, scheduler):
@@ -58,13 +58,11 @@ def assemble(
     )
 
 
-def _sharing_a_training(cells: Sequence[Cell], indices: Iterable[int]) -> dict[int, list[int]]:
-    """The indices in groups, each under its first. A study lists the cells of one training in a row."""
+def _run_together(cells: Sequence[Cell], indices: Iterable[int]) -> dict[int, list[int]]:
+    """The indices in groups, each under its first."""
     groups: dict[int, list[int]] = {}
-    first = None
     for index in indices:
-        if first is None or not cells[index].shares_training_with(cells[first]):
-            first = index
+        first = next((first for first in groups if cells[first].runs_with(cells[index])), index)
         groups.setdefault(first, []).append(index)
     return groups
 

@@ -21,26 +21,36 @@ from pmubench.study.cells import Cell
 from pmubench.study.evaluating import Evaluator
 from pmubench.study.executors import explained
 from pmubench.study.placing import run_method
-from pmubench.suite.request import Gate
+from pmubench.study.plan import Study
+from pmubench.suite.request import Request
 
 RANDOM_DRAWS = 3
 
 
 class CheckedCell:
-    def __init__(self, cell: Cell, gate: Gate | None, options: list[str], method_named: bool) -> None:
-        self.cell, self.gate = cell, gate
-        self.options = options  # of pytest, that select this cell alone
+    def __init__(self, cell: Cell, study: Study, request: Request, method_named: bool) -> None:
+        self.cell, self.gate, self._budgets_swept = cell, request.gate, len(study.budgets) > 1
+        self.options = request.options_for(study, cell)  # of pytest, that select this cell alone
         self.method_named = method_named  # and so under test; otherwise it only stands in
         self.same_locator: list[CheckedCell] = []  # cells that differ in their method or their test alone
         self.change: Change | None = None  # from the baseline
         self.failure: Failure | None = None
         self.measured: Run | None = None
         self.yardstick: Run | None = None  # `random` in the same cell
+        self.rival: Run | None = None  # the locator that the gate sets this one against, on the same sensors
+
+    @property
+    def method(self) -> Algorithm:
+        """Only cells that have one are put to a method's checks."""
+        assert self.cell.method is not None
+        return self.cell.method
 
     def __str__(self) -> str:
         names = self.cell.names
-        keys = ("feeder", "method", "locator", "trained_under", "conditions")
-        return "-".join([*(names[key] for key in keys if names.get(key)), f"seed{names['seed']}"])
+        words = ("feeder", "method", "locator", "trained_under", "conditions", "split")
+        numbers = ("budget", "training_size", "seed") if self._budgets_swept else ("training_size", "seed")
+        parts = [names[key] for key in words if names.get(key)]
+        return "-".join(parts + [f"{key}{names[key]}" for key in numbers if key in names])
 
     def fail(self, message: str) -> NoReturn:
         """Fail the check in plain words, and say how to repeat it."""
@@ -69,7 +79,7 @@ class CheckedCell:
         budget = self.placement.target.pmus if self.placement.target else self.cell.budget
         given, fresh = replace(self.cell.problem(), feeder=deepcopy(self.cell.feeder)), self.cell.problem()
         try:
-            buses = run_method(given, self.cell.method, budget).buses
+            buses = run_method(given, self.method, budget).buses
         except Exception:
             buses = None
         return buses, _changed(given, fresh)
@@ -85,7 +95,7 @@ class CheckedCell:
             try:
                 self.measured = self.cell.run(self.outcome, self.evaluator)
             except (Exception, SystemExit) as error:
-                self.failure = self.cell.failure(explained(error))
+                self.failure = self.cell.failure(explained(error), declined=isinstance(error, Declined))
         outcome = self.measured or self.failure
         assert outcome is not None
         return outcome
@@ -103,14 +113,29 @@ class CheckedCell:
         _ = placed.run
         return placed
 
+    def rival_run(self, locator: Algorithm) -> Run:
+        """Another locator on the same sensors and faults."""
+        try:
+            self.rival = replace(self.cell, locator=locator, stress=False).run(self.placement)
+        except (Exception, SystemExit) as error:
+            self.fail(f"There is no run of {locator.label} to be held to. {explained(error)}")
+        return self.rival
+
     def random_runs(self) -> Iterator[Run]:
         """Random placements of as many PMUs as the method could have used, on the same faults."""
         budget = max(self.cell.budget or self.placement.budget or 0, len(self.placement.buses))
-        cell = replace(self.cell, method=Algorithm("random"), budget=budget, target=None, stress=False)
+        cell = replace(
+            self.cell,
+            method=Algorithm("random"),
+            budget=budget,
+            target=None,
+            stress=False,
+            common_count=False,
+        )
         for draw in range(RANDOM_DRAWS):
             run = cell.run(replace(cell, seed=cell.seed + draw).place())
             if draw == 0 and not self.placement.over_budget:
-                self.yardstick = run
+                self.yardstick = run.model_copy(update={"budget": self.run.budget})
             yield run
 
 

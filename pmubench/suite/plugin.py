@@ -1,22 +1,23 @@
 """The pytest plug-in. Every pytest run loads this, so the rest of pmubench is imported only when needed."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import pytest
 
-from pmubench.suite.pytest_options import REPEATABLE, SINGLE, option
+from pmubench.suite.pytest_options import REPEATABLE, SINGLE, SWEPT, option
 
 if TYPE_CHECKING:
     from pmubench.suite.session import Session
 
 _SESSION = pytest.StashKey["Session"]()
+_SUMMARY = pytest.StashKey[list[str]]()
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
     group = parser.getgroup("pmubench", "checks of PMU placement methods and fault locators")
-    for name, text in REPEATABLE.items():
+    for name, text in (REPEATABLE | SWEPT).items():
         group.addoption(option(name), action="append", metavar="VALUE", help=f"{text}; repeatable")
-        parser.addini(f"pmu_{name}", text, type="linelist")
+        parser.addini(f"pmu_{name}", text, type="linelist" if name in REPEATABLE else "string")
     # These gather their values too, so that a second one is refused and does not replace the first.
     for name, text in SINGLE.items():
         group.addoption(option(name), action="append", metavar="VALUE", help=text)
@@ -50,14 +51,23 @@ def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
 
 
 def pytest_sessionfinish(session: pytest.Session) -> None:
-    if (ours := session.config.stash.get(_SESSION, None)) and not ours.finish():
-        session.exitstatus = pytest.ExitCode.USAGE_ERROR
+    if ours := session.config.stash.get(_SESSION, None):
+        if not ours.finish():
+            session.exitstatus = pytest.ExitCode.USAGE_ERROR
+        session.config.stash[_SUMMARY] = ours.summary
+        getattr(session.config, "workeroutput", {})["pmubench"] = ours.summary
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_testnodedown(node: Any) -> None:
+    """A worker of pytest-xdist hands over its summary."""
+    node.config.stash.setdefault(_SUMMARY, []).extend(getattr(node, "workeroutput", {}).get("pmubench", []))
 
 
 def pytest_terminal_summary(terminalreporter: "pytest.TerminalReporter", config: pytest.Config) -> None:
-    if (ours := config.stash.get(_SESSION, None)) and ours.summary:
+    if summary := config.stash.get(_SUMMARY, None):
         terminalreporter.section("pmubench")
-        terminalreporter.line("\n".join(ours.summary))
+        terminalreporter.line("\n".join(summary))
 
 
 def _session(config: pytest.Config) -> "Session":

@@ -11,16 +11,18 @@ from typing import Any
 import pytest
 
 from pmubench.errors import InputError
+from pmubench.locators import LOCATORS
 from pmubench.name_lists import split_names, with_files_read
 from pmubench.settings import read_text
+from pmubench.study.algorithms import Algorithm
 from pmubench.study.baseline import MINIMUM_DROP
 from pmubench.study.cells import Cell
 from pmubench.study.plan import Study, with_paths_from
-from pmubench.suite.pytest_options import DEFAULT_BASELINE, REPEATABLE, option
+from pmubench.suite.pytest_options import DEFAULT_BASELINE, REPEATABLE, SWEPT, option
 
 _STUDY_KEYS = {"method": "methods", "locator": "locators", "feeder": "feeders", "seed": "seeds"}
-_NAME_LISTS = ("require", "forbid", "open", "close")
-_STUDY_VALUES = ("budget", "faults", "substation")
+_NAME_LISTS = ("buses", "sensors", "require", "only", "forbid", "open", "close")
+_STUDY_VALUES = ("faults", "substation")
 
 
 @dataclass(frozen=True)
@@ -30,6 +32,7 @@ class Gate:
     path: Path
     named: bool  # so that a missing file or entry is a mistake, and not a first run
     minimum_drop: float
+    against: Algorithm | None  # the locator whose runs stand in for a run's own entry
 
 
 class Request:
@@ -44,15 +47,23 @@ class Request:
             value = {_STUDY_KEYS.get(name, name): self._value(name)}
             settings |= value if self._typed(name) else with_paths_from(self._project[0], value)
         settings |= {name: with_files_read(self._list(name)) for name in _NAME_LISTS}
-        settings["seeds"] = split_names(self._list("seed"), ())
+        settings |= {name: split_names(self._list(name), ()) for name in SWEPT}
+        settings |= {
+            "seeds": split_names(self._list("seed"), ()),
+            "split": self._value("split"),
+            "task": self._task,
+        }
         if not (file or settings["methods"] or settings["locators"]):
             raise InputError("Name what to check: --pmu-method mine:place, or --pmu-locator mine:Locator.")
-        return Study.of(file, **settings | {"feeders": settings["feeders"] or (None if file else ["ieee34"])})
+        if not (file or self._task or settings["feeders"]):
+            settings["feeders"] = ["ieee34"]
+        return Study.of(file, **settings)
 
     @cached_property
     def gate(self) -> Gate | None:
         """None while saving, unless an option names another file to be held to."""
-        gate = Gate(self._baseline, self._value("baseline") is not None, self._minimum_drop())
+        against = (name := self._value("against")) and Algorithm.of(LOCATORS, name)
+        gate = Gate(self._baseline, self._value("baseline") is not None, self._minimum_drop(), against)
         another = self._typed("baseline") and self.save_to and self.save_to.resolve() != gate.path.resolve()
         return gate if self.save_to is None or another else None
 
@@ -68,24 +79,22 @@ class Request:
         return self._path("report")
 
     def options_for(self, study: Study, cell: Cell) -> list[str]:
-        """Those that select this cell alone. Only a path repeats a file's cell, so several are all given."""
+        """Those that select this cell alone, or as nearly as options can."""
         values: dict[str, list[Any]] = {
-            "method": [cell.method.label],
+            "method": [cell.method.label] if cell.method else [],
             "locator": [cell.locator.label],
-            "seed": [cell.seed],
+            "split": [cell.split] if cell.split != "test" else [],
+            "training_size": [cell.training_size] if cell.training_size else [],
         }
-        for name, given, own in (
-            ("feeder", study.feeders, cell.feeder.name),
-            ("conditions", study.conditions, cell.conditions.name),
-            ("test_conditions", study.test_conditions, cell.names["conditions"]),
-        ):
-            values[name] = [own] if own in given else [getattr(each, "name", each) for each in given]
-        values |= {name: getattr(study, name) for name in _NAME_LISTS}
-        values |= {name: [value] for name in _STUDY_VALUES if (value := getattr(study, name))}
-        values |= {
-            name: [value] for name in ("study", "baseline", "minimum_drop") if (value := self._typed(name))
-        }
+        values |= {"feeder": self._list("feeder")} if study.task else _options_that_a_task_fixes(study, cell)
+        repeated = "study", "task", "baseline", "against", "minimum_drop"
+        values |= {name: [value] for name in repeated if (value := self._typed(name))}
         return [f"{option(name)}={value}" for name, each in values.items() for value in each]
+
+    @property
+    def _task(self) -> str | Path | None:
+        name = self._value("task")
+        return self._path("task") if name and name.lower().endswith(".toml") else name
 
     @property
     def _baseline(self) -> Path:
@@ -129,7 +138,7 @@ class Request:
         values = self._config.getoption(f"pmu_{name}")
         if values and "" in values:  # as an unset variable of the shell leaves it
             raise InputError(f"{option(name)} was given an empty value.")
-        if not values or name in REPEATABLE:
+        if not values or name in REPEATABLE | SWEPT:
             return values
         if len(set(values)) > 1:
             given = " and ".join(map(str, values))
@@ -150,3 +159,19 @@ class Request:
         """An option starts from the working folder, and a setting from the project's."""
         start = self._config.invocation_params.dir if self._typed(name) else self._project[0]
         return (value := self._value(name)) and start / value
+
+
+def _options_that_a_task_fixes(study: Study, cell: Cell) -> dict[str, list[Any]]:
+    """Only a path repeats a file's feeder or conditions, so where there are several, all are given."""
+    values: dict[str, list[Any]] = {"seed": [cell.seed]}
+    for name, given, own in (
+        ("feeder", study.feeders, cell.feeder.name),
+        ("conditions", study.conditions, cell.conditions.name),
+        ("test_conditions", study.test_conditions, cell.names["conditions"]),
+    ):
+        values[name] = [own] if own in given else [getattr(each, "name", each) for each in given]
+    values |= {name: getattr(study, name) for name in _NAME_LISTS}
+    values |= {name: [value] for name in _STUDY_VALUES if (value := getattr(study, name))}
+    if cell.method is None:
+        return values | {"require": [], "only": [], "forbid": []}
+    return values | {"buses": [], "sensors": [], "budget": [cell.budget] if cell.budget else []}

@@ -25,6 +25,7 @@ class Session:
     def __init__(self, config: pytest.Config) -> None:
         self.request = Request(config)
         self.summary: list[str] = []
+        self._is_worker = hasattr(config, "workerinput")  # of pytest-xdist, which sees only its own runs
         self._studies: dict[str, list[CheckedCell]] = {}
 
     def checked_cells(self, marks: Sequence[Mapping[str, Any]], argument: str) -> list[CheckedCell]:
@@ -47,7 +48,8 @@ class Session:
         if not runs and not failures:
             return True
         yardsticks = [checked.yardstick for checked in cells if checked.yardstick]
-        distinct = {run.key: run for run in [*yardsticks, *runs]}
+        rivals = [checked.rival for checked in cells if checked.rival]
+        distinct = {run.key: run for run in [*yardsticks, *rivals, *runs]}
         conditions = (each for it in cells for each in (it.cell.conditions, it.cell.test_conditions) if each)
         feeders = (checked.cell.feeder for checked in cells)
         results = assemble(list(distinct.values()), feeders, conditions, failures=failures)
@@ -70,6 +72,10 @@ class Session:
     def _check_outputs(self) -> None:
         if self.request.save_to:
             check_output(self.request.save_to, BASELINE)
+        if self.request.report and self._is_worker:
+            raise InputError(
+                "No worker of pytest-xdist sees every run. Write the report in a run without -n."
+            )
         if self.request.report:
             check_folder(self.request.report)
 
@@ -81,13 +87,10 @@ class Session:
     def _of(self, study: Study) -> list[CheckedCell]:
         if (key := repr(study)) not in self._studies:
             asked = study.stress and "stress" in study.model_fields_set
-            filled = study.model_copy(
-                update={"methods": study.methods or [_STAND_IN_METHOD], "stress": asked}
-            )
+            methods = study.methods or ([] if study.fixed_sensors else [_STAND_IN_METHOD])
+            filled = study.model_copy(update={"methods": methods, "stress": asked})
             self._studies[key] = [
-                CheckedCell(
-                    cell, self.request.gate, self.request.options_for(filled, cell), bool(study.methods)
-                )
+                CheckedCell(cell, filled, self.request, method_named=bool(study.methods and cell.method))
                 for cell in filled.cells()
             ]
         return self._studies[key]

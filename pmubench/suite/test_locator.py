@@ -6,9 +6,9 @@ import pytest
 from pmubench.evaluation.records import Failure
 from pmubench.locators import Predictions, checked_predictions
 from pmubench.locators.model import Model
+from pmubench.placement import Placement
 from pmubench.seeds import stream
 from pmubench.sensors import Measurements
-from pmubench.study.simulating import cached_events
 from pmubench.suite.checked_cell import CheckedCell
 
 _RECORDS = 200
@@ -19,6 +19,8 @@ def test_locator_gives_well_formed_predictions(pmu_cell: CheckedCell) -> None:
     if pmu_cell.method_named:  # then its own checks tell why it placed nothing
         _ = pmu_cell.placement
     if isinstance(failure := pmu_cell.measure(), Failure):
+        if failure.declined and isinstance(pmu_cell.outcome, Placement):
+            pytest.skip(failure.message)
         pmu_cell.fail(f"The locator {failure.locator} gave no predictions. {failure.message}")
 
 
@@ -54,8 +56,8 @@ def test_locator_does_not_depend_on_the_order_of_faults(pmu_locator_cell: Checke
 
 
 def _records(checked: CheckedCell) -> Measurements:
-    cell, sensors = checked.cell, checked.evaluator.sensors
-    return cached_events(cell.feeder, cell.conditions, cell.seed, "test", sensors).measure(sensors)[:_RECORDS]
+    evaluator = checked.evaluator
+    return evaluator.scored(evaluator.conditions).measure(evaluator.sensors)[:_RECORDS]
 
 
 def _ask(model: Model, records: Measurements) -> Predictions:

@@ -43,7 +43,7 @@ def test_method_repeats_itself_under_one_seed(pmu_method_cell: CheckedCell) -> N
     first, (second, _) = checked.placement.buses, checked.repeat
     if second is None or set(first) != set(second):
         checked.fail(
-            f"{checked.cell.method.label} is not repeatable: with one seed it chose {' '.join(first)}, then "
+            f"{checked.method.label} is not repeatable: with one seed it chose {' '.join(first)}, then "
             f"{' '.join(second or ['failed'])}. Draw every random number from the rng argument."
         )
 
@@ -51,7 +51,7 @@ def test_method_repeats_itself_under_one_seed(pmu_method_cell: CheckedCell) -> N
 def test_method_leaves_the_problem_unchanged(pmu_method_cell: CheckedCell) -> None:
     checked = pmu_method_cell
     if changed := checked.repeat[1]:
-        checked.fail(f"{checked.cell.method.label} changed the problem's {', '.join(changed)}. Copy first.")
+        checked.fail(f"{checked.method.label} changed the problem's {', '.join(changed)}. Copy first.")
 
 
 def test_method_is_not_worse_than_random(pmu_method_cell: CheckedCell) -> None:

@@ -16,6 +16,7 @@ from pmubench.locators.cnn.layers import ConvNet, input_length
 from pmubench.locators.cnn.recipes import RECIPES
 from pmubench.locators.cnn.trainer import Labelled, Trainer, logits
 from pmubench.locators.interface import Examples, Predictions, Training
+from pmubench.placement import Declined
 from pmubench.seeds import stream
 from pmubench.sensors import Measurements
 
@@ -109,9 +110,10 @@ class CNN:
 
 
 def _check(training: Training) -> None:
-    training.train.measurements.layout.require_pmus("The CNN")
+    if others := [it.name for it in training.train.measurements.layout.sensors[1:] if it.kind != "pmu"]:
+        raise Declined(f"The CNN takes PMUs only, and {others[0]} is none. Leave it out.")
     if (pmus := len(training.train.measurements.buses)) > MOST_PMUS:
-        raise InputError(
+        raise Declined(
             f"The CNN takes up to {MOST_PMUS} PMUs, not {pmus}. Use fewer, or the model-based locator."
         )
     for part, examples in (("training", training.train), ("validation", training.validation)):
