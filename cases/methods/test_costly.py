@@ -12,4 +12,5 @@ pytestmark = [
         feeders="ieee123", methods=["fsnr-svm", "fs-svm", "fsnr-rf", "pso-svm"], conditions="ideal"
     ),
     pytest.mark.pmu_study(feeders=["ieee34", "ieee123"], methods="fsnr-svm", conditions="field"),
+    pytest.mark.pmu_study(feeders=["ieee34", "ieee123"], methods=["qr", "observability"], conditions="ideal"),
 ]

@@ -28,6 +28,8 @@ METHODS = Registry(
         "fsnr-correlation": "pmubench.placement.correlation:fsnr_correlation",
         "admittance": "pmubench.placement.admittance:admittance",
         "pso-svm": "pmubench.placement.pso:pso_svm",
+        "qr": "pmubench.placement.qr:pivoted_qr",
+        "observability": "pmubench.placement.observability:observability",
         "feeder-ends": "pmubench.placement.baselines:feeder_ends",
         "random": "pmubench.placement.baselines:random_buses",
         "published-fsnr-svm": "pmubench.placement.published:fsnr_svm",
