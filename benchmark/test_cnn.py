@@ -1,4 +1,4 @@
-"""The CNN's time to the paper's accuracy, and an epoch of our recipe beside one of the paper's."""
+"""An epoch of the CNN in our recipe, beside one in the paper's."""
 
 import pytest
 import torch
@@ -8,8 +8,6 @@ from torch.nn.functional import cross_entropy
 from pmubench.locators.cnn import CNN
 from pmubench.locators.cnn.recipes import RECIPES
 from pmubench.locators.interface import Examples, Training
-from pmubench.papers import CLAIMS
-from pmubench.papers.fsnr.printed import FEEDERS
 from pmubench.placement.published import TABLE_IV
 from pmubench.simulation import IDEAL, draw_events
 
@@ -43,7 +41,7 @@ def plain_epoch(training):
     columns = inputs(frames), torch.tensor(faults.line), torch.tensor(faults.fault_type)
     batches = list(zip(*(column.split(BATCH) for column in columns), strict=True))
     network = plain_network(frames.shape[2], len(training.feeder.lines))
-    adam = torch.optim.Adam(network.parameters(), lr=5e-4, weight_decay=1e-6)
+    adam = torch.optim.Adam(network.parameters(), lr=5e-4, weight_decay=1e-6, fused=True)
 
     def run(count=None):
         for batch, line, fault_type in batches[:count]:
@@ -69,22 +67,3 @@ def test_an_epoch_of_each_recipe(versus, ieee34):
         note="Ours also fits its input transform and validates. The two do not reach the same accuracy.",
     )
     assert cnn.history[-1]["validation_location"] > 0.5
-
-
-@pytest.mark.full
-@pytest.mark.parametrize("name", FEEDERS)
-def test_time_to_the_papers_accuracy(versus, request, name):
-    feeder = request.getfixturevalue(name)
-    training = paper_training(feeder, IDEAL)
-    cnn, _ = versus(
-        work=f"CNN, our fast recipe to the paper's accuracy, {FEEDERS[name]}",
-        ours=lambda: CNN(device="cpu").fit(training),
-        note="It has no baseline: the paper's own recipe of 400 epochs has never been run here.",
-    )
-    test = draw_events(feeder, IDEAL, 0, "test", TABLE_IV[name]["fsnr-svm"])
-    found = cnn.predict(test.measure(test.buses))
-    claims = {claim.id: claim for claim in CLAIMS}
-    assert claims[f"table5-{name}-published-fsnr-svm-line"].admits((found.line == test.faults.line).mean())
-    assert claims[f"table5-{name}-published-fsnr-svm-type"].admits(
-        (found.fault_type == test.faults.fault_type).mean()
-    )

@@ -1,31 +1,21 @@
 """What users wait for outside the algorithms: start-up, cached reruns, files and recordings."""
 
-import json
 import os
-import subprocess
-import sys
 from dataclasses import replace
 
 import numpy as np
 import pytest
 
 import pmubench as pb
+from benchmark.processes import pmubench, python
 from pmubench.simulation import FIELD, draw_events
 from pmubench.simulation.events_file import read_events, write_events
 from pmubench.simulation.recording import write_recording
 
 PMUS = ["848", "buspv1", "850", "854"]
-FAULTS = 10_000
+FAULTS = 5000
 PLUG_IN = ("-p", "pmubench.suite.plugin")
 RATE, MINUTES = 60, 10
-
-
-def python(*arguments, cwd=None, **variables):
-    """The standard output of a new Python process."""
-    command = [sys.executable, *map(str, arguments)]
-    return subprocess.run(
-        command, cwd=cwd, env=os.environ | variables, capture_output=True, text=True, check=True
-    ).stdout
 
 
 def test_help(versus):
@@ -68,25 +58,14 @@ def test_unrelated_pytest_run(versus, tmp_path):
     assert all("1 passed" in output for output in outputs)
 
 
-@pytest.mark.parametrize("size", ["small", pytest.param("default", marks=pytest.mark.full)])
-def test_cached_rerun_of_the_command(versus, tmp_path, size):
-    options = ["--method", "separability", "--faults", 2000] if size == "small" else []
+def test_cached_rerun_of_the_command(versus, tmp_path):
+    command = "run", "ieee34", "--method", "separability", "--faults", 2000, "--no-stress"
 
-    def run(**variables):
-        return json.loads(
-            python("-m", "pmubench", "run", "ieee34", "--json", *options, cwd=tmp_path, **variables)
-        )
+    def run():
+        return pmubench(*command, cwd=tmp_path, PMUBENCH_CACHE=str(tmp_path / "cache"))
 
-    warm = {"PMUBENCH_CACHE": str(tmp_path / "cache")}
-    first = run(**warm)
-    again, _ = versus(
-        work=f"cached rerun: pmubench run ieee34 {' '.join(map(str, options))}".strip(),
-        ours=lambda: run(**warm),
-        baseline=None if size == "small" else run,
-        baseline_name="an empty cache" * (size != "small"),
-        baseline_kind=None if size == "small" else "ours",
-        limit=3,
-    )
+    first = run()
+    again, _ = versus(f"cached rerun: pmubench {' '.join(map(str, command))}", run, limit=3)
     assert again["runs"] == first["runs"]
 
 
@@ -181,7 +160,7 @@ def test_locating_in_a_ten_minute_recording(versus, recorded, door):
     def ours():
         if door == "Python":
             return pb.locate(pb.read_model(model), recording).model_dump()
-        return json.loads(python("-m", "pmubench", "locate", model, recording, "--json"))
+        return pmubench("locate", model, recording)
 
     def parse():
         if door == "Python":

@@ -1,14 +1,13 @@
 """Locating in many recordings with one command, beside a command for each."""
 
 import csv
-import subprocess
-import sys
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 import pmubench as pb
+from benchmark.processes import python
 from pmubench.sensors import FRAMES, Measurements
 from pmubench.simulation import UTILITY, draw_events
 from pmubench.simulation.recording import write_recording
@@ -18,9 +17,7 @@ RECORDINGS, SAMPLE = 1000, 3
 
 
 def locate(*arguments):
-    subprocess.run(
-        [sys.executable, "-m", "pmubench", "locate", *map(str, arguments)], capture_output=True, check=True
-    )
+    python("-m", "pmubench", "locate", *arguments)
 
 
 @pytest.mark.full

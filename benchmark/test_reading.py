@@ -1,22 +1,23 @@
 """Loading a feeder and a recording, beside the least that plain tools need for the same files."""
 
-import subprocess
-import sys
-from itertools import pairwise
+from itertools import cycle, pairwise
 
 import comtrade
 import numpy as np
 import pandas as pd
 import pytest
 
+from benchmark.processes import python
 from pmubench.feeder import master_file
 from pmubench.recorders import read_frames
 
 POLAR = ("magnitude (V)", "angle (deg)")
 STAMPS = {
-    "seconds": lambda seconds: seconds,
-    "dates": lambda seconds: (pd.Timestamp("2025-03-01") + pd.to_timedelta(seconds, "s")).round("us"),
+    "seconds": lambda seconds: seconds.astype(str),
+    "ISO dates": lambda seconds: dates(seconds).astype(str),
+    "local dates": lambda seconds: dates(seconds).strftime("%m/%d/%Y %H:%M:%S.%f"),
 }
+ROWS = 360_000  # 100 minutes at 60 frames a second
 
 OURS = "import sys, pmubench; print(len(pmubench.load_feeder(sys.argv[1]).network.nodes))"
 PLAIN = """
@@ -27,9 +28,7 @@ print(dss.Circuit.NumNodes())
 
 
 def nodes(program, feeder):
-    return int(
-        subprocess.run([sys.executable, "-c", program, feeder], capture_output=True, check=True).stdout
-    )
+    return int(python("-c", program, feeder))
 
 
 def tree_of_lines(path, count):
@@ -72,20 +71,29 @@ def test_loading_a_feeder(versus, feeder, cached, tmp_path, monkeypatch):
     assert ours == plain
 
 
-def ten_minutes(path, stamp):
-    """Five PMUs at 60 frames a second."""
+def dates(seconds):
+    return (pd.Timestamp("2025-03-21") + pd.to_timedelta(seconds, "s")).round("us")
+
+
+def recording(path, stamp, rows):
+    """Of five PMUs. The values repeat, because formatting them all would take longer than the timing."""
     names = [f"{bus}.v{phase} {part}" for bus in range(5) for phase in "abc" for part in POLAR]
-    values = np.random.default_rng(0).uniform(0, 1, (36_000, 30)) * np.tile([14_000, 180], 15)
-    table = pd.DataFrame(values, columns=names, index=pd.Index(stamp(np.arange(36_000) / 60), name="time"))
-    table.to_csv(path, float_format="%.4f")
+    values = np.random.default_rng(0).uniform(0, 1, (1000, 30)) * np.tile([14_000, 180], 15)
+    cells = cycle(",".join(f"{value:.4f}" for value in row) for row in values)
+    with path.open("w") as file:
+        print("time", *names, sep=",", file=file)
+        file.writelines(f"{time},{next(cells)}\n" for time in stamp(np.arange(rows) / 60).tolist())
     return path
 
 
-@pytest.mark.parametrize("times", STAMPS)
-def test_reading_ten_minutes_of_phasors(versus, tmp_path, times):
-    path = ten_minutes(tmp_path / "long.csv", STAMPS[times])
+@pytest.mark.parametrize(
+    "times", ["seconds", "ISO dates", pytest.param("local dates", marks=pytest.mark.full)]
+)
+def test_reading_100_megabytes_of_phasors(versus, tmp_path, times):
+    path = recording(tmp_path / "long.csv", STAMPS[times], ROWS)
+    read_frames(recording(tmp_path / "first.csv", STAMPS[times], 100))  # so that no import is timed
     frames, table = versus(
-        work=f"Reading a ten-minute CSV recording of five PMUs, with {times}",
+        work=f"Reading a CSV recording of {path.stat().st_size / 1e6:.0f} MB, with {times}",
         ours=lambda: read_frames(path),
         baseline=lambda: pd.read_csv(path),
         baseline_name="pandas.read_csv, which makes no phasors and reads no dates",
@@ -93,7 +101,7 @@ def test_reading_ten_minutes_of_phasors(versus, tmp_path, times):
         target=0.5,
     )
     assert frames.values.shape == (len(table), 15)
-    assert frames.seconds[-1] == pytest.approx(600 - 1 / 60, abs=1e-3)
+    assert frames.seconds[-1] == pytest.approx((ROWS - 1) / 60, abs=1e-3)
 
 
 def relay_file(path, seconds):
@@ -118,7 +126,7 @@ def test_reading_a_relays_waveforms(versus, tmp_path, files, seconds):
     frames, _ = versus(
         work=f"Making phasors of {files} COMTRADE {'files' if files > 1 else 'file'} of {seconds:g} s",
         ours=lambda: [read_frames(path) for _ in range(files)],
-        baseline=lambda: [comtrade.load(str(path)) for _ in range(files)],
+        baseline=lambda: [comtrade.load(str(path), use_numpy_arrays=True) for _ in range(files)],
         baseline_name="comtrade.load, which makes no phasors",
         baseline_kind="floor",
     )

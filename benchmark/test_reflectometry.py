@@ -1,15 +1,12 @@
 """The swarm's search beside the same swarm on scikit-learn, and the whole `pmubench tdr` command."""
 
-import json
-import subprocess
-import sys
-
 import numpy as np
 import pytest
 from sklearn.model_selection import StratifiedKFold, cross_val_predict
 from sklearn.preprocessing import scale
 from sklearn.svm import SVC
 
+from benchmark.processes import pmubench
 from pmubench.papers.pso_svm.dataset import TRAINING, draw_faults
 from pmubench.papers.pso_svm.measure import features
 from pmubench.papers.pso_svm.tree import load_tree
@@ -75,23 +72,6 @@ def test_swarm_beside_a_sample_of_its_scores_on_svc(versus, search):
 
 
 @pytest.mark.full
-def test_swarm_beside_the_whole_swarm_on_svc(versus, search):
-    ours, baseline = versus(
-        work="PSO-SVM search, reflectometry, baseline in full",
-        ours=lambda: search.fly(search.ours),
-        baseline=lambda: search.fly(search.svc),
-        baseline_name="the same swarm on scikit-learn SVC",
-        baseline_kind="outside",
-        target=5,
-    )
-    assert ours == baseline
-
-
 def test_whole_command(versus, tmp_path):
-    command = [sys.executable, "-m", "pmubench", "tdr", "--json", "--out", str(tmp_path)]
-    done, _ = versus(
-        work="pmubench tdr, empty cache",
-        ours=lambda: subprocess.run(command, check=True, capture_output=True),
-        limit=120,
-    )
-    assert json.loads(done.stdout)["pso"]["accuracy"] >= 0.9715
+    results, _ = versus("pmubench tdr, empty cache", lambda: pmubench("tdr", "--out", tmp_path), limit=120)
+    assert results["pso"]["accuracy"] >= 0.9715

@@ -11,6 +11,7 @@ from pmubench.recorders.meanings import Meanings, holds_waveforms
 from pmubench.recorders.names import EXAMPLE
 from pmubench.recorders.phasor_filter import FRAMES_A_CYCLE, WINDOW_CYCLES, estimate_phasors
 from pmubench.recorders.traces import DeviceFile, Trace
+from pmubench.workers import in_threads
 
 USE_A_MAP = (
     "Say what its channels are with --channels MAP; `pmubench inspect FILE --write-map MAP` starts one."
@@ -41,9 +42,11 @@ def assembled(file: DeviceFile, meanings: Meanings, unused: list[str], hertz: fl
     else:
         frames = replace(frames, values=np.full((len(file.seconds), len(channels)), np.nan, complex))
         rows = slice(None)
-    for index in sound.keys() - waveforms.keys():
+
+    def fill(index: int) -> None:
         frames.values[:, index] = _phasors(sound[index], rows)
 
+    in_threads(fill, sound.keys() - waveforms.keys())
     frames, spare = _to_ground(frames)
     if unused := unused + spare:
         note = f"These look like channels, but are not used: {listed(list(map(repr, unused)))}."
