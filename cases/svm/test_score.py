@@ -7,6 +7,7 @@ from sklearn.svm import SVC
 
 import pmubench as pb
 from pmubench.placement.published import TABLE_IV
+from pmubench.placement.svm import cross_validation
 from pmubench.svm.grid import grid_search
 from pmubench.svm.score import CrossValidation
 from pmubench.workers import using_cores
@@ -48,14 +49,36 @@ def test_the_same_samples_are_wrong_as_in_scikit_learn(name):
     assert (wrong != reference(features, labels, folds, C, gamma)).mean() <= 0.002
 
 
+@pytest.mark.parametrize("name", PROBLEMS)
+def test_training_all_pairs_at_once_changes_no_verdict_whatever_was_scored_before(name):
+    (features, labels, folds), C, gamma = PROBLEMS[name]
+    expected = CrossValidation(labels, folds).cross_validate(features, C, gamma).wrong
+    at_once = CrossValidation(labels, folds, overlapping=True)
+    assert np.array_equal(at_once.cross_validate(features, C, gamma).wrong, expected)
+    for earlier_C in (C, 10 * C):
+        at_once.cross_validate(features[:, 1:], earlier_C, gamma, most_errors=0)
+        assert np.array_equal(at_once.cross_validate(features, C, gamma).wrong, expected)
+
+
+def test_training_all_pairs_at_once_leaves_few_to_train_again():
+    features, labels, folds = blobs([20] * 30)
+    at_once, machines = CrossValidation(labels, folds, overlapping=True), 5 * 30 * 29 // 2
+    whole = at_once.cross_validate(features, 100, 0.1)
+    assert machines <= whole.models < 1.03 * machines
+    cut = at_once.cross_validate(features, 100, 0.1, most_errors=3)
+    assert cut.errors > 3
+    assert whole.wrong[cut.wrong].all()
+
+
 @pytest.mark.parametrize(
     ("feeder", "conditions", "pmus", "C", "gamma"),
     [
         ("ieee34", "ideal", 5, 1500, 500),
         ("ieee34", "ideal", 2, 30000, 3000),
-        ("ieee34", "field", 5, 1000, 50),
+        ("ieee34", "utility", 3, 1000, 25),
         ("ieee123", "ideal", 1, 500, 500),
         ("ieee123", "ideal", 9, 500, 500),
+        pytest.param("ieee34", "field", 5, 1000, 50, marks=pytest.mark.full),
         pytest.param("ieee34", "field", 2, 30000, 50, marks=pytest.mark.full),
         pytest.param("ieee123", "field", 9, 30000, 36, marks=pytest.mark.full),
     ],
@@ -66,8 +89,7 @@ def test_the_score_of_real_faults_is_scikit_learns_to_a_fifth_of_a_point(
     problem = pb.placement_problem(request.getfixturevalue(feeder), conditions)
     features = problem.features(TABLE_IV[feeder]["fsnr-svm"][:pmus])
     expected = 1 - reference(features, problem.labels, problem.folds, C, gamma).mean()
-    score = CrossValidation(problem.labels, problem.folds).score(features, C, gamma)
-    assert score == pytest.approx(expected, abs=0.002)
+    assert cross_validation(problem).score(features, C, gamma) == pytest.approx(expected, abs=0.002)
 
 
 def test_labels_may_be_words_and_training_parts_may_leave_samples_out():

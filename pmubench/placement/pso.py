@@ -5,9 +5,8 @@ import numpy as np
 from pmubench.placement.limits import check_size
 from pmubench.placement.outcome import Placement
 from pmubench.placement.problem import PlacementProblem, feature_count
-from pmubench.placement.svm import C_GRID, SHARPNESS_GRID
+from pmubench.placement.svm import C_GRID, SHARPNESS_GRID, cross_validation
 from pmubench.svm.race import CrossValidated
-from pmubench.svm.score import CrossValidation
 from pmubench.svm.swarm import SearchSpace, SvmChoice, fly
 
 # A score costs about samples x lines, and under noise few can be cut short. This bounds their sum.
@@ -28,7 +27,7 @@ def pso_svm(
     if free in (0, len(problem.candidates)):
         return Placement((*problem.required, *problem.candidates[:free]))
     check_size(problem, "pso-svm")
-    samples, validation = len(problem.labels), CrossValidation(problem.labels, problem.folds)
+    samples, validation = len(problem.labels), cross_validation(problem)
     if max_iter is None:
         max_iter = int(np.clip(_EFFORT // (samples * len(problem.feeder.lines)), *_ITERATIONS))
 

@@ -12,6 +12,7 @@ from pmubench.placement.methods import chooses_count
 from pmubench.placement.outcome import Placement
 from pmubench.placement.problem import PlacementProblem, feature_count
 from pmubench.placement.search import Remembered, fsnr
+from pmubench.simulation.datasets import has_papers_samples
 from pmubench.simulation.faults import FAULT_TYPES
 from pmubench.svm.grid import grid_search
 from pmubench.svm.race import CrossValidated
@@ -24,10 +25,15 @@ SHARPNESS_GRID = (0.5, 2.0, 8.0, 32.0)
 _USUAL_COUNT = 6  # of PMUs, for scaling gamma when there is no budget
 
 
+def cross_validation(problem: PlacementProblem) -> CrossValidation:
+    overlapping = not has_papers_samples(problem.feeder, problem.conditions)
+    return CrossValidation(problem.labels, problem.folds, overlapping)
+
+
 class SvmAccuracy(Accuracy):
     def __init__(self, problem: PlacementProblem, C: float, gamma: float) -> None:
         super().__init__(problem)
-        self._validation, self._C, self._gamma = CrossValidation(problem.labels, problem.folds), C, gamma
+        self._validation, self._C, self._gamma = cross_validation(problem), C, gamma
 
     def cross_validate(self, features: np.ndarray, most_errors: int, suspects: np.ndarray) -> CrossValidated:
         return self._validation.cross_validate(features, self._C, self._gamma, most_errors, suspects)
@@ -46,7 +52,7 @@ def tuned(
     samples, columns = features.shape
     widening = max(columns / feature_count(budget or _USUAL_COUNT), 1)  # distances grow with the columns
     gammas = [gamma / widening] if gamma else [sharpness * samples / columns for sharpness in SHARPNESS_GRID]
-    validation = CrossValidation(problem.labels, problem.folds)
+    validation = cross_validation(problem)
     best = grid_search(validation, features, [C] if C else C_GRID, gammas, standard_errors=1)
     return float(best.C), float(gamma or f"{best.gamma * widening:.3g}")
 

@@ -60,6 +60,15 @@ def placement_repeats(feeder: Feeder, conditions: Conditions) -> int:
     return next((repeats for repeats in (24, 12, 8) if repeats <= most), 6)
 
 
+def has_papers_samples(feeder: Feeder, conditions: Conditions) -> bool:
+    """Whether the placement samples are the paper's: exact, and alike but for the hour of the day."""
+    return conditions.exact and conditions.hourly and _changes_by_hour(feeder)
+
+
+def _changes_by_hour(feeder: Feeder) -> bool:
+    return any(len(set(profile)) > 1 for profile in feeder.profiles.values())
+
+
 def draw_events(
     feeder: Feeder, conditions: Conditions, seed: int, part: str, buses: Sequence[str] | None = None
 ) -> Events:
@@ -78,9 +87,8 @@ def draw_events(
     else:
         faults = draw_faults(feeder, conditions, round(PARTS[part] * fault_count(feeder, conditions)), rng)
     count = len(faults)
-    changes_by_hour = any(len(set(profile)) > 1 for profile in feeder.profiles.values())
 
-    if part == "placement" and conditions.exact and conditions.hourly and changes_by_hour:
+    if part == "placement" and has_papers_samples(feeder, conditions):
         # Section III-B: a bolted fault at each line's midpoint.
         midpoint, bolted, one_ohm = (np.full(count, value) for value in (0.5, 0.001, 1.0))
         faults = Faults(faults.line, faults.fault_type, midpoint, bolted, one_ohm)
@@ -88,7 +96,7 @@ def draw_events(
         point = np.arange(count) % repeats
     else:
         if conditions.hourly:
-            points = [OperatingPoint(hour) for hour in (range(24) if changes_by_hour else [0])]
+            points = [OperatingPoint(hour) for hour in (range(24) if _changes_by_hour(feeder) else [0])]
         else:
             hours = stream(seed, part, "hours").integers(
                 24, size=max(_FEWEST_POINTS, count // _FAULTS_A_POINT)

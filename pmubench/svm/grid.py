@@ -32,7 +32,8 @@ def grid_search(
 
     Settings within `standard_errors` of the fewest errors count as equal; a count's error is its root.
     """
-    points = validation.distances(features) if features.shape[1] > _MOST_COLUMNS else features
+    tabled = features.shape[1] > _MOST_COLUMNS and not validation.overlapping
+    points = validation.distances(features) if tabled else features
     settings = list(product(Cs, gammas))
     fewest, suspects = [validation.samples], np.zeros(validation.samples)
 

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pmubench.compiling import compiled, inlined
+from pmubench.svm.lanes import WIDE, load, store
 
 LANES = 32  # rows are padded to a multiple of this, so that no loop ends in a scalar tail
 GROUP = 6  # columns that one pass over a row takes
@@ -68,3 +69,40 @@ def kernel_row(
             _add_squares(columns, group, start, space.columns[:, sample], row)
     for t in range(len(row)):
         row[t] = _exp(-space.gamma * row[t])
+
+
+class Points(NamedTuple):
+    """The samples, scaled so that the kernel is exp(x . y - offset of x - offset of y)."""
+
+    rows: np.ndarray  # (samples, columns)
+    offsets: np.ndarray  # (samples,)
+
+
+def scaled_points(features: np.ndarray, gamma: float) -> Points:
+    rows = np.ascontiguousarray((features - features.mean(axis=0)) * math.sqrt(2 * gamma))
+    return Points(rows, (rows**2).sum(axis=1) / 2)
+
+
+def in_tiles(points: Points, samples: np.ndarray) -> np.ndarray:
+    """(tiles, columns + 1, WIDE): these samples' columns and then their offsets, WIDE samples to a tile."""
+    padded = np.resize(samples, (math.ceil(len(samples) / WIDE), WIDE))
+    tiles = aligned((len(padded), points.rows.shape[1] + 1, WIDE), np.float64)
+    tiles[:, :-1], tiles[:, -1] = points.rows[padded].transpose(0, 2, 1), points.offsets[padded]
+    return tiles
+
+
+@compiled
+def kernel_tile(points: Points, start: int, stop: int, tile: np.ndarray, kernel: np.ndarray) -> None:
+    """Fill the flat `kernel`, WIDE values for each sample from `start` to `stop`, with those of a tile."""
+    offsets = load(tile[-1], 0, WIDE) * -1.0
+    for first in range(start, stop, 2):  # two samples share each load of the tile
+        second = min(first + 1, stop - 1)
+        one, other = offsets - points.offsets[first], offsets - points.offsets[second]
+        for column in range(len(tile) - 1):
+            values = load(tile[column], 0, WIDE)
+            one = one + values * points.rows[first, column]
+            other = other + values * points.rows[second, column]
+        store(kernel, (first - start) * WIDE, one)
+        store(kernel, (second - start) * WIDE, other)
+    for t in range((stop - start) * WIDE):
+        kernel[t] = _exp(kernel[t])

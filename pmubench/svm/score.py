@@ -9,10 +9,12 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from pmubench.errors import InputError
-from pmubench.svm.kernel import GROUP, Space
+from pmubench.svm.kernel import GROUP, Space, scaled_points
+from pmubench.svm.pairs import ByClass, blank_machines, train_all
 from pmubench.svm.race import CrossValidated
+from pmubench.svm.screen import screen
 from pmubench.svm.smo import LARGEST_PAIR, empty_pair
-from pmubench.svm.votes import ByClass, judge, untrained
+from pmubench.svm.votes import judge, untrained
 
 Folds = Sequence[tuple[np.ndarray, np.ndarray]]
 
@@ -29,9 +31,13 @@ class CrossValidation:
 
     `folds` are (train, test) indices whose test parts partition the samples. The accuracy is the share of all
     samples that the machine of their own fold classifies correctly.
+
+    `overlapping` changes only the time. It suits many small classes that overlap, so that nearly every pair
+    of them has to be trained: all are then trained at once, each from its weights in the previous call.
     """
 
-    def __init__(self, labels: np.ndarray, folds: Folds) -> None:
+    def __init__(self, labels: np.ndarray, folds: Folds, overlapping: bool = False) -> None:
+        self.overlapping = overlapping
         _, classes, sizes = np.unique(labels, return_inverse=True, return_counts=True)
         self.samples = len(classes)
         if not np.array_equal(np.sort(np.concatenate([test for _, test in folds])), np.arange(self.samples)):
@@ -50,6 +56,7 @@ class CrossValidation:
             fold[self._position[test]], trains[index, self._position[train]] = index, True
         votes = np.logical_or.reduceat(trains, starts[:-1], axis=1)
         self._sorted = ByClass(np.arange(self.samples), classes[self._by_class], starts, fold, trains, votes)
+        self._blank = self._latest = blank_machines(self._sorted, math.nan)
 
     def score(self, features: np.ndarray, C: float, gamma: float) -> float:
         return self.cross_validate(features, C, gamma).accuracy
@@ -76,18 +83,19 @@ class CrossValidation:
         order = self._sorted.samples
         if suspects is not None:
             order = np.argsort(-suspects[self._by_class].astype(float), kind="stable")
-        machines, wrong = untrained(space, self._sorted, float(C)), np.zeros(self.samples, bool)
-        most = self.samples if most_errors is None else int(most_errors)
-        judge(
-            space,
-            self._sorted,
-            machines,
-            empty_pair(self._largest_pair, len(space.columns)),
-            order,
-            most,
-            wrong,
-        )
-        return CrossValidated(wrong[self._position], models=int(np.isfinite(machines.bias).sum()))
+        rough, wrong, models = self._blank, np.zeros(self.samples, bool), 0
+        if self.overlapping and not isinstance(features, Distances):
+            points = scaled_points(features[self._by_class], gamma)
+            rough = self._latest = train_all(points, self._sorted, float(C), self._latest)
+            wrong, right = screen(points, self._sorted, rough)
+            order, models = order[~(wrong | right)[order]], rough.bias.size
+        spare = (self.samples if most_errors is None else int(most_errors)) - int(wrong.sum())
+        if spare >= 0:
+            machines = untrained(space, self._sorted, float(C), rough)
+            pair = empty_pair(self._largest_pair, len(space.columns))
+            judge(space, self._sorted, machines, pair, order, spare, wrong)
+            models += int(np.isfinite(machines.bias).sum())
+        return CrossValidated(wrong[self._position], models)
 
     def distances(self, features: np.ndarray) -> Distances:
         columns = self._columns(features)

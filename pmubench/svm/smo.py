@@ -15,13 +15,13 @@ from pmubench.svm.newton import MOST_FREE, System, empty_system, newton_step, su
 
 TOLERANCE = 1e-3  # scikit-learn's default
 
-_INDEX = (1 << 15) - 1  # the low bits of a value, which are replaced by its index
+INDEX = (1 << 15) - 1  # the low bits of a value, which are replaced by its index
 _MOST_ITERATIONS = 10_000_000
 _PATIENCE = 400  # iterations before the first Newton step
 _FLATTEST = 1e-12
-_BARRED = 1e300
+BARRED = 1e300
 
-LARGEST_PAIR = _INDEX + 1 - LANES
+LARGEST_PAIR = INDEX + 1 - LANES
 
 
 class Pair(NamedTuple):
@@ -32,7 +32,7 @@ class Pair(NamedTuple):
     free: np.ndarray  # (capacity,) scratch: the members whose weight is at neither limit
     weights: np.ndarray  # (capacity,) label times Lagrange multiplier
     shortfall: np.ndarray  # (capacity,) label minus the decision value without its bias
-    no_rise: np.ndarray  # (capacity,) _BARRED where the weight is at its upper limit, else 0
+    no_rise: np.ndarray  # (capacity,) BARRED where the weight is at its upper limit, else 0
     no_fall: np.ndarray  # (capacity,) the same for its lower limit
     row: np.ndarray  # (capacity,) scratch
     columns: np.ndarray  # (columns, capacity) the members' own
@@ -57,8 +57,8 @@ def _start(space: Space, pair: Pair, positives: int, size: int, padded: int) -> 
             pair.members[t] = pair.members[0]
         pair.slots[t], pair.weights[t] = -1, 0.0
         pair.shortfall[t] = 1.0 if t < positives else -1.0
-        pair.no_rise[t] = 0.0 if t < positives else _BARRED
-        pair.no_fall[t] = 0.0 if positives <= t < size else _BARRED
+        pair.no_rise[t] = 0.0 if t < positives else BARRED
+        pair.no_fall[t] = 0.0 if positives <= t < size else BARRED
     for column in range(len(space.columns)):
         source, target = space.columns[column], pair.columns[column]
         for t in range(padded):
@@ -88,8 +88,16 @@ def _partner(
     for t in range(len(row)):
         slope = np.float64(max(highest - shortfall[t] - no_fall[t], 0.0))
         gain = np.float64(slope * slope / max(1.0 - row[t], _FLATTEST / 2))
-        best, gap = max(best, (gain.view(np.int64) & ~_INDEX) | t), max(gap, slope.view(np.int64))
-    return int(best & _INDEX), np.int64(gap).view(np.float64)
+        best, gap = max(best, (gain.view(np.int64) & ~INDEX) | t), max(gap, slope.view(np.int64))
+    return int(best & INDEX), np.int64(gap).view(np.float64)
+
+
+@inlined
+def in_order(value: float, index: int) -> int:
+    """A whole number that sorts as `value` does, and ends in `index`."""
+    bits = np.float64(value).view(np.int64)
+    ordered = bits ^ ((bits >> 63) & (2**63 - 1))  # the bits of negative floats count backwards
+    return (ordered & ~INDEX) | index
 
 
 @inlined
@@ -101,10 +109,8 @@ def _move(
     for t in range(len(rising)):
         value = shortfall[t] - step * (np.float64(rising[t]) - np.float64(falling[t]))
         shortfall[t] = value
-        bits = np.float64(value - no_rise[t]).view(np.int64)
-        ordered = bits ^ ((bits >> 63) & (2**63 - 1))  # the bits of negative floats count backwards
-        top = max(top, (ordered & ~_INDEX) | t)
-    return int(top & _INDEX)
+        top = max(top, in_order(value - no_rise[t], t))
+    return int(top & INDEX)
 
 
 @inlined
@@ -130,8 +136,8 @@ def _leap(pair: Pair, free: np.ndarray, positives: int, padded: int, C: float) -
         row = pair.cache[pair.slots[member] : pair.slots[member] + padded]
         subtract(pair.shortfall, weights[k] - pair.weights[member], row)
         pair.weights[member] = weights[k]
-        pair.no_rise[member] = _BARRED if weights[k] == floors[k] + C else 0.0
-        pair.no_fall[member] = _BARRED if weights[k] == floors[k] else 0.0
+        pair.no_rise[member] = BARRED if weights[k] == floors[k] + C else 0.0
+        pair.no_fall[member] = BARRED if weights[k] == floors[k] else 0.0
 
 
 @inlined
@@ -173,7 +179,7 @@ def solve(space: Space, pair: Pair, positives: int, size: int, C: float, toleran
         step = min((shortfall[i] - shortfall[j]) / max(2.0 - 2.0 * row_i[j], _FLATTEST), min(rise, fall))
         weights[i] = ceiling if step == rise else weights[i] + step
         weights[j] = floor if step == fall else weights[j] - step
-        no_rise[i], no_fall[i] = _BARRED if step == rise else 0.0, 0.0
-        no_fall[j], no_rise[j] = _BARRED if step == fall else 0.0, 0.0
+        no_rise[i], no_fall[i] = BARRED if step == rise else 0.0, 0.0
+        no_fall[j], no_rise[j] = BARRED if step == fall else 0.0, 0.0
         i = _move(step, row_i, pair.cache[pair.slots[j] :], shortfall, no_rise)
     return _bias(pair, size, shortfall[i])

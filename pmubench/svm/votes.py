@@ -7,24 +7,15 @@ import numpy as np
 from pmubench.compiling import compiled, dot, entry, inlined
 from pmubench.svm.kernel import Space, kernel_row
 from pmubench.svm.margins import distance, find_clusters, safe_distance
+from pmubench.svm.pairs import CLEAR, AllMachines, ByClass, pair_index
 from pmubench.svm.smo import TOLERANCE, Pair, solve
-
-
-class ByClass(NamedTuple):
-    """The samples, sorted by class."""
-
-    samples: np.ndarray  # (samples,) 0, 1, 2, ...
-    labels: np.ndarray  # (samples,) from 0
-    starts: np.ndarray  # (classes + 1,) each class's first sample
-    fold: np.ndarray  # (samples,) the fold that tests each
-    trains: np.ndarray  # (folds, samples) bool
-    votes: np.ndarray  # (folds, classes) bool: the fold trains on this class
 
 
 class Machines(NamedTuple):
     """The two-class machines as far as they are known, and scratch for the sample being judged."""
 
     C: float
+    rough: AllMachines  # they decide a duel where they are clear, and may be blank
     bias: np.ndarray  # (folds, classes, classes), the lower class first; NaN until trained
     weights: np.ndarray  # (folds, rival class, samples)
     centres: np.ndarray  # (samples,) bool: one of each cluster
@@ -36,12 +27,13 @@ class Machines(NamedTuple):
     challengers: np.ndarray  # (classes,) the order in which classes try to beat the true one's votes
 
 
-def untrained(space: Space, data: ByClass, C: float) -> Machines:
+def untrained(space: Space, data: ByClass, C: float, rough: AllMachines) -> Machines:
     (folds, classes), samples = data.votes.shape, len(data.labels)
     centres, radius = np.zeros(samples, bool), np.full(classes, np.inf)
     find_clusters(space, data.samples, data.starts, centres, radius, np.zeros((2, samples)))
     return Machines(
         C,
+        rough,
         bias=np.full((folds, classes, classes), np.nan),
         weights=np.empty((folds, classes, samples)),
         centres=centres,
@@ -108,14 +100,28 @@ def _nearest(space: Space, data: ByClass, machines: Machines, sample: int, label
 
 
 @inlined
+def _rough_value(machines: Machines, fold: int, pair: int) -> float:
+    rough = machines.rough
+    value = rough.bias[fold, pair]
+    for k in range(rough.starts[fold, pair], rough.starts[fold, pair + 1]):
+        value += rough.weights[fold, k] * machines.row[rough.support[fold, k]]
+    return value
+
+
+@inlined
 def _winner(space: Space, data: ByClass, machines: Machines, pair: Pair, sample: int, a: int, b: int) -> int:
     """The class that the machine of a and b, a the lower, votes for."""
     fold = data.fold[sample]
+    for label in (a, b):
+        _look(space, data, machines, sample, label)
+    value = _rough_value(machines, fold, pair_index(a, b, len(data.starts) - 1))
+    if abs(value) > CLEAR:
+        return a if value > 0 else b
     if np.isnan(machines.bias[fold, a, b]):
         _train(space, data, machines, pair, fold, a, b)
     value = machines.bias[fold, a, b]
     for label, rival in ((a, b), (b, a)):
-        start, stop = _look(space, data, machines, sample, label)
+        start, stop = data.starts[label], data.starts[label + 1]
         value += dot(machines.row[start:stop], machines.weights[fold, rival, start:stop])
     return a if value > 0 else b
 
