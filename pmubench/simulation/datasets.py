@@ -80,6 +80,15 @@ def draw_events(
     from pmubench.simulation.solver import solve
 
     part = known("part", part, [*PARTS, "placement"])
+    faults, points, point = draw_part(feeder, conditions, seed, part)
+    recorded = Layout.of(feeder, feeder.candidates if buses is None else buses)
+    return solve(feeder, faults, points, point, recorded, Draw(conditions, seed, part))
+
+
+def draw_part(
+    feeder: Feeder, conditions: Conditions, seed: int, part: str
+) -> tuple[Faults, list[OperatingPoint], np.ndarray]:
+    """A part before it is simulated: its faults, its operating points, and each fault's index in those."""
     rng = stream(seed, part, "faults")
     if part == "placement":
         repeats = placement_repeats(feeder, conditions)
@@ -103,5 +112,4 @@ def draw_events(
             )
             points = [OperatingPoint(int(hour), index) for index, hour in enumerate(hours)]
         point = stream(seed, part, "points").integers(len(points), size=count)
-    recorded = Layout.of(feeder, feeder.candidates if buses is None else buses)
-    return solve(feeder, faults, points, point, recorded, Draw(conditions, seed, part))
+    return faults, points, point
