@@ -29,6 +29,11 @@ _HOMES = {
     "Study": "study.plan",
     "run_study": "study.runner",
     "read_results": "study.results",
+    "list_tasks": "study.task",
+    "load_task": "study.task",
+    "freeze_task": "study.freezing",
+    "export_task": "study.task_export",
+    "score_predictions": "study.scoring",
 }
 __all__ = list(_HOMES)
 

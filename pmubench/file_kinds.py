@@ -56,14 +56,20 @@ def _hdf5_of(kind: str) -> Recogniser:
     return recognises
 
 
-def _holds_our_arrays(path: Path) -> bool:
-    with ZipFile(path) as archive:
-        return {"format.npy", "channels.npy", "before.npy", "during.npy"} <= set(archive.namelist())
+def _npz_with(*arrays: str) -> Recogniser:
+    def recognises(path: Path) -> bool:
+        with ZipFile(path) as archive:
+            return {f"{name}.npy" for name in arrays} <= set(archive.namelist())
+
+    return recognises
 
 
 EVENTS = FileKind("events file", (".h5", ".hdf5", ""), _hdf5_of("events"))
 MODEL = FileKind("model file", (".h5", ".hdf5", ""), _hdf5_of("model"))
-ARRAY_DATA_SET = FileKind("data set", (".npz",), _holds_our_arrays)
+ARRAY_DATA_SET = FileKind("data set", (".npz",), _npz_with("format", "channels", "before", "during"))
+GRAPH = FileKind("graph", (".npz",), _npz_with("format", "digest", "lines", "impedance"))
+DATA_CARD = FileKind("data card", (".md",), starting_with(r"# The pmubench task \S+\n"))
+TASK = FileKind("task file", (".toml",), starting_with(r'format = \d+\nname = ".*"\ndigest = '))
 TABLE_DATA_SET = FileKind("data set", (".csv",), starting_with(r"line,fault_type,position,.*\.before\.re"))
 SIMULATED_RECORDING = FileKind(
     "simulated recording", (".csv", ""), starting_with(r"time \(s\),.* magnitude \(V\),.*\n0,")

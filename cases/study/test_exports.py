@@ -9,7 +9,7 @@ import pmubench as pb
 from cases.study.outsiders import Nearest
 from pmubench.simulation import PARTS
 from pmubench.simulation.events_file import read_events, write_events
-from pmubench.study import export
+from pmubench.study import exporting
 from pmubench.study.simulating import cached_events
 
 BACKWARDS = ["s1", "c2", "b2", "a2"]
@@ -29,7 +29,7 @@ def features(before, during):
 @pytest.mark.parametrize("conditions", ["field", "utility"])
 def test_a_classifier_fitted_on_an_export_answers_the_same_inside_predict(star, conditions, tmp_path):
     parts = simulated(star, conditions, BACKWARDS)
-    export.write_npz(tmp_path / "faults.npz", parts)
+    exporting.write_npz(tmp_path / "faults.npz", parts)
     data = np.load(tmp_path / "faults.npz")
     rows, train, test = (
         features(data["before"], data["during"]),
@@ -55,7 +55,7 @@ def test_the_order_typed_changes_no_file_and_no_model(star, tmp_path):
     found = []
     for sensors in (BACKWARDS, ["sub", "PMU@a2", *BACKWARDS[::-1]]):
         parts = simulated(star, "field", sensors)
-        export.write_csv(tmp_path / "faults.csv", parts)
+        exporting.write_csv(tmp_path / "faults.csv", parts)
         write_events(tmp_path / "events.h5", parts)
         events = read_events(tmp_path / "events.h5")["test"]
         model = pb.train(star, sensors, Nearest, events.conditions)
@@ -65,10 +65,10 @@ def test_the_order_typed_changes_no_file_and_no_model(star, tmp_path):
 
 
 def test_exports_hold_what_every_kind_of_sensor_reports(star, tmp_path, monkeypatch):
-    monkeypatch.setattr(export, "_SENSORS_AT_ONCE", 2)  # which parts the meter at a2 from the PMU there
+    monkeypatch.setattr(exporting, "_SENSORS_AT_ONCE", 2)  # which parts the meter at a2 from the PMU there
     parts = simulated(star, "utility", EVERY_KIND)
-    export.write_npz(tmp_path / "faults.npz", parts)
-    export.write_csv(tmp_path / "faults.csv", parts)
+    exporting.write_npz(tmp_path / "faults.npz", parts)
+    exporting.write_csv(tmp_path / "faults.csv", parts)
     data, table = np.load(tmp_path / "faults.npz"), pd.read_csv(tmp_path / "faults.csv")
     seen, test = parts[-1].measure(EVERY_KIND), data["part"] == "test"
 

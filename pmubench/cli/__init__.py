@@ -15,6 +15,11 @@ from pmubench.errors import InputError, one_line
 
 COMMANDS = (
     "run",
+    "tasks",
+    "export",
+    "score",
+    "freeze",
+    "leaderboard",
     "reproduce",
     "inspect",
     "place",

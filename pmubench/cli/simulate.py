@@ -133,7 +133,7 @@ def _write_set(
 ) -> dict[str, int]:
     from pmubench.simulation import PARTS, fault_count
     from pmubench.simulation.events_file import write_events
-    from pmubench.study.export import write_csv, write_npz
+    from pmubench.study.exporting import write_csv, write_npz
     from pmubench.study.simulating import cached_events
 
     count, most = fault_count(feeder, conditions), _MOST_PHASORS[kind]

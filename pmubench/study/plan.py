@@ -24,6 +24,7 @@ from pmubench.study.cells import Cell
 from pmubench.study.evaluating import check_training_size, split_named
 from pmubench.study.placing import placement_problem
 from pmubench.study.site_rules import forbidden_sensors
+from pmubench.study.task import is_task_file, with_task
 
 DEFAULT_METHODS = ("separability", "fsnr-svm")
 
@@ -68,7 +69,7 @@ class Study(BaseModel):
         settings = {} if file is None else _read(Path(file))
         given = {key: value for key, value in typed.items() if value not in (None, [], ())}
         try:
-            return cls(**settings | given)
+            return cls(**with_task(settings | given))
         except ValidationError as error:
             first = error.errors()[0]
             hint = " Give a share, such as 0.95." if first["loc"][0] == "target" else ""
@@ -181,6 +182,8 @@ def _swept(values: int | list[int] | None) -> list[int | None]:
 
 
 def _read(file: Path) -> dict[str, Any]:
+    if is_task_file(file):
+        return {"task": file}
     settings = read_settings(file, Study).model_dump(exclude_unset=True)
     for key in ("feeders", "methods", "locators", "conditions", "test_conditions"):
         if not all(isinstance(name, str) for name in settings.get(key, ())):

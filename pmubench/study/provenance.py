@@ -8,6 +8,7 @@ import re
 import shlex
 import subprocess
 import sys
+from collections.abc import Iterable
 from contextlib import suppress
 from datetime import UTC, datetime
 from importlib import metadata
@@ -23,12 +24,14 @@ from pmubench.study.results import Provenance
 from pmubench.workers import cores
 
 
-def provenance() -> Provenance:
+def provenance(algorithms: Iterable[str | None] = ()) -> Provenance:
+    """`algorithms` name the methods and locators that were run, which leads to the user's own code."""
     program = Path(sys.argv[0])
     name = program.parent.name if program.name == "__main__.py" else program.name
     return Provenance(
         command=shlex.join([name, *map(_portable, sys.argv[1:])]),
         commit=_commit(),
+        user_commit=_user_commit(algorithms),
         created=datetime.now(UTC).isoformat(timespec="seconds"),
         versions={"pmubench": __version__, "python": platform.python_version(), **library_versions()},
         hardware=_hardware(),
@@ -54,11 +57,37 @@ def _commit() -> str | None:
         with suppress(OSError, subprocess.CalledProcessError):
             copies = ((file, checkout / file.relative_to(package.parent)) for file in package.rglob("*.py"))
             if (checkout / ".git").exists() and all(filecmp.cmp(*pair) for pair in copies):
-                command = ["git", "describe", "--always", "--dirty", "--abbrev=12", "--exclude=*"]
-                return subprocess.check_output(
-                    command, cwd=checkout, text=True, stderr=subprocess.DEVNULL
-                ).strip()
+                return _described(checkout)
     return origin.get("vcs_info", {}).get("commit_id")
+
+
+def _user_commit(algorithms: Iterable[str | None]) -> str | None:
+    """Of the checkout that holds the user's method or locator, or else of the working folder's."""
+    for file in _files_of(algorithms):
+        with suppress(OSError, subprocess.CalledProcessError):
+            commit = _described(file.parent)
+            tracked = _git(file.parent, "ls-files", "--", file.name)
+            return commit if tracked else f"{commit.removesuffix('-dirty')}-dirty"
+    with suppress(OSError, subprocess.CalledProcessError):
+        if Path(_git(Path.cwd(), "rev-parse", "--show-toplevel")) != Path(__file__).resolve().parents[2]:
+            return _described(Path.cwd())
+    return None
+
+
+def _files_of(algorithms: Iterable[str | None]) -> list[Path]:
+    """The source of each that is written as `module:name`, unless it is an installed copy."""
+    modules = dict.fromkeys(name.partition(":")[0] for name in algorithms if name and ":" in name)
+    files = [Path(file) for name in modules if (file := getattr(sys.modules.get(name), "__file__", None))]
+    return [file for file in files if not {"site-packages", "dist-packages"} & set(file.parts)]
+
+
+def _described(folder: Path) -> str:
+    return _git(folder, "describe", "--always", "--dirty", "--abbrev=12", "--exclude=*")
+
+
+def _git(folder: Path, *arguments: str) -> str:
+    command = ["git", *arguments]
+    return subprocess.check_output(command, cwd=folder, text=True, stderr=subprocess.DEVNULL).strip()
 
 
 def _hardware() -> dict[str, str | int | float]:

@@ -49,7 +49,7 @@ def assemble(
     # Cached, because the libraries behind its statistics take longer to load than a whole rerun.
     rankings = cached("runs", ["rankings", runs], list[Ranking], lambda: rank(runs))
     return Results(
-        provenance=provenance(),
+        provenance=provenance(name for run in runs for name in (run.method, run.locator)),
         rankings=rankings,
         runs=list(runs),
         conditions={given.name: given.model_dump(mode="json") for given in conditions},

@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -61,12 +62,17 @@ def _of_the_network(feeder: Feeder, conditions: Conditions) -> Conditions:
 
 def faults_digest(events: Events) -> str:
     """Names the faults and how they are measured, whatever the buses. It is the same on any processor."""
-    figures = events.conditions.model_dump(exclude={"name", "faults"}, exclude_defaults=True)
-    figures |= events.conditions.model_dump(include=_ALWAYS_DIGESTED)
+    figures = digested_figures(events.conditions)
     columns = [column.astype("<f4") for column in events.faults.columns().values()]
     circuit = [events.feeder.script, events.feeder.substation, events.feeder.lines]
     # Baselines store this digest, so its shape is fixed, the two empty tables included.
     return digest([[circuit, figures, events.seed, _of_arrays(columns)], {}, {}])[:16]
+
+
+def digested_figures(conditions: Conditions) -> dict[str, Any]:
+    """The conditions as a digest takes them: without their name and their number of faults."""
+    figures = conditions.model_dump(exclude={"name", "faults"}, exclude_defaults=True)
+    return figures | conditions.model_dump(include=_ALWAYS_DIGESTED)
 
 
 def contents_digest(events: Events) -> str:
@@ -76,4 +82,7 @@ def contents_digest(events: Events) -> str:
 
 
 def _of_arrays(arrays: Sequence[np.ndarray]) -> str:
-    return hashlib.sha256(b"".join(array.tobytes() for array in arrays)).hexdigest()
+    found = hashlib.sha256()
+    for array in arrays:
+        found.update(np.ascontiguousarray(array))
+    return found.hexdigest()

@@ -17,8 +17,27 @@ FORMAT = 2
 _SENSORS_AT_ONCE = 8  # every frame of every sensor would not fit in memory
 
 
+def measured_arrays(events: Events) -> dict[str, np.ndarray]:
+    """What the sensors report of each fault: (faults, channels) mean phasors, and (faults,) frame counts."""
+    phasors, frame_counts = _means(events)
+    return {
+        "before": phasors[:, 0],
+        "during": phasors[:, 1],
+        "frames_before": frame_counts[:, 0],
+        "frames_during": frame_counts[:, 1],
+    }
+
+
+def label_arrays(events: Events) -> dict[str, np.ndarray]:
+    """(faults,) what each fault was, with its line and type by name."""
+    faults = events.faults
+    return faults.columns() | {
+        "line": np.array(events.feeder.lines)[faults.line],
+        "fault_type": np.array(FAULT_TYPES)[faults.fault_type],
+    }
+
+
 def write_npz(path: Path, parts: Sequence[Events]) -> None:
-    phasors, frame_counts = _means(parts)
     arrays: dict[str, Any] = {
         "format": FORMAT,
         "feeder": parts[0].feeder.name,
@@ -26,20 +45,17 @@ def write_npz(path: Path, parts: Sequence[Events]) -> None:
         "seed": parts[0].seed,
         "sensors": parts[0].layout.names,
         "channels": parts[0].layout.channels,
-        "before": phasors[:, 0],
-        "during": phasors[:, 1],
     }
-    arrays |= _labels(parts, frame_counts)
     with atomic(path, ARRAY_DATA_SET) as draft, draft.open("wb") as file:
-        np.savez(file, **arrays)
+        np.savez(file, **arrays | _joined(parts))
 
 
 def write_csv(path: Path, parts: Sequence[Events]) -> None:
     """A row a fault."""
-    phasors, frame_counts = _means(parts)
+    labels = _joined(parts)
+    phasors = np.stack([labels.pop("before"), labels.pop("during")], axis=1)
     headings = _headings(parts[0].layout)
     kept = headings != ""
-    labels = _labels(parts, frame_counts)
     labels["line"] = np.array([as_text(name) for name in labels["line"]])
     rows = zip(*(column.tolist() for column in labels.values()), strict=True)
     with atomic(path, TABLE_DATA_SET) as draft, draft.open("w", newline="", encoding="utf-8") as file:
@@ -65,25 +81,17 @@ def _headings(layout: Layout) -> np.ndarray:
     return headings
 
 
-def _labels(parts: Sequence[Events], frame_counts: np.ndarray) -> dict[str, np.ndarray]:
-    columns = [events.faults.columns() for events in parts]
-    labels = {name: np.concatenate([part[name] for part in columns]) for name in columns[0]}
-    return labels | {
-        "line": np.array(parts[0].feeder.lines)[labels["line"]],
-        "fault_type": np.array(FAULT_TYPES)[labels["fault_type"]],
-        "part": np.repeat([events.part for events in parts], [len(events) for events in parts]),
-        "frames_before": frame_counts[:, 0],
-        "frames_during": frame_counts[:, 1],
-    }
+def _joined(parts: Sequence[Events]) -> dict[str, np.ndarray]:
+    """The labels and measurements of all the parts' faults."""
+    arrays = [
+        label_arrays(events) | {"part": np.full(len(events), events.part)} | measured_arrays(events)
+        for events in parts
+    ]
+    return {name: np.concatenate([part[name] for part in arrays]) for name in arrays[0]}
 
 
-def _means(parts: Sequence[Events]) -> tuple[np.ndarray, np.ndarray]:
-    """`Measurements.phasors` and `frame_counts` of all the parts' faults."""
-    phasors, frame_counts = zip(*map(_means_of_part, parts), strict=True)
-    return np.concatenate(phasors), np.concatenate(frame_counts)
-
-
-def _means_of_part(events: Events) -> tuple[np.ndarray, np.ndarray]:
+def _means(events: Events) -> tuple[np.ndarray, np.ndarray]:
+    """`Measurements.phasors` and `frame_counts`."""
     # By group and not by name: a meter's channels are named like those of a PMU at its bus.
     groups: dict[object, np.ndarray] = {}
     for start in range(0, len(events.buses), _SENSORS_AT_ONCE):
