@@ -31,8 +31,8 @@ class GCN(NeuralLearner):
 
     name = "gcn"
 
-    epochs: Count = 8
-    filters: Annotated[int, Field(ge=1, le=256)] = 16
+    epochs: Count = 7
+    filters: Annotated[int, Field(ge=1, le=256)] = 32
     neighbours: Count = 20
 
     def _check(self, training: Training) -> None:

@@ -54,6 +54,8 @@ class Learner(ABC):
         return self
 
     def predict(self, measurements: Measurements) -> Predictions:
+        if not hasattr(self, "_scaling"):
+            raise InputError(f"This {self.name} is not trained. Call fit first.")
         if measurements.buses != self._layout.names:
             raise InputError(
                 f"This {self.name} was trained on the sensors {listed(self._layout.names)}, not "
