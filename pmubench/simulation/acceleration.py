@@ -3,7 +3,7 @@
 import numpy as np
 
 from pmubench.compiling import compiled
-from pmubench.simulation.lanes import Lanes, inner, load, reciprocal, spread, square_root, store
+from pmubench.simulation.fault_lanes import Lanes, inner, load, reciprocal, spread, square_root, store
 
 
 @compiled

@@ -10,7 +10,7 @@ from scipy import sparse
 from scipy.sparse.linalg import splu
 
 from pmubench.compiling import compiled
-from pmubench.simulation.lanes import load, store
+from pmubench.simulation.fault_lanes import load, store
 
 _PIVOT_THRESHOLD = 0.001  # as in the engine's own solver: nearly always the diagonal
 

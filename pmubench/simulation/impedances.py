@@ -8,6 +8,7 @@ import numpy as np
 from scipy.sparse.csgraph import connected_components
 
 from pmubench.feeder import Feeder
+from pmubench.feeder.opendss.batch import Batch, Matrices
 from pmubench.simulation.conditions import Conditions
 from pmubench.simulation.lines import LineArrays
 
@@ -15,6 +16,8 @@ if TYPE_CHECKING:
     from pmubench.feeder.opendss.engine import Engine
 
 Numbers = dict[str, np.ndarray]  # an element's properties
+
+_NO_UNITS = 0  # the engine's code
 
 
 def read_numbers(dss: "Engine", *names: str) -> Numbers:
@@ -34,45 +37,46 @@ class LineSetter:
     """Varies the faultable lines, from the snapshot that the engine holds when given."""
 
     def __init__(self, dss: "Engine", feeder: Feeder, conditions: Conditions) -> None:
-        self._dss, self._conditions, self._model = dss, conditions, LineArrays.of(feeder)
-        self._reshaped = bool(conditions.earth_return_error or conditions.conductor_error)
-        self._lengths: list[tuple[int, float]] = []  # with each line's index in the engine
-        for line in feeder.line_models.values() if conditions.lines_vary else ():
-            dss.Lines.Name(line.name)
+        self._conditions, self._model = conditions, LineArrays.of(feeder)
+        if conditions.lines_vary:
+            lines = feeder.line_models.values()
+            self._lines = Batch(dss, (dss.Lines.Name(line.name) for line in lines))
             # The engine ignores a new length for a line that is given by its geometry or spacing.
-            if self._reshaped or dss.Lines.Geometry() or dss.Lines.Spacing():
-                _give_matrices(dss, f"line.{line.name}", line.impedance, line.shunt)
-            self._lengths.append((dss.Lines.Idx(), dss.Lines.Length()))
-        # Where each line's own matrix lies in its padded one, when both are flattened.
-        size = self._model.nodes.shape[2]
-        self._entries = [(order[:, None] * size + order).ravel() for order in self._model.order]
+            _give_matrices(
+                dss, self._lines, [line.impedance for line in lines], [line.shunt for line in lines]
+            )
+            self._sizes = [line.impedance.size for line in lines]
 
     def set(self, rng: np.random.Generator) -> LineArrays:
         """Returns the lines as they now are."""
-        conditions, lines = self._conditions, self._dss.Lines
+        conditions = self._conditions
         if not conditions.lines_vary:
             return self._model
-        stretch = 1 + conditions.impedance_error * rng.uniform(-1, 1, len(self._lengths))
+        stretch = 1 + conditions.impedance_error * rng.uniform(-1, 1, len(self._lines))
         errors = rng.uniform(-1, 1, 2) * (conditions.earth_return_error, conditions.conductor_error)
         varied = self._model.varied(errors[0], errors[1], stretch)
-        for (index, length), multiple in zip(self._lengths, stretch.tolist(), strict=True):
-            lines.Idx(index)
-            lines.Length(length * multiple)
-        if self._reshaped:
-            unstretched = (varied.impedance / stretch[:, None, None]).reshape(len(stretch), -1)
-            for (index, _), entries, ohms in zip(self._lengths, self._entries, unstretched, strict=True):
-                lines.Idx(index)
-                lines.RMatrix(ohms.real[entries])
-                lines.XMatrix(ohms.imag[entries])
+        properties: dict[str, np.ndarray | Matrices] = {}
+        if errors.any():
+            ohms = (varied.impedance / stretch[:, None, None]).ravel()[self._model.entries]
+            properties = {
+                "rmatrix": Matrices(ohms.real, self._sizes),
+                "xmatrix": Matrices(ohms.imag, self._sizes),
+            }
+        self._lines.write(properties | {"length": stretch})
         return varied
 
 
-def _give_matrices(dss: "Engine", line: str, ohms: np.ndarray, siemens: np.ndarray) -> None:
-    hertz = dss.Solution.Frequency()
-    nanofarads = siemens.imag / (2 * np.pi * hertz) * 1e9
-    write_numbers(dss, line, {"rmatrix": ohms.real, "xmatrix": ohms.imag, "cmatrix": nanofarads})
-    for name, value in (("units", "none"), ("length", "1"), ("basefreq", repr(hertz))):
-        dss.Properties.Value(name, value)
+def _give_matrices(dss: "Engine", lines: Batch, ohms: list[np.ndarray], siemens: list[np.ndarray]) -> None:
+    """Describe each line by its whole impedance and shunt, with a length of 1."""
+    hertz, sizes, ones = dss.Solution.Frequency(), [matrix.size for matrix in ohms], np.ones(len(lines))
+    series, shunt = (np.concatenate(matrices, axis=None) for matrices in (ohms, siemens))
+    nanofarads = shunt.imag / (2 * np.pi * hertz) * 1e9
+    matrices = {"rmatrix": series.real, "xmatrix": series.imag, "cmatrix": nanofarads}
+    lines.write(
+        {"basefreq": hertz * ones}
+        | {name: Matrices(entries, sizes) for name, entries in matrices.items()}
+        | {"units": np.full(len(lines), _NO_UNITS), "length": ones}
+    )
 
 
 def upstream_impedances(dss: "Engine", feeder: Feeder) -> dict[str, Numbers]:
@@ -90,7 +94,7 @@ def upstream_impedances(dss: "Engine", feeder: Feeder) -> dict[str, Numbers]:
             own, across = primitive[:count, :count], primitive[:count, count:]
             ohms = np.linalg.inv(-across)
             if kind == "line":
-                _give_matrices(dss, name, ohms, 2 * (own + across))
+                _give_matrices(dss, Batch(dss, [name]), [ohms], [2 * (own + across)])
             found[name] = {"rmatrix": ohms.real, "xmatrix": ohms.imag}
     return found
 

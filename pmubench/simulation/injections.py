@@ -15,8 +15,8 @@ import numpy as np
 from pmubench.feeder.opendss.engine import Engine
 from pmubench.simulation.conditions import Conditions
 from pmubench.simulation.ders import Der, read_ders, running_legs
+from pmubench.simulation.fault_lanes import in_lanes, lane_zeros
 from pmubench.simulation.inverters import draw_behaviours, limited_legs
-from pmubench.simulation.lanes import in_lanes, lane_zeros
 from pmubench.simulation.legs import inject_legs
 from pmubench.simulation.loads import Loads
 

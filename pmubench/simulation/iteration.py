@@ -12,8 +12,7 @@ import numpy as np
 from pmubench.compiling import compiled, entry
 from pmubench.simulation.acceleration import accelerate, add, copy
 from pmubench.simulation.factors import Factors, substitute
-from pmubench.simulation.injections import EngineCurrents, Injections
-from pmubench.simulation.lanes import (
+from pmubench.simulation.fault_lanes import (
     LANES,
     if_at_most,
     in_lanes,
@@ -26,6 +25,7 @@ from pmubench.simulation.lanes import (
     store,
     write_lane,
 )
+from pmubench.simulation.injections import EngineCurrents, Injections
 from pmubench.simulation.legs import inject_legs
 from pmubench.simulation.lines import Cuts
 

@@ -16,7 +16,7 @@ from math import sqrt
 import numpy as np
 
 from pmubench.compiling import compiled, entry
-from pmubench.simulation.lanes import (
+from pmubench.simulation.fault_lanes import (
     Lanes,
     if_at_most,
     inner,

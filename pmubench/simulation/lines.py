@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import count
 from typing import NamedTuple
 
 import numpy as np
@@ -20,23 +21,31 @@ class LineArrays:
     nodes: np.ndarray  # (lines, bus1/bus2, conductors)
     impedance: np.ndarray  # (lines, conductors, conductors) ohms
     shunt: np.ndarray  # (lines, conductors, conductors) siemens
-    order: tuple[np.ndarray, ...]  # for each line, the place here of each conductor of the file's
+    # Where the entries of the lines' own matrices, one after another, lie in a flattened `impedance`.
+    entries: np.ndarray
 
     @classmethod
     def of(cls, feeder: Feeder) -> "LineArrays":
         lines = feeder.line_models.values()
         size = 3 + max(line.conductors.count("N") for line in lines)
+        slots = {names: _slots(names) for names in {line.conductors for line in lines}}
+        at_ends = {
+            names: [end * size + slot for end in (0, 1) for slot in own] for names, own in slots.items()
+        }
+        in_matrix = {
+            names: [row * size + slot for row in own for slot in own] for names, own in slots.items()
+        }
+        ports = [2 * size * label + at for label, line in enumerate(lines) for at in at_ends[line.conductors]]
+        entries = [
+            size**2 * label + at for label, line in enumerate(lines) for at in in_matrix[line.conductors]
+        ]
+
         nodes = np.full((len(lines), 2, size), GROUND)
         impedance, shunt = np.zeros((2, len(lines), size, size), complex)
-        order = []
-        for label, line in enumerate(lines):
-            others = iter(range(3, size))
-            slots = np.array([next(others) if name == "N" else "ABC".index(name) for name in line.conductors])
-            nodes[label][:, slots] = line.nodes
-            impedance[label, slots[:, None], slots] = line.impedance
-            shunt[label, slots[:, None], slots] = line.shunt
-            order.append(slots)
-        return cls(nodes, impedance, shunt, tuple(order))
+        nodes.put(ports, np.concatenate([line.nodes for line in lines], axis=None))
+        impedance.put(entries, np.concatenate([line.impedance for line in lines], axis=None))
+        shunt.put(entries, np.concatenate([line.shunt for line in lines], axis=None))
+        return cls(nodes, impedance, shunt, np.array(entries))
 
     def primitives(self, labels: np.ndarray) -> np.ndarray:
         """(labels, ports, ports) siemens of these lines. Ports are the conductors at bus1, then at bus2."""
@@ -53,9 +62,9 @@ class LineArrays:
         A lone conductor has none to show, and gets as much for each ohm of its reactance as the other lines.
         """
         present = self.impedance.diagonal(axis1=1, axis2=2) != 0
-        count, own = present.sum(axis=1), np.trace(self.impedance, axis1=1, axis2=2)
-        mutual = (self.impedance.sum(axis=(1, 2)) - own) / np.maximum(count * (count - 1), 1)
-        lone, reactance = count == 1, (own / count).imag
+        wires, own = present.sum(axis=1), np.trace(self.impedance, axis1=1, axis2=2)
+        mutual = (self.impedance.sum(axis=(1, 2)) - own) / np.maximum(wires * (wires - 1), 1)
+        lone, reactance = wires == 1, (own / wires).imag
         others = reactance[~lone].sum()
         guess = reactance * (mutual[~lone].sum() / others if others else _LONE_EARTH_RETURN)
         mutual[lone] = (np.minimum(guess.real, own.real / 2) + 1j * guess.imag)[lone]
@@ -71,6 +80,12 @@ class LineArrays:
         impedance = self.impedance + earth_return * self.earth_return + conductor * self.conductor_resistance
         scale = stretch[:, None, None]
         return replace(self, impedance=scale * impedance, shunt=scale * self.shunt)
+
+
+def _slots(conductors: str) -> list[int]:
+    """The place of each of a line's conductors: A, B and C first, and then any others."""
+    others = count(3)
+    return [next(others) if name == "N" else "ABC".index(name) for name in conductors]
 
 
 def _by_ends(near: np.ndarray, across: np.ndarray, far: np.ndarray) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""Solves many faults on all cores, in tasks that each hold the faults of a few operating points."""
+"""Solves many faults on all cores, in *tours*: visits to a few operating points, one after another."""
 
 from collections.abc import Iterator, Sequence
 from functools import partial
@@ -16,8 +16,8 @@ from pmubench.simulation.points import Draw, OperatingPoint, Solved, Visit
 
 MOST_BYTES = 16 * 2**30
 
-# Each task starts from a fresh circuit and has a fixed size, so the number of workers changes no bit.
-_FAULTS_A_TASK = 1000
+# Each tour starts from a fresh circuit and has a fixed size, so the number of workers changes no bit.
+_FAULTS_A_TOUR = 1000
 _WORTH_A_PROCESS = 3e6  # faults times nodes: about three seconds on one core
 _MOST_WITHOUT_STEADY_STATE = 0.1  # of the faults
 
@@ -37,18 +37,18 @@ def solve(
             f"{len(faults):,} faults at {len(layout.sensors):,} buses would take over {MOST_BYTES >> 30} GB. "
             "Name the buses to record, or simulate fewer faults."
         )
-    tasks = list(_tasks(faults, points, point))
-    visits = [visit for task in tasks for visit in task]
+    tours = list(_tours(faults, points, point))
+    visits = [visit for tour in tours for visit in tour]
     visit_of = np.empty(len(faults), np.int64)
     for number, visit in enumerate(visits):
         visit_of[visit.rows] = number
     before, during = np.zeros((len(visits), columns), complex), np.empty((len(faults), columns), complex)
     converged, unsteady = np.zeros(len(faults), bool), 0
 
-    work = partial(_solve_task, feeder, layout, draw)
+    work = partial(_solve_tour, feeder, layout, draw)
     long = len(faults) * len(feeder.network.nodes) > _WORTH_A_PROCESS
     with bar(f"Simulating {len(faults):,} {draw.part} faults on {feeder.name}", len(faults)) as advance:
-        for results in on_engine_threads(work, tasks, worth_a_process=long):
+        for results in on_engine_threads(work, tours, worth_a_process=long):
             for rows, solved in results:
                 if solved is None:
                     unsteady += len(rows)
@@ -64,15 +64,15 @@ def solve(
     )
 
 
-def _tasks(faults: Faults, points: Sequence[OperatingPoint], point: np.ndarray) -> Iterator[list[Visit]]:
+def _tours(faults: Faults, points: Sequence[OperatingPoint], point: np.ndarray) -> Iterator[list[Visit]]:
     order = np.argsort(point, kind="stable")
-    for start in range(0, len(order), _FAULTS_A_TASK):
-        task = order[start : start + _FAULTS_A_TASK]
-        by_point = np.split(task, np.flatnonzero(np.diff(point[task])) + 1)
+    for start in range(0, len(order), _FAULTS_A_TOUR):
+        tour = order[start : start + _FAULTS_A_TOUR]
+        by_point = np.split(tour, np.flatnonzero(np.diff(point[tour])) + 1)
         yield [Visit(points[point[rows[0]]], rows, faults[rows]) for rows in by_point]
 
 
-def _solve_task(
+def _solve_tour(
     feeder: Feeder, layout: Layout, draw: Draw, visits: list[Visit]
 ) -> list[tuple[np.ndarray, Solved | None]]:
     from pmubench.simulation.visits import solve_visits  # this loads the engine

@@ -9,7 +9,14 @@ from scipy.sparse.csgraph import connected_components
 
 from pmubench.feeder import Feeder
 from pmubench.feeder.opendss.circuit import read_feed
-from pmubench.feeder.opendss.engine import Engine, NotConvergedError, compiled, node_volts, settle
+from pmubench.feeder.opendss.engine import (
+    Engine,
+    NotConvergedError,
+    compiled,
+    node_volts,
+    reuse_factors,
+    settle,
+)
 from pmubench.feeder.record import Network
 from pmubench.sensors import Layout
 from pmubench.simulation.factors import Factors
@@ -42,6 +49,7 @@ def solve_visits(
     least_volts = np.where(nominal > _COLLAPSED * network.base_volts, _COLLAPSED * nominal, 0)
     earthing = _earthing(network)
     with compiled(feeder.script) as dss:
+        reuse_factors(dss)
         settle(dss)
         reader, setter = InjectionReader(dss, draw.conditions), PointSetter(dss, feeder, draw)
         for visit in visits:

@@ -25,6 +25,7 @@ _ITERATIONS = 500
 _POLISHING_ITERATIONS = 40
 _CONTROL_ITERATIONS = 300
 _CONTROLS_NEVER_SETTLE = 485  # the engine's error number
+_REUSE_NUMERIC_FACTORISATION = 3
 
 _idle: SimpleQueue[Engine] = SimpleQueue()
 _creating = Lock()
@@ -59,6 +60,11 @@ def compiled(script: str) -> Iterator[Engine]:
     with blank() as dss:
         dss.Text.Commands(script)
         yield dss
+
+
+def reuse_factors(dss: Engine) -> None:
+    """When a control moves a tap or a capacitor, have the engine patch its matrix and keep its pivots."""
+    dss.YMatrix.SolverOptions(_REUSE_NUMERIC_FACTORISATION)
 
 
 def settle(dss: Engine, controls: bool = True) -> None:
