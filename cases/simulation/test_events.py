@@ -138,6 +138,18 @@ def test_placement_samples_cover_each_pair_equally_within_their_limit(star, most
     assert set(counts) == {repeats}
 
 
+def test_a_fault_does_not_depend_on_the_others_in_its_block(ieee34):
+    faults = [
+        pb.Fault(line, kind, 0.3, ohms)
+        for line in ("l3", "l27")
+        for kind in FAULT_TYPES
+        for ohms in (0.001, 300)
+    ]
+    together = pb.simulate(ieee34, faults).during
+    assert np.array_equal(pb.simulate(ieee34, faults[::-3]).during, together[::-3])
+    assert np.array_equal(pb.simulate(ieee34, faults[13]).during[0], together[13])
+
+
 def test_a_fault_that_does_not_converge_is_retried(ieee34, events, monkeypatch, one_core):
     monkeypatch.setattr(visits, "_ATTEMPTS", ((Attempt(6, 0.0, 2), 0), visits._ATTEMPTS[1]))
     retried = draw_events(ieee34, SMALL, 0, "test")

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from pmubench.feeder.opendss.engine import Engine
-from pmubench.simulation.legs import LEG, join_ranges, leg_conductors, leg_volts
+from pmubench.simulation.legs import LEG, joined, leg_conductors, leg_volts, set_outer_ranges
 
 _POWER, _IMPEDANCE, _REGULATING, _INVERTER = 1, 2, 3, 7  # the engine's models; the last two of a generator
 
@@ -37,7 +37,7 @@ class Der:
         legs["rated_volts"] = leg_volts(float(value("kv")), phases, delta)
         legs["least"], legs["most"] = float(value("vminpu")), float(value("vmaxpu"))
         legs["watts_exponent"] = legs["vars_exponent"] = exponent
-        join_ranges(legs, exponent)
+        set_outer_ranges(legs, exponent)
         return cls(
             name=name,
             conductors=conductors,
@@ -67,6 +67,6 @@ def read_ders(dss: Engine) -> list[Der]:
 
 def running_legs(dss: Engine, ders: Collection[Der]) -> np.ndarray:
     """At the present operating point, as the file describes them. That holds only for a plain DER."""
-    legs = np.concatenate([np.empty(0, LEG), *(der.legs for der in ders)], dtype=LEG)
+    legs = joined(*(der.legs for der in ders))
     legs["nominal"] = legs["in_matrix"] = np.concatenate([[], *(der.siemens(dss) for der in ders)])
     return legs

@@ -39,7 +39,9 @@ def lane_zeros(*shape: int) -> np.ndarray:
 
 def in_lanes(values: np.ndarray) -> np.ndarray:
     """From (blocks, LANES, ...) numbers to (blocks, rows, real/imaginary, LANES)."""
-    parts = np.ascontiguousarray(values, complex).view(float).reshape(len(values), LANES, -1, 2)
+    parts = (
+        np.ascontiguousarray(values, complex).view(float).reshape(len(values), LANES, values[0, 0].size, 2)
+    )
     return parts.transpose(0, 2, 3, 1).copy()
 
 

@@ -5,7 +5,7 @@ engine's, and unless the two agree the engine gives the current of everything bu
 """
 
 import ctypes
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from itertools import chain
 from typing import Any, NamedTuple
@@ -15,12 +15,12 @@ import numpy as np
 from pmubench.feeder.opendss.engine import Engine
 from pmubench.simulation.conditions import Conditions
 from pmubench.simulation.ders import Der, read_ders, running_legs
-from pmubench.simulation.fault_lanes import in_lanes, lane_zeros
+from pmubench.simulation.fault_lanes import LANES, in_lanes, lane_zeros
 from pmubench.simulation.inverters import draw_behaviours, limited_legs
-from pmubench.simulation.legs import inject_legs
+from pmubench.simulation.legs import inject_legs, joined
 from pmubench.simulation.loads import Loads
 
-_PROBES = np.array([0.2, 0.55, 0.75, 0.87, 0.93, 1, 1.07, 1.4])  # times the pre-fault volts; one a lane
+_PROBES = np.array([0.2, 0.7, 1, 1.4])  # times the pre-fault volts: one in each range of a usual load
 _AGREEMENT = 1e-5  # of the amperes at a node. The engine leaks a millionth of them from a floating neutral.
 _LEAST_AMPERES = 1e-9
 
@@ -64,6 +64,11 @@ class Injections(NamedTuple):
     engine: EngineCurrents
     memoryless: bool  # whether no model remembers its last call, so that faults may take turns with it
 
+    @property
+    def ends(self) -> np.ndarray:
+        """(rows, from/to) nodes: of the legs, and then from each of the engine's nodes to ground."""
+        return np.vstack([self.legs["ends"], self.engine.nodes[:, None] * [1, 0]])
+
 
 class InjectionReader:
     """For one engine context."""
@@ -83,20 +88,22 @@ class InjectionReader:
         limited = limited_legs(dss, behaviours, engine.volts)
         as_written = [der for der in self._ders if der not in behaviours]
         others = self._own_legs(as_written)
-        if others is not None and _agree(others, engine, ignored=limited["ends"]):
-            yield Injections(np.concatenate([others, limited]), engine, memoryless=True)
-        else:
-            memoryless = not (self._has_other_elements or any(der.regulates for der in as_written))
-            _enable(dss, behaviours, False)
+        # An inverter at a load's node spoils the comparison, but switching it off slows the next solve.
+        for switched_off in ((), behaviours):
+            with _disabled(dss, switched_off):
+                if others is not None and _agree(others, engine):
+                    yield Injections(joined(others, limited), engine, memoryless=True)
+                    return
+        memoryless = not (self._has_other_elements or any(der.regulates for der in as_written))
+        with _disabled(dss, behaviours):
             yield Injections(limited, engine._replace(nodes=self._nodes), memoryless)
-            _enable(dss, behaviours, True)
 
     def _own_legs(self, ders: list[Der]) -> np.ndarray | None:
         """Of these and the loads. None if we lack the model of any."""
         if self._has_other_elements or not all(der.is_plain for der in ders):
             return None
         loads = self._loads.legs()
-        return None if loads is None else np.concatenate([loads, running_legs(self._dss, ders)])
+        return None if loads is None else joined(loads, running_legs(self._dss, ders))
 
 
 def _nodes_of_elements(dss: Engine) -> Iterator[list[int]]:
@@ -107,22 +114,31 @@ def _nodes_of_elements(dss: Engine) -> Iterator[list[int]]:
         found = dss.Circuit.NextPCElement()
 
 
-def _agree(legs: np.ndarray, engine: EngineCurrents, ignored: np.ndarray) -> bool:
-    """Whether the legs inject what the engine does, from a deep sag to a swell, but at `ignored` nodes."""
+def _agree(legs: np.ndarray, engine: EngineCurrents) -> bool:
+    """Whether the legs inject at their nodes what the engine does, from a deep sag to a swell."""
     volts, (start, end) = _PROBES[:, None] * engine.volts, legs["ends"].T
-    across = volts[:, start] - volts[:, end]
+    across = np.resize(volts[:, start] - volts[:, end], (1, LANES, len(legs)))
     given = lane_zeros(len(legs))
-    inject_legs(legs, in_lanes(across[None])[0], given)
-    given = given[:, 0] + 1j * given[:, 1]
+    inject_legs(legs, in_lanes(across)[0], given)
+    given = (given[:, 0] + 1j * given[:, 1])[:, : len(_PROBES)]
     surplus, sizes = -engine.at(volts).T, np.zeros(len(engine.volts))
     for nodes, sign in ((start, 1), (end, -1)):
         np.add.at(surplus, nodes, sign * given)
         np.add.at(sizes, nodes, np.abs(legs["nominal"]) * legs["rated_volts"])
-    sizes[ignored] = sizes[0] = np.inf
-    return bool(np.all(np.abs(surplus) <= _AGREEMENT * sizes[:, None] + _LEAST_AMPERES))
+    agrees = np.abs(surplus) <= _AGREEMENT * sizes[:, None] + _LEAST_AMPERES
+    agrees[0] = True  # ground
+    return bool(agrees[legs["ends"]].all())
 
 
-def _enable(dss: Engine, ders: Iterable[Der], enabled: bool) -> None:
-    for der in ders:
-        dss.Circuit.SetActiveElement(der.name)
-        dss.CktElement.Enabled(enabled)
+@contextmanager
+def _disabled(dss: Engine, ders: Collection[Der]) -> Iterator[None]:
+    """The engine gives them no current in the block, and keeps its matrix."""
+
+    def enable(enabled: bool) -> None:
+        for der in ders:
+            dss.Circuit.SetActiveElement(der.name)
+            dss.CktElement.Enabled(enabled)
+
+    enable(False)
+    yield
+    enable(True)

@@ -9,11 +9,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pmubench.compiling import compiled, entry
+from pmubench.compiling import compiled, entry, inlined
 from pmubench.simulation.acceleration import accelerate, add, copy
 from pmubench.simulation.factors import Factors, substitute
 from pmubench.simulation.fault_lanes import (
     LANES,
+    Lanes,
     if_at_most,
     in_lanes,
     inner,
@@ -129,14 +130,14 @@ def _read_rows(grid: Grid, ports: np.ndarray, nodes: np.ndarray, volts: np.ndarr
 
 
 @compiled
-def _at_joint(block: _Block, volts: np.ndarray, phase: int) -> complex:
+def _at_joint(block: _Block, volts: np.ndarray, phase: int) -> Lanes:
     """The open-circuit volts of a phase at the fault's position."""
     near, x = len(volts) - len(block.idle) + phase, load(block.position, 0)
     return (1 - x) * load(volts, near) + x * load(volts, near + len(block.idle) // 2)
 
 
 @compiled
-def _inject_at_joint(block: _Block, amperes: np.ndarray, phase: int, given: complex) -> None:
+def _inject_at_joint(block: _Block, amperes: np.ndarray, phase: int, given: Lanes) -> None:
     near, x = len(amperes) - len(block.idle) + phase, load(block.position, 0)
     far = near + len(block.idle) // 2
     store(amperes, near, load(amperes, near) + (1 - x) * given)
@@ -194,7 +195,7 @@ def _draw_fault(block: _Block, scratch: _Scratch, volts: np.ndarray) -> None:
             store(volts, row, load(volts, row) - amperes * load(column, row))
 
 
-@compiled
+@inlined
 def _inject_engine(engine: EngineCurrents, first_row: int, lane: int, scratch: _Scratch) -> None:
     for index in range(len(engine.nodes)):
         engine.volts[engine.nodes[index]] = read_lane(scratch.volts, first_row + index, lane)
@@ -226,19 +227,16 @@ def _inject_shunts(block: _Block, volts: np.ndarray, amperes: np.ndarray) -> Non
         store(amperes, first_port + port, given)
 
 
-@compiled
+@inlined
 def _start(grid: Grid, block: _Block, scratch: _Scratch) -> None:
-    """The first guess has every load and DER inject what it did before the fault."""
     for lane in range(LANES):
         write_lane(scratch.unsettled, 0, lane, 0j if block.faults[lane] == _NO_FAULT else 1 + 0j)
         for port in range(block.ports.shape[1]):
             write_lane(scratch.before, len(grid.ends) + port, lane, grid.before[block.ports[lane, port]])
-    _low_rank_update(grid, block, scratch)
     copy(scratch.volts, scratch.before)
-    _draw_fault(block, scratch, scratch.volts)
 
 
-@compiled
+@inlined
 def _all_settled(per_unit: np.ndarray, scratch: _Scratch) -> bool:
     """Set the residual, and which lanes are unsettled. A lane that has settled stays so."""
     moving = spread(0.0)
@@ -253,7 +251,7 @@ def _all_settled(per_unit: np.ndarray, scratch: _Scratch) -> bool:
     return True
 
 
-@compiled
+@inlined
 def _advance(scratch: _Scratch, damping: float) -> None:
     """Move the guess to the image. A settled lane stands still, so that it ends as it would alone."""
     unsettled = load(scratch.unsettled, 0)
@@ -280,7 +278,7 @@ def _record(grid: Grid, block: _Block, scratch: _Scratch, outcome: Outcome) -> N
                 outcome.volts[fault, column] = grid.before[node] + change
 
 
-@compiled
+@inlined
 def _note_state_before(grid: Grid, legs: np.ndarray, engine: EngineCurrents, scratch: _Scratch) -> None:
     for row in range(len(grid.ends)):
         store(scratch.before, row, grid.before[grid.ends[row, 0]] - grid.before[grid.ends[row, 1]])
@@ -311,6 +309,8 @@ def _solve_blocks(
             blocks.idle[n],
         )
         _start(grid, block, scratch)
+        _low_rank_update(grid, block, scratch)
+        _draw_fault(block, scratch, scratch.volts)  # at first, loads and DERs inject what they did before
         for iteration in range(attempt.iterations):
             _inject(legs, engine, scratch)
             _inject_shunts(block, scratch.volts, scratch.amperes)

@@ -44,6 +44,11 @@ LEG = np.dtype(
 )
 
 
+def joined(*legs: np.ndarray) -> np.ndarray:
+    """`np.concatenate` spends far longer on comparing the fields."""
+    return np.frombuffer(bytearray().join(part.tobytes() for part in legs), LEG)
+
+
 def leg_conductors(phases: int, conductors: int, delta: bool) -> list[tuple[int, int]]:
     """The two conductors of each leg of an element."""
     return [(phase, (phase + 1) % conductors if delta else conductors - 1) for phase in range(phases)]
@@ -54,8 +59,8 @@ def leg_volts(kv: float, phases: int, delta: bool) -> float:
     return 1000 * kv / (1 if delta or phases == 1 else sqrt(3))
 
 
-def join_ranges(legs: np.ndarray, exponent: np.ndarray) -> None:
-    """Set the outer ranges, as the engine does for a power that follows `level ** exponent` between them."""
+def set_outer_ranges(legs: np.ndarray, exponent: float) -> None:
+    """As the engine does for a power that follows `level ** exponent` from `least` to `most`."""
     low, least, most = legs["low"], legs["least"], legs["most"]
     with np.errstate(divide="ignore", invalid="ignore"):  # in a range that is empty
         slope = np.where(least > low, (least ** (exponent - 1) - low) / (least - low), 1)

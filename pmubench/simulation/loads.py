@@ -4,20 +4,8 @@ import numpy as np
 
 from pmubench.feeder.opendss.batch import Batch
 from pmubench.feeder.opendss.engine import Engine
-from pmubench.simulation.legs import LEG, join_ranges, leg_conductors, leg_volts
+from pmubench.simulation.legs import LEG, leg_conductors, leg_volts, set_outer_ranges
 
-_EXPONENTIAL = 4  # the model whose first two exponents are the load's own
-# By model, the exponents of the watts, of the vars, and of the power that the outer ranges join.
-_EXPONENTS = np.array(
-    [
-        (0, 0, 0),  # 1: constant power
-        (2, 2, 2),  # 2: constant impedance
-        (0, 2, 0),  # 3: a motor
-        (0, 0, 0),  # 4: exponential
-        (1, 1, 1),  # 5: constant current
-    ],
-    float,
-)
 _VARIABLE = 0  # the status of a load that follows the circuit's multiplier
 
 
@@ -26,34 +14,45 @@ class Loads:
 
     def __init__(self, dss: Engine) -> None:
         self._batch = batch = Batch(dss, dss.Loads)
-        self._phases, deltas = batch.codes("phases"), batch.codes("conn")
+        self._phases = batch.codes("phases")
         self._load = load = np.repeat(np.arange(len(batch)), self._phases)  # of each leg
-        ends, volts = [], []
-        for _, phases, delta, kv in zip(
-            dss.Loads, self._phases.tolist(), deltas.tolist(), batch.numbers("kv").tolist(), strict=True
-        ):
-            nodes = dss.CktElement.NodeRef()
-            ends += [(nodes[start], nodes[end]) for start, end in leg_conductors(phases, len(nodes), delta)]
-            volts += [leg_volts(kv, phases, delta)] * phases
-        self._legs = np.zeros(len(load), LEG)
-        self._legs["ends"], self._legs["rated_volts"] = np.reshape(ends, (-1, 2)), volts
-        for field, name in (("low", "vlowpu"), ("least", "vminpu"), ("most", "vmaxpu")):
-            self._legs[field] = batch.numbers(name)[load]
-        self._own_exponents = np.column_stack([batch.numbers("cvrwatts"), batch.numbers("cvrvars")])
         self._multiple = np.where(batch.codes("status") == _VARIABLE, dss.Solution.LoadMult(), 1)
+        # By model, the exponents of the watts, of the vars, and of the power that the outer ranges join.
+        exponents = [
+            (0, 0, 0),  # 1: constant power
+            (2, 2, 2),  # 2: constant impedance
+            (0, 2, 0),  # 3: a motor
+            (batch.numbers("cvrwatts")[load], batch.numbers("cvrvars")[load], 0),  # 4: exponential
+            (1, 1, 1),  # 5: constant current
+        ]
+        self._by_model = np.tile(self._wired_legs(dss), (len(exponents), 1))
+        for legs, (of_watts, of_vars, outer) in zip(self._by_model, exponents, strict=True):
+            legs["watts_exponent"], legs["vars_exponent"] = of_watts, of_vars
+            set_outer_ranges(legs, outer)
 
     def __len__(self) -> int:
         return len(self._batch)
 
     def legs(self) -> np.ndarray | None:
         """At the present operating point. None if any load has another model."""
-        batch, legs, models = self._batch, self._legs.copy(), self._batch.codes("model")
-        if np.any(models > len(_EXPONENTS)):
+        batch, load, models = self._batch, self._load, self._batch.codes("model")
+        if np.any(models > len(self._by_model)):
             return None
-        exponents, own = _EXPONENTS[models - 1], models == _EXPONENTIAL
-        exponents[own, :2] = self._own_exponents[own]
-        legs["watts_exponent"], legs["vars_exponent"], joined = exponents[self._load].T
-        join_ranges(legs, joined)
+        legs = self._by_model.take((models[load] - 1) * len(load) + np.arange(len(load)))
         power = 1000 * self._multiple * (batch.numbers("kw") - 1j * batch.numbers("kvar")) / self._phases
-        legs["nominal"] = legs["in_matrix"] = power[self._load] / legs["rated_volts"] ** 2
+        legs["nominal"] = legs["in_matrix"] = power[load] / legs["rated_volts"] ** 2
+        return legs
+
+    def _wired_legs(self, dss: Engine) -> np.ndarray:
+        """With what holds for every model."""
+        batch, ends, volts = self._batch, [], []
+        columns = self._phases.tolist(), batch.codes("conn").tolist(), batch.numbers("kv").tolist()
+        for _, phases, delta, kv in zip(dss.Loads, *columns, strict=True):
+            nodes = dss.CktElement.NodeRef()
+            ends += [(nodes[start], nodes[end]) for start, end in leg_conductors(phases, len(nodes), delta)]
+            volts += [leg_volts(kv, phases, delta)] * phases
+        legs = np.zeros(len(ends), LEG)
+        legs["ends"], legs["rated_volts"] = np.reshape(ends, (-1, 2)), volts
+        for field, name in (("low", "vlowpu"), ("least", "vminpu"), ("most", "vmaxpu")):
+            legs[field] = batch.numbers(name)[self._load]
         return legs

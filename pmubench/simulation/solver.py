@@ -18,7 +18,7 @@ MOST_BYTES = 16 * 2**30
 
 # Each tour starts from a fresh circuit and has a fixed size, so the number of workers changes no bit.
 _FAULTS_A_TOUR = 1000
-_WORTH_A_PROCESS = 3e6  # faults times nodes: about three seconds on one core
+_WORTH_A_PROCESS = 1e7  # faults times nodes: about three seconds on one core
 _MOST_WITHOUT_STEADY_STATE = 0.1  # of the faults
 
 

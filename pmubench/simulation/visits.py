@@ -47,34 +47,19 @@ def solve_visits(
     network = feeder.network
     nominal = np.abs(network.voltages)
     least_volts = np.where(nominal > _COLLAPSED * network.base_volts, _COLLAPSED * nominal, 0)
-    earthing = _earthing(network)
     with compiled(feeder.script) as dss:
         reuse_factors(dss)
         settle(dss)
         reader, setter = InjectionReader(dss, draw.conditions), PointSetter(dss, feeder, draw)
+        solver = _PointSolver(dss, feeder, layout)
         for visit in visits:
             lines = setter.set(visit.point)
             if _steady(dss, least_volts, controls=draw.conditions.taps == "settled"):
-                feed = read_feed(dss, network.nodes, feeder.substation, network.outgoing)
-                factors = Factors.of(_admittance(dss, earthing))
                 with reader.at_point(setter.stream(visit.point, "inverters")) as injections:
-                    yield _solve(feeder, layout, feed, lines, factors, injections, visit.faults)
+                    yield solver.solve(lines, injections, visit.faults)
             else:
                 dss.YMatrix.SolutionInitialized(False)  # the next point needs a sound start
                 yield None
-
-
-def _earthing(network: Network) -> sparse.dia_array | None:
-    """A siemens to ground at each node that no source reaches, where the matrix may be singular."""
-    if network.voltages.all():
-        return None
-    _, island = connected_components(network.admittance != 0, directed=False)
-    return sparse.diags_array(1.0 * ~np.isin(island, island[network.voltages != 0]))
-
-
-def _admittance(dss: Engine, earthing: sparse.dia_array | None) -> sparse.csc_array:
-    admittance = sparse.csc_array(dss.YMatrix.getYsparse(False), shape=(dss.Circuit.NumNodes(),) * 2)
-    return admittance if earthing is None else admittance + earthing
 
 
 def _steady(dss: Engine, least_volts: np.ndarray, controls: bool) -> bool:
@@ -87,49 +72,68 @@ def _steady(dss: Engine, least_volts: np.ndarray, controls: bool) -> bool:
     return False
 
 
-def _solve(
-    feeder: Feeder,
-    layout: Layout,
-    feed: sparse.csr_array,
-    lines: LineArrays,
-    factors: Factors,
-    injections: Injections,
-    faults: Faults,
-) -> Solved:
-    is_current = layout.following_currents
-    meters = current_rows(feeder, layout, lines, feed)
-    fed = np.unique(meters.indices)
-    recorded = layout.nodes[layout.present & ~is_current]
-    wanted = 1 + np.concatenate([recorded, fed])
-    before = injections.engine.volts.copy()
-    cuts = Cuts.of(lines, faults, before)
-    nodes = injections.engine.nodes
-    ends = np.vstack([injections.legs["ends"], np.column_stack([nodes, 0 * nodes])])
-    per_unit = np.append(0, 1 / feeder.network.base_volts)
-    per_unit = np.append(
-        per_unit[ends].max(axis=1), np.full(cuts.idle.shape[1], per_unit[lines.nodes + 1].max())
-    )
-    volts, drawn, converged = _with_retries(Grid(factors, before, ends, per_unit, wanted), injections, cuts)
+class _PointSolver:
+    """Solves faults at the operating point that the engine holds, for what a layout's sensors follow."""
 
-    at_buses, near = np.split(np.vstack([before[wanted], volts]), [len(recorded)], axis=1)
-    at_nodes = np.zeros((meters.shape[1], len(near)), complex)
-    at_nodes[fed] = near.T
-    currents = (meters @ at_nodes).T
-    ports = cuts.ends.reshape(len(faults), -1) - 1
-    currents[1:] += np.einsum("fp,fpc->fc", drawn, metered(feeder, layout, faults.line, ports))
-    table = np.empty((len(currents), layout.present.sum()), complex)
-    table[:, is_current[layout.present]] = currents[:, layout.present[is_current]]
-    table[:, ~is_current[layout.present]] = at_buses
-    return Solved(table[0], table[1:], converged)
+    def __init__(self, dss: Engine, feeder: Feeder, layout: Layout) -> None:
+        self._dss, self._feeder, self._layout = dss, feeder, layout
+        self._earthing = _earthing(feeder.network)
+        self._per_unit = np.append(0, 1 / feeder.network.base_volts)
+        self._recorded = layout.nodes[layout.present & ~layout.following_currents]
+
+    def solve(self, lines: LineArrays, injections: Injections, faults: Faults) -> Solved:
+        feeder, layout, network = self._feeder, self._layout, self._feeder.network
+        feed = read_feed(self._dss, network.nodes, feeder.substation, network.outgoing)
+        meters = current_rows(feeder, layout, lines, feed)
+        grid = self._grid(lines, injections, wanted=1 + np.concatenate([self._recorded, meters.indices]))
+        cuts = Cuts.of(lines, faults, grid.before)
+        volts, drawn, converged = _with_retries(grid, injections, cuts)
+
+        volts, recorded = np.vstack([grid.before[grid.wanted], volts]), len(self._recorded)
+        at_buses, currents = volts[:, :recorded], _row_sums(meters.data * volts[:, recorded:], meters.indptr)
+        ports = cuts.ends.reshape(len(faults), -1) - 1
+        currents[1:] += np.einsum("fp,fpc->fc", drawn, metered(feeder, layout, faults.line, ports))
+        table, is_current = np.empty((len(volts), layout.present.sum()), complex), layout.following_currents
+        table[:, is_current[layout.present]] = currents[:, layout.present[is_current]]
+        table[:, ~is_current[layout.present]] = at_buses
+        return Solved(table[0], table[1:], converged)
+
+    def _grid(self, lines: LineArrays, injections: Injections, wanted: np.ndarray) -> Grid:
+        admittance = sparse.csc_array(
+            self._dss.YMatrix.getYsparse(False), self._feeder.network.admittance.shape
+        )
+        if self._earthing is not None:
+            admittance += self._earthing
+        ends, ports = injections.ends, lines.nodes[0].size
+        at_ports = np.full(ports, self._per_unit[lines.nodes + 1].max())
+        per_unit = np.append(self._per_unit[ends].max(axis=1), at_ports)
+        return Grid(Factors.of(admittance), injections.engine.volts.copy(), ends, per_unit, wanted)
+
+
+def _earthing(network: Network) -> sparse.dia_array | None:
+    """A siemens to ground at each node that no source reaches, where the matrix may be singular."""
+    if network.voltages.all():
+        return None
+    _, island = connected_components(network.admittance != 0, directed=False)
+    return sparse.diags_array(1.0 * ~np.isin(island, island[network.voltages != 0]))
+
+
+def _row_sums(terms: np.ndarray, starts: np.ndarray) -> np.ndarray:
+    """(cases, rows) from the (cases, entries) of a matrix in compressed rows."""
+    sums, filled = np.zeros((len(terms), len(starts) - 1), complex), starts[1:] > starts[:-1]
+    sums[:, filled] = np.add.reduceat(terms, starts[:-1][filled], axis=1)
+    return sums
 
 
 def _with_retries(grid: Grid, injections: Injections, cuts: Cuts) -> Outcome:
     (first, _), *retries = _ATTEMPTS
     outcome = solve_faults(grid, injections, cuts, first)
     for attempt, lock_lost in retries:
-        if len(rows := np.flatnonzero(~outcome.converged)):
-            legs = losing_lock_at(injections.legs, lock_lost) if lock_lost else injections.legs
-            retried = solve_faults(grid, injections._replace(legs=legs), cuts.only(rows), attempt)
-            for column, values in zip(outcome, retried, strict=True):
-                column[rows] = values
+        if outcome.converged.all():
+            break
+        rows = np.flatnonzero(~outcome.converged)
+        legs = losing_lock_at(injections.legs, lock_lost) if lock_lost else injections.legs
+        retried = solve_faults(grid, injections._replace(legs=legs), cuts.only(rows), attempt)
+        for column, values in zip(outcome, retried, strict=True):
+            column[rows] = values
     return outcome
