@@ -53,12 +53,13 @@ def ratios(measurements: Measurements) -> list[Ratio]:
 
     every, substation = np.arange(len(layout.groups)), np.array([_SUBSTATION_CURRENT])
     voltages, meters = _giving(layout, Quantity.VOLTAGE), _giving(layout, Quantity.MAGNITUDE)
+    with_angles = np.setdiff1d(every, meters)
     indications = measurements.indications.reshape(len(measurements), -1, 3)
     indicators = _giving(measurements.layout, Quantity.INDICATION)
     return [
         Ratio(every, _parts(turned / mean_current), whitened=True),
         Ratio(every, _parts(shared, beyond), whitened=True),
-        Ratio(every, _parts(zero_sequence), logarithmic=True),
+        Ratio(with_angles, _parts(zero_sequence[:, with_angles]), logarithmic=True),
         Ratio(voltages, _parts(_differences(shared[:, voltages])), logarithmic=True),
         Ratio(meters, turned[:, meters].real, whitened=True),
         Ratio(indicators, (indications * faulted**2).sum(axis=2, keepdims=True)),

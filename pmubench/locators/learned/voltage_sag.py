@@ -10,6 +10,7 @@ from typing import Self
 
 import numpy as np
 from scipy.linalg import eigh
+from sklearn.neighbors import NearestNeighbors
 
 from pmubench.locators.interface import Predictions, Training
 from pmubench.locators.learned.learner import Count, Learner
@@ -39,8 +40,6 @@ class _Library:
 
     def matches(self, features: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
         """(records, matches) the rows of the closest faults, and each one's mismatch over the closest's."""
-        from sklearn.neighbors import NearestNeighbors
-
         search = NearestNeighbors(n_neighbors=min(count, len(self.sags)), algorithm="brute")
         distances, rows = search.fit(self.sags.astype(float)).kneighbors(features @ self.axes)
         distances = distances.clip(1e-6)
