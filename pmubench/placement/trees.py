@@ -4,10 +4,10 @@ It is scikit-learn's default: 100 full trees on bootstrap samples, split by Gini
 sqrt(columns) columns. A node draws from a key made of its path, so it is the same whatever else grew.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
-from numba.cpython.unsafe.numbers import trailing_zeros
+from numba.extending import intrinsic
 
 from pmubench.compiling import entry, inlined
 
@@ -16,9 +16,8 @@ TREES = 100
 
 class Samples(NamedTuple):
     labels: np.ndarray  # (samples,) from 0
-    order: np.ndarray  # (columns, samples) the samples from the smallest value up
-    rank: np.ndarray  # (columns, samples) each sample's place in that order
-    values: np.ndarray  # (columns, samples) in that order; float32, so round-off cannot make a split
+    values: np.ndarray  # (columns, samples) float32, so round-off cannot make a split
+    rank: np.ndarray  # (columns, samples) each sample's place, from the smallest value up
 
 
 class _TreeArrays(NamedTuple):
@@ -27,6 +26,8 @@ class _TreeArrays(NamedTuple):
     totals: np.ndarray  # (classes,) copies in the node; zero between nodes
     left: np.ndarray  # (classes,) of those, below the threshold; zero between columns
     marks: np.ndarray  # a bit for each rank; zero between columns
+    marked_before: np.ndarray  # for each word of `marks`, the bits set in those before it
+    ranked: np.ndarray  # (samples,) a node's members in the order of one column
     columns: np.ndarray  # (columns,) being shuffled
     stack: np.ndarray  # (nodes, 5) still to grow: members from and to, judged samples from and to, key
     votes: np.ndarray  # (samples, classes)
@@ -37,18 +38,20 @@ def sort_samples(features: np.ndarray, labels: np.ndarray) -> Samples:
     order = np.argsort(columns, axis=1).astype(np.uint32)  # equal values never part, so their order is moot
     rank = np.empty_like(order)
     np.put_along_axis(rank, order, np.arange(len(labels), dtype=np.uint32), axis=1)
-    return Samples(labels.astype(np.uint32), order, rank, np.take_along_axis(columns, order, axis=1))
+    return Samples(labels.astype(np.uint32), columns, rank)
 
 
 def misclassified(samples: Samples, train: np.ndarray, judged: np.ndarray, key: int) -> np.ndarray:
     """(samples,) bool: those of `judged` that the forest of `key`, trained on `train`, gets wrong."""
-    (columns, count), classes = samples.order.shape, int(samples.labels.max()) + 1
+    (columns, count), classes = samples.rank.shape, int(samples.labels.max()) + 1
     arrays = _TreeArrays(
         copies=np.empty(count, np.int64),
         members=np.empty(count, np.uint32),
         totals=np.zeros(classes, np.int64),
         left=np.zeros(classes, np.int64),
         marks=np.zeros(count // 64 + 1, np.int64),
+        marked_before=np.empty(count // 64 + 1, np.int64),
+        ranked=np.empty(count, np.uint32),
         columns=np.empty(columns, np.int64),
         stack=np.empty((len(judged) + 1, 5), np.int64),
         votes=np.zeros((count, classes), np.int8),
@@ -72,45 +75,68 @@ def _below(number: int, limit: int) -> int:
     return ((number >> 31) * limit) >> 32
 
 
+@intrinsic
+def _count_ones(typing: Any, bits: Any) -> Any:
+    return bits(bits), lambda context, builder, signature, arguments: builder.ctpop(arguments[0])
+
+
+@inlined
+def _sort(arrays: _TreeArrays, members: np.ndarray, rank: np.ndarray) -> None:
+    """Fill `arrays.ranked`, without comparing: a member's place is the number of marked ranks below its own."""
+    marks, marked = arrays.marks, 0
+    for member in members:
+        marks[np.uintp(rank[member] >> 6)] |= 1 << (rank[member] & 63)
+    for word in range(len(marks)):
+        arrays.marked_before[word] = marked
+        marked += _count_ones(marks[word])
+    for member in members:
+        at, lower = np.uintp(rank[member] >> 6), (1 << (rank[member] & 63)) - 1
+        arrays.ranked[np.uintp(arrays.marked_before[at] + _count_ones(marks[at] & lower))] = member
+    for word in range(len(marks)):
+        marks[word] = 0
+
+
 @inlined
 def _best_cut(
     samples: Samples, arrays: _TreeArrays, members: np.ndarray, column: int, size: int, squares: int
 ) -> tuple[float, float]:
     """The best cut's purity (0 on a constant column) and threshold. `squares` is of `arrays.totals`."""
-    rank, order, values = samples.rank[column], samples.order[column], samples.values[column]
-    for member in members:  # marking the ranks and reading them back sorts without comparing
-        arrays.marks[rank[member] >> 6] |= 1 << (rank[member] & 63)
-    best, threshold, previous = 0.0, 0.0, np.inf
-    left_size, left_squares, right_squares = 0, 0, squares
-    for word in range(len(arrays.marks)):
-        bits, arrays.marks[word] = arrays.marks[word], 0
-        while bits:
-            place = np.uintp(word * 64 + trailing_zeros(bits))  # type: ignore[call-arg]
-            bits &= bits - 1
-            if values[place] > previous:
-                right_size = size - left_size
-                purity = (left_squares * right_size + right_squares * left_size) / (left_size * right_size)
-                if purity > best:
-                    best, threshold = purity, (previous + values[place]) / 2
-            label, copies, previous = samples.labels[order[place]], arrays.copies[order[place]], values[place]
-            left = arrays.left[label]
-            left_squares += copies * (copies + 2 * left)
-            right_squares += copies * (copies - 2 * (arrays.totals[label] - left))
-            arrays.left[label], left_size = left + copies, left_size + copies
+    _sort(arrays, members, samples.rank[column])
+    values, ranked = samples.values[column], arrays.ranked
+    best, last_left, left_size, left_squares, right_squares = 0.0, 0, 0, 0, squares
+    for place in range(len(members) - 1):
+        label, copies = samples.labels[ranked[place]], arrays.copies[ranked[place]]
+        left = arrays.left[label]
+        left_squares += copies * (copies + 2 * left)
+        right_squares += copies * (copies - 2 * (arrays.totals[label] - left))
+        arrays.left[label], left_size = left + copies, left_size + copies
+        right_size, apart = size - left_size, values[ranked[place]] < values[ranked[place + 1]]
+        purity = apart * (left_squares * right_size + right_squares * left_size) / (left_size * right_size)
+        best, last_left = max(best, purity), place if purity > best else last_left
     for label in range(len(arrays.left)):
         arrays.left[label] = 0
-    return best, threshold
+    return best, (np.float64(values[ranked[last_left]]) + values[ranked[last_left + 1]]) / 2
+
+
+@inlined
+def _commonest(samples: Samples, arrays: _TreeArrays, members: np.ndarray) -> int:
+    """Of equals, the lower class."""
+    commonest = samples.labels[members[0]]
+    for member in members:
+        label = samples.labels[member]
+        if arrays.totals[label] + (label < commonest) > arrays.totals[commonest]:
+            commonest = label
+    return commonest
 
 
 @inlined
 def _split(samples: Samples, arrays: _TreeArrays, members: np.ndarray, key: int) -> tuple[int, float, int]:
-    """A node's column (-1 for a leaf), its threshold, and its commonest class."""
+    """A node's column and threshold, or for a leaf the column -1 and its commonest class."""
+    size, squares = 0, 0
     for member in members:
-        arrays.totals[samples.labels[member]] += arrays.copies[member]
-    size, squares, commonest = 0, 0, 0
-    for label, total in enumerate(arrays.totals):
-        size, squares = size + total, squares + total * total
-        commonest = label if total > arrays.totals[commonest] else commonest
+        label, copies = samples.labels[member], arrays.copies[member]
+        size, squares = size + copies, squares + copies * (copies + 2 * arrays.totals[label])
+        arrays.totals[label] += copies
     columns, chosen, best, threshold = arrays.columns, -1, 0.0, 0.0
     for index in range(len(columns)):
         columns[index] = index
@@ -122,8 +148,9 @@ def _split(samples: Samples, arrays: _TreeArrays, members: np.ndarray, key: int)
         purity, cut = _best_cut(samples, arrays, members, column, size, squares)
         if purity > best:
             chosen, best, threshold = column, purity, cut
-    for label in range(len(arrays.totals)):
-        arrays.totals[label] = 0
+    commonest = _commonest(samples, arrays, members) if chosen < 0 else 0
+    for index in range(len(arrays.totals)):
+        arrays.totals[index] = 0
     return chosen, threshold, commonest
 
 
@@ -134,7 +161,7 @@ def _partition(samples: Samples, members: np.ndarray, column: int, threshold: fl
     for index in range(len(members)):
         member = members[index]
         members[index], members[count] = members[count], member
-        count += samples.values[column, samples.rank[column, member]] <= threshold
+        count += samples.values[column, member] <= threshold
     return count
 
 
