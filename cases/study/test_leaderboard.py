@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 
 import pmubench as pb
+from cases.study import outsiders
 from pmubench.locators import LOCATORS
 from pmubench.placement import METHODS
 from pmubench.study.leaderboard_runs import entries, run_entries
@@ -56,6 +57,15 @@ def test_each_row_is_saved_as_it_finishes_and_later_commands_add_theirs(task, co
     assert saved() == (["feeder-ends", "random"], [("published-fsnr-svm", True)])
     assert task.digest in done.out
     assert task.digest in Path("board/report.md").read_text()
+
+
+def test_a_row_that_fails_later_does_not_take_the_earlier_run_away(task, tmp_path, monkeypatch):
+    planned = entries([task], ["takagi"], ["cases.study.outsiders:ends"])
+    list(run_entries(planned, tmp_path))
+    monkeypatch.setattr(outsiders, "ends", outsiders.raises)
+    list(run_entries(planned, tmp_path))
+    results = pb.read_results(tmp_path / "star-v1.json")
+    assert (len(results.runs), len(results.failures)) == (1, 1)
 
 
 def test_the_file_of_another_task_of_that_name_is_kept(task, star_file, tmp_path):

@@ -35,7 +35,7 @@ def test_the_tutorial_leads_from_an_empty_folder_to_the_leaderboard(task, page, 
 
     net = pb.read_results("locator/results.json").runs[0]
     assert net.locator == "net:Net,width=64"
-    assert net.history[-1]["validation_accuracy"] > 0.4
+    assert net.history[-1]["validation_location"] > 0.4
     assert {run.split for run in pb.read_results("tuning/results.json").runs} == {"validation"}
     report = Path("ranked/report.md").read_text()
     assert all(word in report for word in ("mine:place", "net:Net", "model-based", task.digest))

@@ -30,6 +30,7 @@ COMMANDS = (
     "compare",
     "report",
 )
+_OTHER_MODULES = {"score": "score_predictions"}  # where another part has a module of the command's name
 
 app = typer.Typer(
     add_completion=False,
@@ -39,7 +40,8 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
 for _name in COMMANDS:
-    app.command(_name, cls=RefusingRepeats)(getattr(import_module(f"{__name__}.{_name}"), _name))
+    _module = import_module(f"{__name__}.{_OTHER_MODULES.get(_name, _name)}")
+    app.command(_name, cls=RefusingRepeats)(getattr(_module, _name))
 
 
 def _show_version(asked: bool) -> None:

@@ -45,9 +45,10 @@ def write_npz(path: Path, parts: Sequence[Events]) -> None:
         "seed": parts[0].seed,
         "sensors": parts[0].layout.names,
         "channels": parts[0].layout.channels,
+        **_joined(parts),
     }
     with atomic(path, ARRAY_DATA_SET) as draft, draft.open("wb") as file:
-        np.savez(file, **arrays | _joined(parts))
+        np.savez(file, **arrays)
 
 
 def write_csv(path: Path, parts: Sequence[Events]) -> None:

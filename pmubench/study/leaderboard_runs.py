@@ -105,10 +105,11 @@ def _earlier(task: Task, folder: Path) -> Results | None:
 
 
 def _added(earlier: Results, new: Results) -> Results:
-    """A new row replaces the earlier one of its method and locator."""
-    redone = {(row.method, row.locator) for row in (*new.runs, *new.failures)}
-    runs = [run for run in earlier.runs if (run.method, run.locator) not in redone] + new.runs
-    failures = [row for row in earlier.failures if (row.method, row.locator) not in redone] + new.failures
+    """A new row replaces the earlier one of its method and locator, but a failure never replaces a run."""
+    measured = {(run.method, run.locator) for run in new.runs}
+    tried = measured | {(failure.method, failure.locator) for failure in new.failures}
+    runs = [run for run in earlier.runs if (run.method, run.locator) not in measured] + new.runs
+    failures = [row for row in earlier.failures if (row.method, row.locator) not in tried] + new.failures
     provenance = _of_both(earlier.provenance, new.provenance)
     return new.model_copy(
         update={"provenance": provenance, "runs": runs, "failures": failures, "rankings": rank(runs)}

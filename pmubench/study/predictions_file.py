@@ -57,7 +57,10 @@ def predictions_of(arrays: Arrays, task: Task, part: str, count: int) -> Predict
     lines = task.loaded_feeder.lines
     order = _order(arrays["id"], task, part, count)
     by_fault, by_line = (count,), (count, len(lines))
-    shapes = {"line_probabilities": [by_line], "position": [by_fault, by_line]}
+    shapes: dict[str, list[tuple[int, ...]]] = {
+        "line_probabilities": [by_line],
+        "position": [by_fault, by_line],
+    }
     for name, array in arrays.items():
         if array.shape not in (allowed := shapes.get(name, [by_fault])):
             raise InputError(

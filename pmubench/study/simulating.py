@@ -84,5 +84,5 @@ def contents_digest(events: Events) -> str:
 def _of_arrays(arrays: Sequence[np.ndarray]) -> str:
     found = hashlib.sha256()
     for array in arrays:
-        found.update(np.ascontiguousarray(array))
+        found.update(np.ascontiguousarray(array).data)
     return found.hexdigest()
