@@ -27,7 +27,7 @@ _ALIKE = 1e-4  # scores this close, as at the two ends of a switch, are left to 
 _SAMPLES_A_LINE = 8  # at least, when looking for lines that cannot be told apart
 _COMPARED_LINES = 60  # nearest to each, when looking for them
 _CONFUSED = 0.3  # share of two lines' faults that goes to the other of the two
-_COLUMNS_A_BLOCK = 8
+_SAMPLES_A_BLOCK = 16
 
 
 class Separability(Score):
@@ -38,6 +38,7 @@ class Separability(Score):
     def __init__(self, confusable: Confusable, buses: Sequence[str]) -> None:
         self._rivals = confusable
         self._columns = {bus: column for column, bus in enumerate(buses)}
+        self._latest = set[int](), confusable.base  # columns, and the sum of their terms
 
     def __call__(self, buses: Buses) -> float:
         return float(self._rivals.shares(self._summed(buses))[self._rivals.own].mean())
@@ -49,15 +50,15 @@ class Separability(Score):
         other = ~confusable.own & (shares > NEGLIGIBLE * shares[confusable.own][confusable.sample])
         in_doubt = np.bincount(confusable.sample, other) > 0
         pairs = np.flatnonzero(other | (confusable.own & in_doubt[confusable.sample]))
-        summed, columns = summed[:, pairs], np.array([self._columns[bus] for bus in options])
+        columns = [self._columns[bus] for bus in options]
 
         def correct(block: np.ndarray) -> np.ndarray:
-            return confusable.shares(summed + confusable.terms[:, pairs[:, None], block], pairs)[
-                confusable.own[pairs]
-            ].sum(axis=0)
+            terms = summed[:, block] + confusable.terms[:, block].take(columns, axis=2)
+            return confusable.shares(terms, block)[confusable.own[block]].sum(axis=0)
 
-        blocks = np.split(columns, range(_COLUMNS_A_BLOCK, len(columns), _COLUMNS_A_BLOCK))
-        return (np.concatenate(in_threads(correct, blocks)) + np.sum(~in_doubt)) / len(in_doubt)
+        _, starts = np.unique(confusable.sample[pairs], return_index=True)
+        blocks = np.split(pairs, starts[_SAMPLES_A_BLOCK::_SAMPLES_A_BLOCK])
+        return (np.sum(in_threads(correct, blocks), axis=0) + np.sum(~in_doubt)) / len(in_doubt)
 
     def best(self, kept: Buses, options: Sequence[str], above: float = -np.inf) -> tuple[str, float] | None:
         values = self.values(kept, options)
@@ -66,8 +67,13 @@ class Separability(Score):
         return (options[index], score) if score > above + _ALIKE else None
 
     def _summed(self, buses: Buses) -> np.ndarray:
-        columns = [self._columns[bus] for bus in buses[1:]]
-        return self._rivals.base + self._rivals.terms[:, :, columns].sum(axis=2, keepdims=True)
+        """From the latest sum, since a search changes only a bus or two at a time."""
+        columns, terms = {self._columns[bus] for bus in buses[1:]}, self._rivals.terms
+        held, summed = self._latest
+        added, removed = (terms[:, :, sorted(some)] for some in (columns - held, held - columns))
+        summed = summed + added.sum(axis=2, keepdims=True) - removed.sum(axis=2, keepdims=True)
+        self._latest = columns, summed
+        return summed
 
 
 @chooses_count

@@ -41,7 +41,7 @@ class Prefault:
 
     def _distances(self, context: np.ndarray) -> np.ndarray:
         present, distances = np.isfinite(context), np.zeros(len(context))
-        for pattern in present[:1] if present.all() else np.unique(present, axis=0):
+        for pattern in present[:1] if (present == present[:1]).all() else np.unique(present, axis=0):
             rows, kept = (present == pattern).all(axis=1), np.repeat(pattern, 2)
             if kept.any():
                 centred = (real(context[rows]) - self._mean)[:, kept]
