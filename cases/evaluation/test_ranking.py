@@ -8,7 +8,7 @@ import pytest
 from scipy.stats import binomtest, bootstrap, norm, ttest_rel
 
 import pmubench as pb
-from pmubench.evaluation.ranking import rank, rank_together
+from pmubench.evaluation.ranking import rank
 from pmubench.evaluation.records import Pairing, TaskStamp
 from pmubench.evaluation.statistics import PROCEDURE, Sample, mcnemar
 from pmubench.evaluation.sweeps import sweeps
@@ -198,14 +198,11 @@ def test_runs_that_are_not_alike_are_never_ranked_together(unlike):
     for rival in (run("other", wrong_on(0), **unlike), run("one", wrong_on(0), locator="other", **unlike)):
         runs = [run("one", wrong_on(9)), rival]
         assert [len(it.standings) for it in rank(runs)] == [1, 1]
-        with pytest.raises(pb.InputError, match="same faults"):
-            rank_together(runs)
 
 
-def test_locators_on_other_sensors_are_ranked_only_on_request():
+def test_locators_on_other_sensors_are_no_rivals():
     runs = [run("a", wrong_on(9), locator="x"), run("b", wrong_on(0), locator="y", buses=["elsewhere"])]
     assert rows_of(rank(runs)) == [("methods", ["a"]), ("methods", ["b"])]
-    assert rows_of([rank_together(runs)]) == [("pairs", ["y with b", "x with a"])]
 
 
 def test_each_swept_axis_is_one_figure():

@@ -44,17 +44,26 @@ def score(feeder: Feeder, batches: Iterable[Predictions], faults: Faults) -> Sco
     return ScoredAnswers(**columns, metres=np.where(columns["line"] == UNANSWERED, np.nan, metres))
 
 
+def line_and_type(predictions: Predictions) -> tuple[np.ndarray, np.ndarray]:
+    """(records,) each. Both are UNANSWERED where the locator found no fault, or none that fits."""
+    located = True if predictions.verdicts is None else predictions.verdicts == Verdict.LOCATED
+    return (
+        np.where(located, predictions.line, UNANSWERED),
+        np.where(located, predictions.fault_type.astype(np.int64), UNANSWERED),
+    )
+
+
 def _columns(feeder: Feeder, predictions: Predictions, faults: Faults) -> dict[str, np.ndarray]:
     rows, probabilities = np.arange(len(faults)), predictions.line_probabilities
     verdicts = Verdict.LOCATED if predictions.verdicts is None else predictions.verdicts
-    located = verdicts == Verdict.LOCATED
+    line, fault_type = line_and_type(predictions)
     place = (predictions.ranked == faults.line[:, None]).argmax(axis=1)
     # A line given no chance is in no list, wherever the sort happens to leave it.
-    listed = located & (probabilities[rows, faults.line] > 0)
+    listed = (line != UNANSWERED) & (probabilities[rows, faults.line] > 0)
     patrol = patrol_metres(feeder, predictions, faults)
     return {
-        "line": np.where(located, predictions.line, UNANSWERED),
-        "fault_type": np.where(located, predictions.fault_type.astype(np.int64), UNANSWERED),
+        "line": line,
+        "fault_type": fault_type,
         "likeliest": predictions.line.copy(),  # a view would keep the whole ranking in memory
         "position": predictions.position,
         "probability": np.where(verdicts == Verdict.NO_FAULT, 0, probabilities[rows, predictions.line]),

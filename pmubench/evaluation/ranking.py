@@ -8,7 +8,6 @@ from typing import Any, Literal
 
 import numpy as np
 
-from pmubench.errors import InputError
 from pmubench.evaluation.records import Compared, Evaluation, Ranking, Run, Standing, row_name
 from pmubench.evaluation.statistics import SIGNIFICANCE, Interval, Sample, corrected, t_test
 from pmubench.locators import LOCATORS
@@ -34,14 +33,6 @@ def rank(runs: Iterable[Run]) -> list[Ranking]:
     rankings = [_ranking(it, "methods") for it in of_methods if len(it) > 1 or _keys(it[0]) not in ranked]
     rankings += [_ranking(rivals, "locators") for rivals in contested]
     return sorted(rankings, key=lambda ranking: ranking.over_budget)
-
-
-def rank_together(runs: Iterable[Run]) -> Ranking:
-    """One ranking of runs that met the same faults, whatever their methods and locators."""
-    rows = _rows(runs)
-    if len({(row[0].setting, tuple(map(_faults_met, row))) for row in rows}) != 1:
-        raise InputError("Only runs that met the same faults, at the same budget, can be ranked together.")
-    return _ranking(rows, "pairs")
 
 
 def accuracy_interval(evaluation: Evaluation) -> Interval:

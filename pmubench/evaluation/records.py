@@ -270,15 +270,14 @@ class Standing(Record):
         return _placement_name(self.method, self.buses)
 
 
-# What differs between the rows of a ranking. In "pairs", both the placement and the locator may.
-Compared = Literal["methods", "locators", "pairs"]
+Compared = Literal["methods", "locators"]  # what differs between the rows of a ranking
 
 
 class Ranking(Setting):
     """Methods with one locator, or locators on the same sensors, that met the same faults; the best first."""
 
     compares: Compared = "methods"
-    locator: str | None  # None unless it compares methods
+    locator: str | None  # None where it compares locators
     seeds: list[int]
     faults: int  # over all seeds
     over_budget: bool = False  # these placements exceed their budget, so they are kept from the others
@@ -289,8 +288,8 @@ class Ranking(Setting):
     @property
     def held_fixed(self) -> str:
         """In words, what the rows share besides their setting."""
-        if self.compares != "locators":
-            return f"{self.locator} locator" if self.locator else "each with its own sensors and locator"
+        if self.compares == "methods":
+            return f"{self.locator} locator"
         first = self.standings[0]
         return f"sensors of {first.method}" if first.method else first.placement_name
 
@@ -310,8 +309,6 @@ class Ranking(Setting):
 
 
 def row_name(compares: Compared, row: Run | Standing) -> str:
-    if compares == "pairs":
-        return f"{row.locator} with {row.placement_name}"
     return row.placement_name if compares == "methods" else str(row.locator)
 
 

@@ -2,16 +2,21 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
+import numpy as np
+
+from pmubench.evaluation.answers import line_and_type
 from pmubench.evaluation.metrics import rate
 from pmubench.evaluation.records import UNANSWERED, Split, Stress
 from pmubench.feeder import Feeder
 from pmubench.locators.model import Model
 from pmubench.progress import bar
-from pmubench.simulation import PARTS, Conditions, fault_count
+from pmubench.sensors import Measurements
+from pmubench.simulation import PARTS, Conditions, Events, Faults, fault_count
 from pmubench.study.simulating import cached_events
-from pmubench.study.testing import answers_of
+from pmubench.study.testing import predictions_of
 
 NOISE = (0.0001, 0.0003, 0.001, 0.003, 0.01)
 OHMS = (10, 30, 100, 300)
@@ -31,30 +36,36 @@ class StressCase:
 
 
 def stress_table(model: Model, conditions: Conditions, split: Split) -> list[Stress]:
+    @cache  # the unchanged faults also serve every row that loses a sensor
+    def drawn(changed: Conditions) -> tuple[Events, Measurements | None]:
+        events = cached_events(model.feeder, changed, model.seed, split, model.buses)
+        return events, events.measure(model.buses) if len(events) else None
+
     cases, rows = stress_cases(model.feeder, model.buses, conditions), []
     with bar("Stress table", len(cases)) as advance:
         for case in cases:
-            rows.append(_measured(model, case, split))
+            events, seen = drawn(case.conditions)
+            figures = (
+                {"note": "No fault converged."}
+                if seen is None
+                else _figures(model, case, seen, events.faults)
+            )
+            rows.append(case.heading.model_copy(update=figures | {"unsolved": len(events.unsolved)}))
             advance(1)
     return rows
 
 
-def _measured(model: Model, case: StressCase, split: Split) -> Stress:
-    events = cached_events(model.feeder, case.conditions, model.seed, split, model.buses)
-    row, faults = case.heading.model_copy(update={"unsolved": len(events.unsolved)}), events.faults
-    if not len(events):
-        return row.model_copy(update={"note": "No fault converged."})
+def _figures(model: Model, case: StressCase, seen: Measurements, faults: Faults) -> dict[str, Any]:
     try:
-        seen = events.measure(model.buses)
-        answers, _ = answers_of(model, seen if case.lost is None else seen.without(case.lost), faults)
+        batches = predictions_of(model, seen if case.lost is None else seen.without(case.lost), len(faults))
+        line, fault_type = np.hstack([line_and_type(predictions) for predictions, _ in batches])
     except Exception as error:  # a locator that cannot cope with a row, such as a lost PMU, keeps its others
-        return row.model_copy(update={"note": f"{type(error).__name__}: {error}"})
-    figures = {
-        "location": rate(answers.line == faults.line),
-        "fault_type": rate(answers.fault_type == faults.fault_type),
-        "unanswered": int((answers.line == UNANSWERED).sum()),
+        return {"note": f"{type(error).__name__}: {error}"}
+    return {
+        "location": rate(line == faults.line),
+        "fault_type": rate(fault_type == faults.fault_type),
+        "unanswered": int((line == UNANSWERED).sum()),
     }
-    return row.model_copy(update=figures)
 
 
 def stress_cases(feeder: Feeder, sensors: Sequence[str], conditions: Conditions) -> list[StressCase]:

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import nullcontext
+from math import ceil
 from typing import Any
 
 from pmubench.evaluation import metrics
@@ -64,19 +65,26 @@ def evaluation_of(scored: Events, sensors: Sequence[str], answers: ScoredAnswers
 
 
 def answers_of(model: Model, seen: Measurements | Reports, faults: Faults) -> tuple[ScoredAnswers, float]:
-    """The locator is shown the measurements alone, a batch at a time. Also gives the seconds that it took."""
-    lines, seconds = len(model.feeder.lines), []
-    size = min(_BATCH_ENTRIES // lines + 1, _BATCH_RECORDS)
-    starts = range(0, len(faults), size)
+    """The locator's answers beside the truth, and the seconds that it took."""
+    seconds = []
 
     def batches() -> Iterator[Predictions]:
-        shown = bar(f"Locating {len(faults):,} faults", len(starts))
-        with shown if len(starts) > 1 else nullcontext(lambda amount: None) as advance:
-            for batch in seen.batches(size):
-                began = time.perf_counter()
-                predictions = checked_predictions(model.locator, batch, lines)
-                seconds.append(time.perf_counter() - began)
-                yield predictions
-                advance(1)
+        for predictions, took in predictions_of(model, seen, len(faults)):
+            seconds.append(took)
+            yield predictions
 
     return score(model.feeder, batches(), faults), sum(seconds)
+
+
+def predictions_of(
+    model: Model, seen: Measurements | Reports, count: int
+) -> Iterator[tuple[Predictions, float]]:
+    """The locator is shown the `count` records a batch at a time. Each batch comes with its seconds."""
+    lines = len(model.feeder.lines)
+    size = min(_BATCH_ENTRIES // lines + 1, _BATCH_RECORDS)
+    shown = bar(f"Locating {count:,} faults", ceil(count / size))
+    with shown if count > size else nullcontext(lambda amount: None) as advance:
+        for batch in seen.batches(size):
+            began = time.perf_counter()
+            yield checked_predictions(model.locator, batch, lines), time.perf_counter() - began
+            advance(1)
