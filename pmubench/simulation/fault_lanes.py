@@ -14,15 +14,16 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import types
+from numba import extending, types
 from numba.core import cgutils
-from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numba.extending import lower_builtin, models, register_model, type_callable
 
 from pmubench.compiling import compiled
 
 LANES = 8
 
 Lanes = Any  # in a kernel's annotations
+intrinsic: Any = extending.intrinsic  # whose own annotations count an argument that no caller gives
 
 _BYTES = 8 * LANES
 _VECTOR = ir.VectorType(ir.DoubleType(), LANES)
