@@ -2,14 +2,16 @@
 
 import json
 import re
+import shutil
 from pathlib import Path
 from statistics import fmean
 
 import pytest
 
 import pmubench as pb
+from cases.report.reading import overruns
 from pmubench.papers import CLAIMS
-from pmubench.report import write_report
+from pmubench.report import write_pages
 from pmubench.report.timings import from_pytest_benchmark
 
 ROOT = Path(__file__).parents[1]
@@ -23,15 +25,32 @@ def headline(start):
     return [cell.strip() for cell in row.split("|")[2:-1]]
 
 
-def test_the_reports_are_what_their_results_files_give(tmp_path):
-    write_report(sorted(REPORTS.glob("[a-z]*.json")), tmp_path)
-    assert (tmp_path / "report.md").read_text() == (REPORTS / "report.md").read_text()
-    # The page holds its figures, which differ with matplotlib's version.
-    made, published = (
-        re.sub(r"<svg.*?</svg>", "", (folder / "report.html").read_text(), flags=re.DOTALL)
-        for folder in (tmp_path, REPORTS)
+@pytest.fixture(scope="module")
+def remade(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("published") / "reports"
+    shutil.copytree(
+        REPORTS, folder, ignore=shutil.ignore_patterns(".*", "*.md", "*.html", "figures", "tables")
     )
-    assert made == published
+    write_pages([*sorted(folder.glob("[a-z]*.json")), *sorted(folder.glob("leaderboard/*.json"))], folder)
+    return folder
+
+
+def texts(folder):
+    """Without the pictures, which differ with matplotlib's version."""
+    files = (path for pattern in ("*.md", "*.html", "figures/*", "tables/*") for path in folder.glob(pattern))
+    return {
+        path.relative_to(folder): re.sub(r"<svg.*?</svg>", "", path.read_text("utf-8"), flags=re.DOTALL)
+        for path in files
+    }
+
+
+def test_the_folder_holds_the_pages_that_its_results_files_give_and_nothing_else(remade):
+    assert texts(REPORTS) == texts(remade)
+
+
+@pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")
+def test_latex_typesets_every_published_table_within_the_page(tmp_path):
+    assert not overruns([path.read_text("utf-8") for path in REPORTS.glob("tables/*.tex")], tmp_path)
 
 
 def runs_of(file, feeder, method):

@@ -6,9 +6,9 @@ import numpy as np
 
 from pmubench.evaluation.metrics import classification, rate
 from pmubench.evaluation.ranking import rank
-from pmubench.evaluation.records import CrewMetrics, Pairing, Run, Stress
+from pmubench.evaluation.records import CrewMetrics, Pairing, RelayMetrics, Run, Stress, TaskStamp
 from pmubench.placement.outcome import Placement, Step
-from pmubench.simulation import Conditions
+from pmubench.simulation import Conditions, load_conditions
 from pmubench.study.results import Drawing, DrawnLine, Provenance, Results
 
 PROVENANCE = Provenance(
@@ -32,7 +32,7 @@ def drawing(buses=("s", "a", "b", "c", "d", "e"), lines=None, coordinates=None, 
     )
 
 
-def run(feeder, method="good", accuracy=0.95, *, buses=None, seed=0, faults=1000, detailed=False, **names):
+def run(feeder, /, method="good", accuracy=0.95, *, buses=None, seed=0, faults=1000, detailed=False, **names):
     """Exactly `accuracy` of the faults are right; the others are put on a nearby line."""
     buses = list(buses or [feeder.substation, *feeder.buses[-2:]])
     rng, count = np.random.default_rng(seed), len(feeder.lines)
@@ -73,7 +73,7 @@ def run(feeder, method="good", accuracy=0.95, *, buses=None, seed=0, faults=1000
         unsolved={"test": 0},
         seconds={},
         pairing=Pairing.of(
-            f"{feeder.digest} {seed}",
+            f"{feeder.digest} {seed} {names.get('split', 'test')}",
             correct,
             correct,
             point_faults=[faults],
@@ -82,6 +82,44 @@ def run(feeder, method="good", accuracy=0.95, *, buses=None, seed=0, faults=1000
         placement=placed,
         **details,
     )
+
+
+def with_patrol(run, metres, relay_metres=None):
+    """The tenths of the faults lie 10% either side of the mean."""
+    update = {
+        "crew": run.crew.model_copy(update={"patrol_mean_metres": metres, "patrol_p90_metres": 2 * metres}),
+        "pairing": run.pairing.model_copy(
+            update={"batches": {"patrol_mean_metres": [0.9 * metres, 1.1 * metres] * 5}}
+        ),
+    }
+    if relay_metres:
+        update["relay"] = RelayMetrics(
+            location=_share(0.4),
+            patrol_mean_metres=relay_metres,
+            patrol_p90_metres=None,
+            patrol_interval=None,
+        )
+    return run.model_copy(update=update)
+
+
+def task_results(feeder, conditions, locators, methods=(), name="toy", **rest):
+    """As the leaderboard's files are. `locators` gives each one's accuracy, and `methods` each one's two."""
+    task = TaskStamp(name=f"{name}-{conditions}-v1", digest=f"d{len(conditions)}9e57")
+    entries = [(None, locator, accuracy, None) for locator, accuracy in locators.items()]
+    for number, (method, accuracies) in enumerate(dict(methods).items(), 1):
+        buses = [feeder.substation, *feeder.buses[number : number + 2]]
+        entries += [
+            (method, *judged, buses) for judged in zip(("model-based", "mlp"), accuracies, strict=True)
+        ]
+    names = {"feeder": name, "conditions": conditions, "task": task, "budget": 3}
+    runs = [
+        with_patrol(
+            run(feeder, method, accuracy, buses=buses, locator=locator, **names), 1000 * (1 - accuracy), 900
+        )
+        for method, locator, accuracy, buses in entries
+    ]
+    timed = [it.model_copy(update={"seconds": {"train": 90 * it.location.accuracy}}) for it in runs]
+    return results(feeder, timed, load_conditions(conditions), **rest)
 
 
 def results(feeder, runs, conditions=None, **rest):

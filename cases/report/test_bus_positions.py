@@ -54,7 +54,7 @@ def test_no_two_lines_of_a_radial_feeder_cross(choices):
 def test_any_topology_can_be_drawn(pairs):
     drawing = joining(pairs)
     assert set(positions(drawing, ["0"])) == {str(bus) for pair in pairs for bus in pair}
-    chart = FeederMap(drawing, ["0"], [None] * len(pairs), [])
+    chart = FeederMap(drawing, ["0"], [], [(0, 0)] * len(pairs))
     assert b">no test fault<" in picture(Figure("map", "Map", chart), "svg")
 
 

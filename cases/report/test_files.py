@@ -4,7 +4,6 @@ import csv
 import json
 import os
 import re
-import shutil
 import subprocess
 import sys
 from dataclasses import replace
@@ -13,7 +12,11 @@ from pathlib import Path
 import pytest
 
 from cases.report import made_up
-from pmubench.cli import main
+from cases.report.reading import (
+    TOY,
+    contents,
+    report,
+)
 from pmubench.report import write_report
 from pmubench.report.bus_positions import sensor_positions
 from pmubench.report.document import Table
@@ -21,20 +24,7 @@ from pmubench.report.folder import write_files
 from pmubench.report.tables import as_latex
 from pmubench.study.results import write_results
 
-TOY = made_up.drawing()
 RESULTS = made_up.results(TOY, [made_up.run(TOY, "good", 0.95), made_up.run(TOY, "poor", 0.8)])
-
-
-def contents(folder):
-    return {
-        path.relative_to(folder).as_posix(): path.read_bytes() for path in folder.rglob("*") if path.is_file()
-    }
-
-
-def report(*arguments):
-    with pytest.raises(SystemExit) as stopped:
-        main(["report", *map(str, arguments)])
-    return stopped.value.code
 
 
 def report_in_new_process(results, out, **environment):
@@ -78,21 +68,6 @@ def test_the_page_loads_nothing_links_every_table_and_figure_and_no_id_is_repeat
     assert linked >= {name for name in contents(tmp_path) if name.endswith((".tex", ".svg"))}
     assert len(set(ids)) == len(ids)
     assert not re.search("<script|<link|@import| src=", html)
-
-
-@pytest.mark.full
-@pytest.mark.skipif(not all(map(shutil.which, ("chromium", "pdftotext"))), reason="needs chromium, pdftotext")
-def test_printing_gives_what_is_folded(tmp_path):
-    write_report(RESULTS, tmp_path)
-    browser = ["chromium", "--headless", "--no-sandbox", "--disable-background-networking"]
-    page = [
-        f"--user-data-dir={tmp_path}/profile",
-        "--print-to-pdf=printed.pdf",
-        (tmp_path / "report.html").as_uri(),
-    ]
-    subprocess.run([*browser, *page], cwd=tmp_path, check=True, capture_output=True, timeout=120)
-    text = subprocess.check_output(["pdftotext", "printed.pdf", "-"], cwd=tmp_path, text=True)
-    assert "How far a crew is sent from the fault" in text
 
 
 def test_another_process_writes_the_same_bytes_and_a_repeat_loads_nothing_heavy(results, tmp_path):
@@ -169,7 +144,7 @@ def test_a_few_long_rows_may_break_across_latex_pages():
 def test_a_file_from_which_a_run_was_taken_out_is_ranked_afresh(tmp_path):
     write_results(RESULTS.model_copy(update={"runs": RESULTS.runs[1:]}), tmp_path / "results.json")
     write_report(tmp_path / "results.json", tmp_path)
-    assert "With the buses that poor chose" in (tmp_path / "report.md").read_text(encoding="utf-8")
+    assert "Buses by poor" in (tmp_path / "report.md").read_text(encoding="utf-8")
 
 
 class TestTheUsersFiles:

@@ -3,10 +3,12 @@
 import numpy as np
 
 from cases.report import made_up
+from cases.report.reading import (
+    as_markdown,
+)
 from pmubench.papers.pso_svm.table_2 import FEATURES
 from pmubench.report import write_report
 from pmubench.report.content import compose
-from pmubench.report.markdown import markdown
 from pmubench.report.sources import ResultsFile
 from pmubench.study.reflectometry_results import Reflectometry
 from pmubench.study.results import Results
@@ -50,9 +52,9 @@ def test_table_3_has_the_papers_rows_beside_each_seeds(tmp_path):
 
 
 def test_the_papers_figures_are_not_shown_for_another_feeder():
-    assert "97.15" not in markdown(compose([ResultsFile("a", results(0, paper_feeder=False))]))
+    assert "97.15" not in as_markdown(compose([ResultsFile("a", results(0, paper_feeder=False))]))
 
 
 def test_a_seed_that_two_files_share_counts_once():
-    text = markdown(compose([ResultsFile("a", results(0, 1)), ResultsFile("b", results(1, 2))]))
+    text = as_markdown(compose([ResultsFile("a", results(0, 1)), ResultsFile("b", results(1, 2))]))
     assert "Over 3 runs, PSO-SVM ranges from 96.00 to 98.00%" in text

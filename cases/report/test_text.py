@@ -3,7 +3,6 @@
 import csv
 import re
 import shutil
-import subprocess
 from dataclasses import replace
 from html.parser import HTMLParser
 from pathlib import Path
@@ -15,10 +14,10 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
 from cases.report import made_up
+from cases.report.reading import as_markdown, overruns
 from pmubench.evaluation.records import Failure
 from pmubench.report import write_report
 from pmubench.report.document import Document, Table
-from pmubench.report.markdown import markdown
 from pmubench.report.plain_text import plain_text
 from pmubench.report.tables import as_csv, as_latex, latex_text
 
@@ -50,7 +49,9 @@ def folder(tmp_path_factory):
     ]
     failure = Failure(**names, method="=1+1", seed=1, message="<script>\n\n# two\x1b | lines")
     out = tmp_path_factory.mktemp("names") / "out"
-    write_report(made_up.results(feeder, runs, failures=[failure]), out)
+    provenance = made_up.PROVENANCE.model_copy(update={"command": "pmubench run `<b>` ``*x*\n\\end"})
+    results = made_up.results(feeder, runs, failures=[failure])
+    write_report(results.model_copy(update={"provenance": provenance}), out)
     return out
 
 
@@ -108,14 +109,16 @@ def test_latex_typesets_every_table_within_the_page(folder, tmp_path):
         "does not hold",
         "the recipe and input",
     )
+    wide = (
+        "mine:a_method_with_a_long_name,first_option=1000,second_option=0.0001",
+        *["93.47 to 96.35%"] * 11,
+    )
     tall = [as_latex(Table(f"t{rows}", "T", ("Heading",) * 6, (row,) * rows)) for rows in (9, 25, 80)]
-    inputs = r"\clearpage ".join([*tall, *(path.read_text("utf-8") for path in folder.glob("tables/*.tex"))])
-    start = r"\documentclass{article}\usepackage{booktabs,longtable,graphicx}\begin{document}"
-    (tmp_path / "paper.tex").write_text(start + inputs + r"\end{document}", "utf-8")
-    command = ["pdflatex", "-halt-on-error", "-interaction=nonstopmode", "paper.tex"]
-    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
-    assert done.returncode == 0, done.stdout
-    assert not re.search(r"Float too large|Overfull .*in alignment", done.stdout)
+    tall += [
+        as_latex(Table(f"w{rows}", "T", ("Patrol, 90th percentile (m)",) * 12, (wide,) * rows))
+        for rows in (5, 60)
+    ]
+    assert not overruns([*tall, *(path.read_text("utf-8") for path in folder.glob("tables/*.tex"))], tmp_path)
 
 
 @pytest.mark.parametrize(
@@ -177,16 +180,17 @@ def test_markdown_shows_any_text_as_it_is(text):
     document.paragraph("x", lead=text)
     document.bullets([text])
     document.table("t", "t", [{text: text}])
-    page = Parsed(GITHUB.render(markdown(document)))
+    page = Parsed(GITHUB.render(as_markdown(document)))
     shown = [line for line in page.text.splitlines() if line]
-    assert shown == ["t", text, text, f"{text} x", text, "t. CSV, LaTeX", text, text]
-    assert GITHUB.render(markdown(document)).count("<a ") == 2
+    assert shown == ["t", text, text, f"{text} x", text, "t.", text, text, "CSV."]
+    assert GITHUB.render(as_markdown(document)).count("<a ") == 1
     assert page.tags - {"span"} == {
         "a",
         "h1",
         "h2",
         "p",
         "strong",
+        "sub",
         "ul",
         "li",
         "table",

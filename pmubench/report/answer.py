@@ -1,118 +1,66 @@
-"""The top of a report: the best placement, how well it does, where it fails, and under which conditions."""
+"""The top of a report: the best sensors, how well they do, where they fail, and under which conditions."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
-from pmubench.report.best_placement import add_map, line_name
-from pmubench.report.described_conditions import described
+from pmubench.report.described_conditions import in_brief
 from pmubench.report.document import Document
-from pmubench.report.ranked_runs import RankedRuns, leading
-from pmubench.report.wording import and_list, counted, fixed, interval, percent, points
-from pmubench.simulation import Conditions
+from pmubench.report.ranked_runs import RankedRuns, leading, origin_of, task_columns, whose_locator
+from pmubench.report.run_map import add_map, missed_most, mostly_missed
+from pmubench.report.wording import (
+    and_list,
+    counted,
+    fixed,
+    interval,
+    length,
+    line_name,
+    percent,
+    points,
+    times_less,
+)
 
 _LONGEST_LIST_IN_BOLD = 80  # characters
-_WORST_LINES = 3
+_MOST_SENSORS_NAMED = 20
+_MOST_LINES_NAMED = 8
+_MOST_TIES_NAMED = 5
 _WIDE_TIE = 0.02  # a tie across a larger gap comes from too few seeds or faults, and not from likeness
 _REDUCED = "This is a reduced run, with fewer faults or epochs than the FSNR paper has."
+_VALIDATION = "These figures are for tuning. Publish those of the test faults."
 
 
-def add_answer(
-    document: Document, rankings: Sequence[RankedRuns], conditions: Mapping[str, Conditions]
-) -> None:
+def add_answer(document: Document, rankings: Sequence[RankedRuns]) -> None:
     """For each feeder, from the first of its rankings."""
-    answers = leading(rankings, lambda ranking: ranking.feeder)
-    for ranked in answers:
-        _add_best_placement(document, ranked)
-        _add_worst_lines(document, ranked)
-        add_map(document, ranked)
-    used = (name for it in rankings for name in (it.ranking.conditions, it.ranking.trained_under))
-    for name in dict.fromkeys(used):
-        if name and name in conditions:
-            document.paragraph(described(conditions[name]), f"Under {name} conditions:")
-    if rankings:
-        document.paragraph("All accuracies come from simulated faults, none from field recordings.")
-    over_budget = (method for ranked in rankings if ranked.ranking.over_budget for method in ranked.runs)
+    for ranked in leading(rankings, lambda run: run.feeder):
+        with document.panel():
+            _add_sensors(document, ranked)
+            _add_patrol(document, ranked)
+            _add_accuracy(document, ranked)
+            _add_gain_over_the_relay(document, ranked)
+            add_map(document, ranked)
+            _add_worst_lines(document, ranked)
+            _add_conditions(document, ranked)
+            _add_method_and_locator(document, ranked)
+    over_budget = (
+        run.placement_name for it in rankings if it.ranking.over_budget for run in it.at_first_seed
+    )
     if methods := and_list(dict.fromkeys(over_budget)):
         document.paragraph(f"{methods}. Such a placement is shown apart, below the ranking.", "Over budget:")
-    comparisons = leading(rankings, lambda ranking: (ranking.setting, ranking.held_fixed))
-    if len(comparisons) > len(answers):
-        _add_summary(document, comparisons)
 
 
-def _add_best_placement(document: Document, ranked: RankedRuns) -> None:
-    buses = ranked.best.buses
-    lead, listed = f"{ranked.ranking.feeder}: {counted(len(buses), ranked.sensor_noun)}", and_list(buses)
+def _add_sensors(document: Document, ranked: RankedRuns) -> None:
+    buses, runs = ranked.best.buses, ranked.runs[ranked.name(ranked.best)]
+    lead = f"{ranked.ranking.feeder}: {counted(len(buses), ranked.sensor_noun)}"
+    listed = and_list(buses, _MOST_SENSORS_NAMED)
     if len(listed) <= _LONGEST_LIST_IN_BOLD:
-        lead, where = f"{lead}, at {listed}.", ""
+        lead, sentences = f"{lead}, at {listed}.", []
     else:
-        lead, where = f"{lead}.", f"They are at {listed}."
-    sentences = (
-        where,
-        _seeds(ranked),
-        _accuracy(ranked),
-        _patrol(ranked),
-        _against_the_others(ranked),
-        _target(ranked),
-        _REDUCED if ranked.reduced else "",
-        ranked.whose_locator,
-    )
-    document.paragraph(" ".join(filter(None, sentences)), lead)
-
-
-def _seeds(ranked: RankedRuns) -> str:
-    runs = next(iter(ranked.runs.values()))
-    if len(runs) == 1:
-        return ""
-    if all(set(run.buses) == set(runs[0].buses) for run in runs):
-        return f"All {len(runs)} seeds chose these buses."
-    return f"The buses are seed {runs[0].seed}'s; the accuracy pools {len(runs)} seeds, whose buses differ."
-
-
-def _accuracy(ranked: RankedRuns) -> str:
-    ranking, first = ranked.ranking, ranked.ranking.standings[0]
-    return (
-        f"With the buses that {first.method} chose, the {ranking.locator} locator names the right line for "
-        f"{percent(first.accuracy)} of {ranking.faults:,} held-out faults (95% interval "
-        f"{interval(first.interval)}) under {ranking.conditions_in_words}."
-    )
-
-
-def _patrol(ranked: RankedRuns) -> str:
-    first = ranked.ranking.standings[0]
-    if first.patrol_mean_metres is None:
-        return ""
-    return (
-        f"A crew patrols {fixed(first.patrol_mean_metres)} m of line on average before it reaches the fault, "
-        f"and at most {fixed(first.patrol_p90_metres)} m for nine faults in ten."
-    )
-
-
-def _against_the_others(ranked: RankedRuns) -> str:
-    first, *others = ranked.ranking.standings
-    if not others:
-        return "No other method was compared."
-    unequal, sensors = any(other.pmus != first.pmus for other in others), f"{ranked.sensor_noun}s"
-    caveat = f" The methods do not all use the same number of {sensors}." if unequal else ""
-    if first.ties:
-        tied = [other for other in others if other.method in first.ties]
-        leanest, last = min(tied, key=lambda other: other.pmus), tied[-1]
-        gap = (
-            f", although {last.method} is {points(last.behind)} points behind"
-            if last.behind > _WIDE_TIE
-            else ""
+        lead, sentences = f"{lead}.", [f"They are at {listed}."]
+    if any(set(run.buses) != set(buses) for run in runs):
+        sentences.append(
+            f"They are seed {runs[0].seed}'s; the figures pool {len(runs)} seeds, whose buses differ."
         )
-        if leanest.pmus < first.pmus:
-            whose = "" if leanest.stability in (None, 1) else f" at seed {ranked.best.seed}"
-            caveat = (
-                f" {leanest.method} needs only {leanest.pmus:.3g} {sensors} for its "
-                f"{percent(leanest.accuracy)}: {and_list(leanest.buses)}{whose}."
-            )
-        return f"It ties with {and_list(first.ties, 5)}: a paired test cannot tell them apart{gap}.{caveat}"
-    low, high = others[0].behind_interval
-    whom = f"the next method, {others[0].method}," if len(others) > 1 else others[0].method
-    return (
-        f"It beats {whom} by {points(others[0].behind)} points "
-        f"(paired 95% interval {points(low)} to {points(high)}, widened for picking the best).{caveat}"
-    )
+    elif len(runs) > 1 and ranked.best.method:
+        sentences.append(f"All {len(runs)} seeds chose these buses.")
+    document.paragraph(" ".join([*sentences, _target(ranked)]).strip(), lead)
 
 
 def _target(ranked: RankedRuns) -> str:
@@ -125,44 +73,126 @@ def _target(ranked: RankedRuns) -> str:
     return f"The target of {goal} is not reachable; {pmus} came nearest."
 
 
-def _add_worst_lines(document: Document, ranked: RankedRuns) -> None:
-    """Those that lose the most faults, and not the lowest shares, which belong to lines with few faults."""
-    if ranked.drawing is None:
+def _add_patrol(document: Document, ranked: RankedRuns) -> None:
+    first = ranked.first
+    if first.patrol_mean_metres is None:
         return
-    right, total = ranked.best.location.confusion.by_class()
-    missed = total - right
-    worst = [
-        f"{line_name(ranked.drawing.lines[label])}, {missed[label]:,} of {total[label]:,}"
-        for label in (-missed).argsort(kind="stable")[:_WORST_LINES]
-        if missed[label]
-    ]
-    if worst:
-        document.paragraph(
-            "; ".join(worst) + ".", f"Lines with the most missed faults, at seed {ranked.best.seed}:"
-        )
+    ends = (
+        f"(95% interval {' to '.join(map(fixed, first.patrol_interval))} m), "
+        if first.patrol_interval
+        else ""
+    )
+    figures = f"{ends}and at most {fixed(first.patrol_p90_metres)} m for nine faults in ten."
+    text = " ".join([figures, *document.explanations(["Mean patrol"])])
+    document.paragraph(text, f"Patrol: {fixed(first.patrol_mean_metres)} m on average")
 
 
-def _add_summary(document: Document, comparisons: Sequence[RankedRuns]) -> None:
+def _add_accuracy(document: Document, ranked: RankedRuns) -> None:
+    ranking, first = ranked.ranking, ranked.first
+    figures = f"(95% interval {interval(first.interval)}) of {ranking.faults:,} {ranking.faults_in_words}."
+    warning = [_VALIDATION] if ranking.split == "validation" else []
+    text = " ".join([figures, *document.explanations(["Right line"]), *warning])
+    document.paragraph(text, f"Right line: {percent(first.accuracy)}")
+
+
+def _add_gain_over_the_relay(document: Document, ranked: RankedRuns) -> None:
+    if not (relay := ranked.relay):
+        return
+    accuracy, patrol = relay
+    text = f"Alone, by Takagi's method, it names the right line for {percent(accuracy)} of the same faults"
+    gain = f"{points(ranked.first.accuracy - accuracy)} points of line accuracy"
+    if patrol and ranked.first.patrol_mean_metres:
+        text += f", and a crew patrols {length(patrol)}"
+        gain = times_less(ranked.first.patrol_mean_metres, patrol, "patrol")
+    document.paragraph(f"{text}.", f"Against the substation's relay: {gain}.")
+
+
+def _add_worst_lines(document: Document, ranked: RankedRuns) -> None:
+    run, drawing = ranked.best, ranked.drawing
+    if drawing is None or not (worst := missed_most(run)):
+        return
+    right, total = run.location.confusion.by_class()
+    named = (f"{line_name(drawing.lines[it])}, {total[it] - right[it]:,} of {total[it]:,}" for it in worst)
+    text = f"the most faults are missed on {'; '.join(named)}."
+    if others := [drawing.lines[label].name for label in mostly_missed(run) if label not in worst]:
+        text += f" Over half are missed on {and_list(others, _MOST_LINES_NAMED)}."
+    seed = f", at seed {run.seed}" if len(ranked.ranking.seeds) > 1 else ""
+    document.paragraph(text, f"Worst stretches{seed}:")
+
+
+def _add_conditions(document: Document, ranked: RankedRuns) -> None:
+    ranking = ranked.ranking
+    sentences = (
+        in_brief(ranked.conditions) if ranked.conditions else "Simulated faults.",
+        f"The task is {ranking.task.name}, with digest {ranking.task.digest}." if ranking.task else "",
+        f"The locator had {ranking.training_size:,} training faults." if ranking.training_size else "",
+        _REDUCED if ranked.is_reduced(ranked.best) else "",
+    )
+    document.paragraph(" ".join(filter(None, sentences)), f"Under {ranking.conditions_in_words}:")
+
+
+def _add_method_and_locator(document: Document, ranked: RankedRuns) -> None:
+    run = ranked.best
+    chosen = f"Buses by {run.method}" if run.method else "Fixed sensors"
+    explained = document.explanations(filter(None, (run.method, run.locator)))
+    subject = (
+        f"The {ranked.row_noun} {ranked.name(run)}"
+        if run.method or ranked.row_noun == "locator"
+        else "This set"
+    )
+    sentences = (*explained, whose_locator([run]), against_the_others(ranked, subject))
+    document.paragraph(" ".join(filter(None, sentences)), f"{chosen}, faults located by {run.locator}.")
+
+
+def against_the_others(ranked: RankedRuns, subject: str) -> str:
+    """`subject` names the first row."""
+    first, *others = ranked.ranking.standings
+    if not others:
+        return ""
+    name, sensors = ranked.name, f"{ranked.sensor_noun}s"
+    unequal = any(other.pmus != first.pmus for other in others)
+    caveat = f" The methods do not all use the same number of {sensors}." if unequal else ""
+    if first.ties:
+        tied = [other for other in others if name(other) in first.ties]
+        leanest, last = min(tied, key=lambda other: other.pmus), tied[-1]
+        gap = f", although {name(last)} is {points(last.behind)} points behind" * (last.behind > _WIDE_TIE)
+        if leanest.pmus < first.pmus:
+            whose = "" if leanest.stability in (None, 1) else f" at seed {ranked.best.seed}"
+            caveat = (
+                f" {name(leanest)} needs only {leanest.pmus:.3g} {sensors} for its "
+                f"{percent(leanest.accuracy)}: {and_list(leanest.buses)}{whose}."
+            )
+        rivals = and_list(first.ties, _MOST_TIES_NAMED)
+        return f"{subject} ties with {rivals}: a paired test cannot tell them apart{gap}.{caveat}"
+    low, high = others[0].behind_interval
+    whom = f"the next, {name(others[0])}," if len(others) > 1 else name(others[0])
+    return (
+        f"{subject} beats {whom} by {points(others[0].behind)} points of line accuracy "
+        f"(paired 95% interval {points(low)} to {points(high)}).{caveat}"
+    )
+
+
+def add_summary(document: Document, comparisons: Sequence[RankedRuns]) -> None:
     rows = []
     for ranked in comparisons:
-        ranking, first = ranked.ranking, ranked.ranking.standings[0]
-        rows.append(
-            {
-                "Feeder": ranking.feeder,
-                "Conditions": ranking.conditions,
-                "Trained under": ranking.trained_under,
-                "Locator": ranking.locator,
-                "Seeds": and_list(ranking.seeds),
-                "Method": first.method,
-                "Sensors": f"{first.pmus:.3g}",
-                "Right line": percent(first.accuracy),
-                "95% interval": interval(first.interval),
-                "Patrol, mean (m)": fixed(first.patrol_mean_metres),
-                "Patrol, 90th percentile (m)": fixed(first.patrol_p90_metres),
-                "Methods tied with it": len(first.ties) or None,
-                "Run": "reduced" if ranked.reduced else None,
-            }
-        )
-    whose = max(ranked.whose_locator for ranked in comparisons)
+        ranking, first = ranked.ranking, ranked.first
+        row = {
+            "Feeder": ranking.feeder,
+            "Conditions": ranking.conditions,
+            "Trained under": ranking.trained_under,
+            "Locator": ranked.best.locator,
+            "Method": first.method or "fixed sensors",
+            "Sensors": f"{first.pmus:.3g}",
+            "Right line": percent(first.accuracy),
+            "95% interval": interval(first.interval),
+            "Patrol, mean (m)": fixed(first.patrol_mean_metres),
+            "Tied with it": len(first.ties) or None,
+            "Seeds": and_list(ranking.seeds),
+            "Training faults": ranking.training_size,
+            "Run": "reduced" if ranked.is_reduced(ranked.best) else None,
+        }
+        rows.append(row | task_columns(ranking))
+    whose = whose_locator(ranked.best for ranked in comparisons)
+    document.origin = origin_of(comparisons)
     note = f"Measured. For cnn: {whose}" if whose else "Measured."
-    document.table("summary", "The best method of each comparison", rows, note)
+    document.table("summary", "The best of each comparison", rows, note)

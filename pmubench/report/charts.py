@@ -1,10 +1,17 @@
-"""What each figure shows, as plain data. Equal charts give equal pictures, so pictures can be cached."""
+"""What each figure shows, as plain data. Equal charts give equal pictures, so pictures can be cached.
+
+A chart's `data` are the rows of its CSV file.
+"""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from itertools import repeat, zip_longest
+from typing import Any
 
 from pmubench.study.results import Drawing
+
+ChartData = list[dict[str, Any]]
 
 MOST_SERIES = 7  # one for each colour that colour-blind readers can tell apart
 MOST_CLASSES = 40  # of a confusion matrix whose labels and counts can still be read
@@ -28,6 +35,14 @@ class Curves:
     y_is_share: bool = True
     x_is_log_share: bool = False
     marks: Sequence[tuple[float, str]] = ()  # vertical lines, each with its name
+    levels: Sequence[tuple[float, str]] = ()  # and horizontal ones
+
+    def data(self) -> ChartData:
+        return [
+            {"curve": series.name, self.x_label: x, self.y_label: y}
+            for series in self.series
+            for x, y in zip(series.x, series.y, strict=True)
+        ]
 
 
 @dataclass(frozen=True)
@@ -35,28 +50,43 @@ class MeasuredSeries:
     """Each figure is a value, and then the ends of its interval."""
 
     name: str
-    spent: Sequence[float]
+    x: Sequence[float | str]
     patrol: Sequence[tuple[float, float, float]]  # metres; empty where the lines have no lengths
     accuracy: Sequence[tuple[float, float, float]]
 
 
 @dataclass(frozen=True)
 class Gains:
-    """Patrol and line accuracy, side by side, against what is spent."""
+    """Patrol and line accuracy, side by side, against what is spent or what a study sweeps."""
 
     series: Sequence[MeasuredSeries]
     x_label: str
-    chosen: float  # what the chosen plan spends
+    chosen: float | None = None  # what the chosen plan spends
+
+    def data(self) -> ChartData:
+        return [
+            {"curve": series.name, self.x_label: x}
+            | dict(zip(("accuracy", "accuracy_low", "accuracy_high"), accuracy, strict=True))
+            | dict(zip_longest(("patrol_mean_metres", "patrol_low", "patrol_high"), patrol))
+            for series in self.series
+            for x, accuracy, patrol in zip_longest(series.x, series.accuracy, series.patrol, fillvalue=())
+        ]
 
 
 @dataclass(frozen=True)
 class Intervals:
-    """A dot and its interval for each method, the best at the top."""
+    """A dot and its interval for each method or locator, the best at the top."""
 
     names: Sequence[str]
     values: Sequence[float]
     intervals: Sequence[tuple[float, float]]
     first: Sequence[bool]  # whether it holds or shares the first rank
+
+    def data(self) -> ChartData:
+        return [
+            {"name": name, "accuracy": value, "low": low, "high": high}
+            for name, value, (low, high) in zip(self.names, self.values, self.intervals, strict=True)
+        ]
 
 
 @dataclass(frozen=True)
@@ -71,15 +101,30 @@ class Matrix:
     def is_small(self) -> bool:
         return len(self.columns) <= 13
 
+    def data(self) -> ChartData:
+        return [
+            {"true": self.rows[row], "predicted": self.columns[column], "faults": count}
+            for row, column, count in self.cells
+        ]
+
 
 @dataclass(frozen=True)
 class FeederMap:
     drawing: Drawing
     sensors: Sequence[str]
-    accuracy: (
-        Sequence[float | None] | None
-    )  # a line each, or None where it met no test fault; None: no colours
     groups: Sequence[Sequence[str]]  # of lines that cannot be told apart, numbered from 1
+    faults: Sequence[tuple[int, int]] | None = None  # each line's right and all; None: no colours
+    named_lines: Sequence[str] = ()
+    sensor_notes: Mapping[str, str] = field(default_factory=dict)  # shown when a reader points at one
+
+    def data(self) -> ChartData:
+        group_of = {name: f"G{number}" for number, group in enumerate(self.groups, 1) for name in group}
+        return [
+            line.model_dump() | {"test_faults": total, "right": right, "group": group_of.get(line.name)}
+            for line, (right, total) in zip(
+                self.drawing.lines, self.faults or repeat((None, None)), strict=False
+            )
+        ]
 
     @property
     def is_small(self) -> bool:

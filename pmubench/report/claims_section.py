@@ -10,6 +10,7 @@ from pmubench.report.charts import Curves, Series, dense_confusion_matrix
 from pmubench.report.document import Document, Row
 from pmubench.study.claims import Finding, Reproduction
 
+WHEN_A_CLAIM_HOLDS = "A claim holds when our measurement is in its accepted range."
 _CONDITIONS = {
     "fsnr": "Measured under ideal conditions, the paper's own: exact measurements.",
     "pso-svm": "Measured on our model of the paper's two-branch feeder.",
@@ -25,18 +26,20 @@ _MOST_UNFOLDED = 12
 
 def add_reproduction(document: Document, reproduction: Reproduction, heading: str) -> None:
     document.heading(heading)
-    document.paragraph(
-        f"A claim holds when our measurement is in its accepted range. {verdicts_in_words(reproduction)}"
-    )
+    document.paragraph(f"{WHEN_A_CLAIM_HOLDS} {verdicts_in_words(reproduction)}")
     for paper, title in PAPERS.items():
-        if findings := [finding for finding in reproduction.findings if finding.claim.paper == paper]:
+        if findings := findings_of(reproduction, paper):
             document.heading(title, 3)
-            _add_findings(document, paper, findings)
+            add_findings(document, paper, findings)
         if paper == "fsnr":
-            _add_tables_and_figures(document, reproduction)
+            add_tables_and_figures(document, reproduction)
 
 
-def _add_findings(document: Document, paper: str, findings: Sequence[Finding]) -> None:
+def findings_of(reproduction: Reproduction, paper: str) -> list[Finding]:
+    return [finding for finding in reproduction.findings if finding.claim.paper == paper]
+
+
+def add_findings(document: Document, paper: str, findings: Sequence[Finding]) -> None:
     """Those that fail come first, with their causes. A long list of the others is folded away."""
 
     def table(verdict: str) -> None:
@@ -83,7 +86,7 @@ def _row(finding: Finding) -> Row:
     }
 
 
-def _add_tables_and_figures(document: Document, reproduction: Reproduction) -> None:
+def add_tables_and_figures(document: Document, reproduction: Reproduction) -> None:
     conditions = _CONDITIONS["fsnr"]
     for table in reproduction.tables:
         whose = WHOSE_CNN if table.title.startswith("Table V:") else ""

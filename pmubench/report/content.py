@@ -1,33 +1,35 @@
 """The order of a report's sections."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 
+from pmubench.evaluation.records import Run
 from pmubench.papers.reproducing import verdicts_in_words
-from pmubench.report.answer import add_answer
+from pmubench.report.answer import add_answer, add_summary
 from pmubench.report.best_placement import add_details
 from pmubench.report.claims_section import add_reproduction
-from pmubench.report.document import Document
-from pmubench.report.ranked_runs import leading, with_runs
-from pmubench.report.rankings import add_rankings
+from pmubench.report.described_conditions import add_conditions
+from pmubench.report.document import Document, Origin
+from pmubench.report.leaderboard_section import add_boards, boards, boards_in, is_entry
+from pmubench.report.provenance_section import add_provenance
+from pmubench.report.ranked_runs import RankedRuns, leading, with_runs
+from pmubench.report.rankings import add_failures, add_rankings
 from pmubench.report.reflectometry import add_reflectometry, reflectometry_summary
 from pmubench.report.sheets import add_sheets
-from pmubench.report.sources import ResultsFile, conditions_in, joined
-from pmubench.report.timings import Timings, add_timings, timings_summary
-from pmubench.report.wording import counted, hardware
-from pmubench.study.results import Provenance, Results
+from pmubench.report.sources import ResultsFile, conditions_in, joined, origin_in, results_in, timings_in
+from pmubench.report.sweeps_section import add_sweeps
+from pmubench.report.timings import add_timings, timings_summary
+from pmubench.report.wording import counted
+from pmubench.study.results import Results
 
 
 def compose(sources: Sequence[ResultsFile]) -> Document:
-    results = {source.name: source.content for source in sources if isinstance(source.content, Results)}
-    timings = {source.name: source.content for source in sources if isinstance(source.content, Timings)}
-    study = joined(sources)
-    rankings = with_runs(study) if study else []
+    results, timings, study = results_in(sources), timings_in(sources), joined(sources)
+    rankings = with_runs(study, sources) if study else []
     reproductions = {it.reproduction: name for name, it in results.items() if it.reproduction}
     outcomes = [outcome for it in results.values() for outcome in it.reflectometry]
 
     document = Document("PMU placement and fault location")
-    if study:
-        add_answer(document, rankings, conditions_in(study))
+    add_answer(document, rankings)
     if study and study.failures:
         document.paragraph(
             "The table after the ranking says why.", f"{counted(len(study.failures), 'run')} gave no result."
@@ -42,38 +44,53 @@ def compose(sources: Sequence[ResultsFile]) -> Document:
         document.paragraph("These files hold no results.")
 
     if study:
-        add_rankings(document, rankings, study.failures)
-        add_sheets(document, study.runs)
+        _add_comparisons(document, study, rankings, sources)
     for reproduction, name in reproductions.items():
         which = f" ({name})" if len(reproductions) > 1 else ""
+        document.origin = Origin({name: results[name].provenance.command})
         add_reproduction(document, reproduction, f"Paper against measured{which}")
-    mapped_already = [ranked.ranking for ranked in leading(rankings, lambda ranking: ranking.feeder)]
-    for ranked in leading(rankings, lambda ranking: (ranking.setting, ranking.held_fixed)):
+    if timings:
+        document.heading("Timings")
+        add_timings(document, timings, level=3)
+    mapped_already = [ranked.ranking for ranked in leading(rankings, lambda run: run.feeder)]
+    for ranked in _shown_in_detail(rankings):
         add_details(document, ranked, with_map=ranked.ranking not in mapped_already)
+    document.origin = origin_in(sources, lambda it: it.reflectometry)
     add_reflectometry(document, outcomes)
-    add_timings(document, timings)
-    document.heading("How to regenerate this")
-    for source in sources:
-        document.paragraph("", source.name)
-        document.command(source.content.provenance.command)
-        document.bullets(_provenance(source.content.provenance, _seeds(source.content)))
+    if study:
+        add_conditions(document, conditions_in(study))
+    add_provenance(document, sources)
     return document
 
 
-def _seeds(content: Results | Timings) -> list[int]:
-    if isinstance(content, Timings):
-        return []
-    return sorted(
-        {part.seed for parts in (content.runs, content.failures, content.reflectometry) for part in parts}
-    )
+def _add_comparisons(
+    document: Document, study: Results, rankings: Sequence[RankedRuns], sources: Sequence[ResultsFile]
+) -> None:
+    ranked_already = all(map(is_entry, study.runs))
+    if found := boards(rankings, study.failures) if ranked_already else boards_in(sources):
+        document.heading("Leaderboard")
+        add_boards(document, found, level=3)
+    add_sweeps(document, rankings)
+    document.heading("Ranking")
+    if len(comparisons := _shown_in_detail(rankings)) > len({it.ranking.feeder for it in comparisons}):
+        add_summary(document, comparisons)
+    add_rankings(document, rankings)
+    document.origin = origin_in(sources, lambda it: it.failures)
+    add_failures(document, study.failures)
+    add_sheets(document, study.runs)
 
 
-def _provenance(provenance: Provenance, seeds: list[int]) -> list[str]:
-    facts = {
-        "Seeds": ", ".join(map(str, seeds)),
-        "Commit": provenance.commit or "unknown",
-        "Date": provenance.created,
-        "Versions": ", ".join(f"{name} {version}" for name, version in provenance.versions.items()),
-        "Hardware": hardware(provenance.hardware),
-    }
-    return [f"{name}: {fact}" for name, fact in facts.items() if fact]
+def _shown_in_detail(rankings: Sequence[RankedRuns]) -> list[RankedRuns]:
+    """Of the budgets, training sizes and values of an option that a study sweeps, only the best."""
+
+    def subject(run: Run) -> Hashable:
+        return (
+            run.feeder,
+            run.conditions,
+            run.trained_under,
+            run.split,
+            run.task,
+            run.locator.partition(",")[0],
+        )
+
+    return leading(rankings, subject)

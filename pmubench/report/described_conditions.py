@@ -1,11 +1,37 @@
-"""A set of conditions in one sentence. What is as in the feeder's file goes without saying."""
+"""A set of conditions in words, briefly or in full. What is as in the feeder's file goes without saying."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
+from pmubench.report.document import Document
 from pmubench.report.wording import and_list
 from pmubench.simulation import FIELD, Conditions
 
 _KINDS_OF_FAULT = ("one phase to ground", "two phases", "two to ground", "three")
+
+
+def add_conditions(document: Document, conditions: Mapping[str, Conditions]) -> None:
+    document.heading("Conditions")
+    document.paragraph("All accuracies come from simulated faults, none from field recordings.")
+    for name, given in conditions.items():
+        document.paragraph(described(given), f"Under {name} conditions:")
+
+
+def in_brief(given: Conditions) -> str:
+    uncertain = {
+        "loads": given.load_spread or given.load_models or given.load_level != (1, 1),
+        "line impedances": given.lines_vary,
+        "source impedance": given.source_impedance != (1, 1),
+        "capacitors": given.capacitors_off,
+    }
+    differing = and_list(what for what, differs in uncertain.items() if differs)
+    faults = (
+        f"Simulated faults of {_span(given.cycles)} cycles" if given.cycles else "Simulated lasting faults"
+    )
+    measured = "exactly, as no real sensor does" if given.exact else "with noise and instrument errors"
+    feeder = (
+        f"a feeder that differs from its file in {differing}" if differing else "the feeder as in its file"
+    )
+    return f"{faults}, measured {measured}, on {feeder}."
 
 
 def described(conditions: Conditions) -> str:

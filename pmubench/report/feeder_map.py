@@ -11,12 +11,12 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from pmubench.report.bus_positions import Point, kind_and_place, positions, sensor_positions
+from pmubench.report.bus_positions import Point, kind_and_place
 from pmubench.report.charts import MOST_NUMBERED_GROUPS, FeederMap
+from pmubench.report.map_layout import KEY_HEIGHT, Segment, map_layout
 from pmubench.report.plots import legend, shortened
 from pmubench.report.scale_bar import draw_scale
-
-Segment = tuple[Point, Point]
+from pmubench.report.wording import SENSOR_NOUNS
 
 # Blue against orange suits colour-blind readers. A worse line is also wider.
 _STEPS = (0.5, 0.8, 0.95, 0.99)
@@ -28,34 +28,29 @@ _BANDS = (
     ("99% or more", "#1c5a9e", 1.5),
 )
 _UNTESTED = ("no test fault", "#999999", 1.0)
-_SENSOR_MARKERS = {
-    "pmu": ("PMU", "o"),
-    "recloser": ("recloser", "D"),
-    "meter": ("meter", "v"),
-    "fci": ("fault indicator", "^"),
-}
+_SENSOR_MARKERS = {"pmu": "o", "recloser": "D", "meter": "v", "fci": "^"}
 _HALO = "#d9d2e9"
-_WIDTH = 9.0  # inches
-_TALLEST = 8.0
+_POINTS_AN_INCH = 72
 _MOST_DOTTED_BUSES = 200
 _MOST_NAMED_SENSORS = 40
 _DIRECTIONS = np.array([(1, 1), (-1, 1), (1, -1), (-1, -1), (0, 1.3), (0, -1.3), (1.3, 0), (-1.3, 0)])
 
 
 def feeder_map(chart: FeederMap) -> Figure:
-    at = positions(chart.drawing, chart.sensors)
-    sensors, substation = sensor_positions(chart.drawing, chart.sensors, at), chart.drawing.substation
-    segments = {line.name: (at[line.bus1], at[line.bus2]) for line in chart.drawing.lines}
-    figure, axes, points_per_unit = _canvas(np.array(list(at.values())), chart.is_small)
+    layout = map_layout(chart)
+    at, sensors, segments, substation = layout.buses, layout.sensors, layout.lines, chart.drawing.substation
+    figure, axes = _canvas(layout.width, layout.height)
     keys = _draw_lines(axes, chart, segments, at)
     keys |= _draw_sensors(
         axes, {name: sensors[name] for name in sensors if name != substation}, at[substation]
     )
-    labels = _Labels(axes, points_per_unit, list(segments.values()), list(sensors.values()))
+    labels = _Labels(axes, list(segments.values()), list(sensors.values()))
     crowded = len(sensors) > _MOST_NAMED_SENSORS // 2
     named = [name for name in sensors if not (crowded and kind_and_place(name)[0] == "fci")]
     for name in named[:_MOST_NAMED_SENSORS]:
-        labels.add(shortened(name), sensors[name], size=10 if chart.is_small else 9, weight="bold")
+        labels.add(shortened(name), sensors[name], size=10, weight="bold")
+    for name in chart.named_lines:
+        labels.add(shortened(name), tuple(np.mean(segments[name], axis=0)), size=9, color=_BANDS[0][1])
     for number, group in enumerate(chart.groups[:MOST_NUMBERED_GROUPS], 1):
         if drawn := [segments[name] for name in group if name in segments]:
             middle = np.mean(drawn[len(drawn) // 2], axis=0)
@@ -63,25 +58,18 @@ def feeder_map(chart: FeederMap) -> Figure:
     if chart.is_small:
         for bus in sorted(at.keys() - sensors.keys()):
             labels.add(shortened(bus), at[bus], size=10, color="#555555")
-    draw_scale(axes, chart.drawing)
-    legend(figure, list(keys.values()), list(keys), 3 if figure.get_figwidth() < 8 else 5)
+    draw_scale(axes, chart.drawing, layout.width / layout.inches_per_unit)
+    legend(figure, list(keys.values()), list(keys), 3)
     return figure
 
 
-def _canvas(points: np.ndarray, small: bool) -> tuple[Figure, Axes, float]:
-    """A figure in the feeder's own proportions, and the typographic points in one of its units."""
-    low, high = points.min(axis=0), points.max(axis=0)
-    span = np.maximum(high - low, 1e-9 * max((high - low).max(), 1))
-    margin, key = np.array([0.8, 0.4]), 0.8  # inches, for labels and for the legend
-    largest = np.array([_WIDTH, _TALLEST]) * (0.7 if small else 1)
-    inches_per_unit = ((largest - 2 * margin) / span).min()
-    size = np.maximum(span * inches_per_unit + 2 * margin, (6.0, 1.0))
-    figure = Figure((size[0], size[1] + key), layout="constrained")
-    axes = figure.add_axes((0, key / (size[1] + key), 1, size[1] / (size[1] + key)))
-    middle, half = (low + high) / 2, size / inches_per_unit / 2
-    axes.set(xlim=(middle[0] - half[0], middle[0] + half[0]), ylim=(middle[1] - half[1], middle[1] + half[1]))
+def _canvas(width: float, height: float) -> tuple[Figure, Axes]:
+    """The axes' unit is the inch."""
+    whole = height + KEY_HEIGHT
+    figure = Figure((width, whole), layout="constrained")
+    axes = figure.add_axes((0, KEY_HEIGHT / whole, 1, height / whole), xlim=(0, width), ylim=(0, height))
     axes.set_axis_off()
-    return figure, axes, 72 * inches_per_unit
+    return figure, axes
 
 
 def _draw_lines(
@@ -89,14 +77,14 @@ def _draw_lines(
 ) -> dict[str, Artist]:
     thin = 0.6 if len(segments) > 500 else 1.0
     bands = defaultdict(list)
-    for segment, accuracy in zip(segments.values(), chart.accuracy or (), strict=False):
-        bands[_UNTESTED if accuracy is None else _BANDS[bisect_right(_STEPS, accuracy)]].append(segment)
+    for segment, (right, total) in zip(segments.values(), chart.faults or (), strict=False):
+        bands[_BANDS[bisect_right(_STEPS, right / total)] if total else _UNTESTED].append(segment)
     grouped = [segments[name] for group in chart.groups for name in group if name in segments]
     links = [(at[near], at[far]) for near, far in chart.drawing.links if near in at and far in at]
     halo = _strokes(axes, grouped, _HALO, 11 * thin)
     link = _strokes(axes, links, "#555555", 1.4 * thin, linestyle=":")
     keys: dict[str, Artist] = {}
-    if chart.accuracy is None:
+    if chart.faults is None:
         keys["line"] = _strokes(axes, list(segments.values()), _BANDS[-1][1], 1.5 * thin)
     for band in (_UNTESTED, *reversed(_BANDS)) if bands else ():  # the worst are drawn last, on top
         name, colour, width = band
@@ -126,7 +114,7 @@ def _draw_sensors(axes: Axes, sensors: dict[str, Point], substation: Point) -> d
     for name, point in sensors.items():
         by_kind[kind_and_place(name)[0]].append(point)
     for kind, points in by_kind.items():
-        name, marker = _SENSOR_MARKERS.get(kind, (kind, "P"))
+        name, marker = SENSOR_NOUNS.get(kind, kind), _SENSOR_MARKERS.get(kind, "P")
         x, y = np.transpose(points)
         if kind == "fci":  # there may be hundreds, which must not hide the others
             (keys[name],) = axes.plot(x, y, marker, color="#d55e00", markersize=4.5, zorder=2.1)
@@ -140,25 +128,25 @@ def _draw_sensors(axes: Axes, sensors: dict[str, Point], substation: Point) -> d
 class _Labels:
     """Puts each label on the side of its point where it covers the least. Lengths are in points."""
 
-    def __init__(self, axes: Axes, scale: float, segments: list[Segment], markers: list[Point]) -> None:
-        self._axes, self._scale = axes, scale
-        ends = np.reshape(segments, (-1, 2, 2)) * scale
+    def __init__(self, axes: Axes, segments: list[Segment], markers: list[Point]) -> None:
+        self._axes = axes
+        ends = np.reshape(segments, (-1, 2, 2)) * _POINTS_AN_INCH
         along = np.linspace(0, 1, 25)[:, None, None]
         self._ink = (ends[:, 0] * along + ends[:, 1] * (1 - along)).reshape(-1, 2)
-        self._boxes = [(np.multiply(marker, scale), np.array([5.0, 5.0])) for marker in markers]
+        self._boxes = [(np.multiply(marker, _POINTS_AN_INCH), np.array([5.0, 5.0])) for marker in markers]
 
     def add(self, text: str, point: Point, size: float, **style: str) -> None:
         half = np.array([0.33 * size * len(text) + 1, 0.55 * size])
-        anchor = np.multiply(point, self._scale)
+        anchor = np.multiply(point, _POINTS_AN_INCH)
         offsets = [direction * 5 + np.sign(direction) * half for direction in _DIRECTIONS]
         offset = min(offsets, key=lambda offset: self._covered(anchor + offset, half))
         self._boxes.append((anchor + offset, half))
-        x, y = (anchor + offset) / self._scale
+        x, y = (anchor + offset) / _POINTS_AN_INCH
         backing = {"facecolor": "white", "alpha": 0.75, "linewidth": 0, "pad": 0.8}
         self._axes.text(x, y, text, size=size, ha="center", va="center", bbox=backing, fontdict=style)
 
     def _covered(self, centre: np.ndarray, half: np.ndarray) -> tuple[bool, int, int]:
-        left, right = np.multiply(self._axes.get_xlim(), self._scale)
+        left, right = np.multiply(self._axes.get_xlim(), _POINTS_AN_INCH)
         outside = not left + half[0] <= centre[0] <= right - half[0]
         boxes = sum(bool((abs(centre - other) < half + its_half).all()) for other, its_half in self._boxes)
         return outside, boxes, int((abs(self._ink - centre) < half + 2).all(axis=1).sum())

@@ -2,6 +2,7 @@
 
 import html
 import re
+from collections.abc import Mapping
 
 from tabulate import tabulate
 
@@ -13,8 +14,10 @@ from pmubench.report.document import (
     Figure,
     Fold,
     Heading,
+    PageLinks,
     Paragraph,
     Table,
+    Unfold,
 )
 
 # An underscore inside a word is not emphasis. A colon or dot is escaped where it would start a link or emoji.
@@ -22,8 +25,10 @@ _MARKUP = re.compile(r"[\\`*\[\]|~#@]|(?<![^\W_])_|_(?![^\W_])|:(?=//|[\w+-]+:(?
 _LIST_MARKER = re.compile(r"^(\d+(?=[.)](?: |$))|(?=[-+=]))")
 
 
-def markdown(document: Document) -> str:
-    return "\n\n".join([f"# {escaped(document.title)}", *map(_block, document.blocks)]) + "\n"
+def markdown(document: Document, links: Mapping[str, Mapping[str, str]]) -> str:
+    """`links` holds those of each table and figure, by its name: their addresses, by their texts."""
+    blocks = filter(None, (_block(block, links) for block in document.blocks))
+    return "\n\n".join([f"# {escaped(document.title)}", *blocks]) + "\n"
 
 
 def escaped(text: str) -> str:
@@ -31,7 +36,7 @@ def escaped(text: str) -> str:
     return text.replace("$", "<span>$</span>")  # GitHub finds mathematics even behind a backslash
 
 
-def _block(block: Block) -> str:
+def _block(block: Block, links: Mapping[str, Mapping[str, str]]) -> str:
     match block:
         case Heading(text, level):
             return f"{'#' * level} {escaped(text)}"
@@ -41,14 +46,18 @@ def _block(block: Block) -> str:
             return "\n".join(f"- {_led('', item)}" for item in items)
         case Command(text):
             return f"    {text}"
+        case PageLinks(titles):
+            return " · ".join(f"[{escaped(title)}]({name}.md)" for name, title in titles.items())
         case Table():
-            return _table(block)
-        case Figure(name, title, _, note):
-            return f"{_led(title + '.', note)}\n\n![{escaped(title)}](figures/{name}.svg)"
+            return _captioned(block, _grid(block), links[block.name])
+        case Figure(name, title):
+            return _captioned(block, f"![{escaped(title)}](figures/{name}.svg)", links[name])
         case Fold(summary):
             return f"<details>\n<summary>{html.escape(summary)}</summary>"
-        case _:
+        case Unfold():
             return "</details>"
+        case _:
+            return ""
 
 
 def _led(lead: str, text: str) -> str:
@@ -57,9 +66,19 @@ def _led(lead: str, text: str) -> str:
     return _LIST_MARKER.sub(r"\1\\", escaped(text))
 
 
-def _table(table: Table) -> str:
+def _captioned(block: Table | Figure, content: str, links: Mapping[str, str]) -> str:
+    listed = ", ".join(f"[{escaped(text)}]({address})" for text, address in links.items())
+    commands = " and ".join(map(_code, block.origin.made_by))
+    made_by = f" Made by {commands}." if commands else ""
+    return f"{_led(block.title + '.', block.note)}\n\n{content}\n\n<sub>{listed}.{made_by}</sub>"
+
+
+def _code(text: str) -> str:
+    fence = "`" * (1 + max(map(len, re.findall("`+", text)), default=0))
+    return f"{fence} {text} {fence}" if "`" in text else f"`{text}`"
+
+
+def _grid(table: Table) -> str:
     head, *body = ([escaped(cell) for cell in row] for row in (table.header, *table.rows))
     alignments = ["right" if kind == "number" else "left" for kind in table.kinds]
-    grid = tabulate(body, head, "pipe", disable_numparse=True, colalign=alignments)
-    files = f"[CSV](tables/{table.name}.csv), [LaTeX](tables/{table.name}.tex)"
-    return f"{_led(table.title + '.', table.note)} {files}\n\n{grid}"
+    return tabulate(body, head, "pipe", disable_numparse=True, colalign=alignments)

@@ -5,6 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from itertools import cycle
 from textwrap import fill
+from typing import Any
 
 import numpy as np
 from matplotlib.artist import Artist
@@ -22,6 +23,7 @@ COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#0
 _MARKERS = "os^Dv<>"
 _DASHES = ("-", "--", "-.", ":")
 _MOST_MARKERS = 40
+_SPAN_FOR_A_LOG_SCALE = 20
 _WIDTH = 4.9  # inches: two fit side by side on a page, and one can be read on a telephone
 _SHARE_STEPS = (0.01, 0.05, 0.2, 0.8)
 _SHARE_NAMES = ("under 1%", "1 to 5%", "5 to 20%", "20 to 80%", "80% or more")
@@ -30,7 +32,7 @@ _PERCENT = FuncFormatter(lambda share, _: f"{round(share * 100, 6):g}%")
 
 
 def curves(chart: Curves) -> Figure:
-    names = [series.name for series in chart.series] + [name for _, name in chart.marks]
+    names = [series.name for series in chart.series] + [name for _, name in (*chart.marks, *chart.levels)]
     columns = 2 if max(map(len, names)) <= 26 else 1
     figure = Figure((_WIDTH, 2.9 + 0.2 * -(-len(names) // columns)))
     axes = _gridded(figure)
@@ -42,6 +44,7 @@ def curves(chart: Curves) -> Figure:
         handles += axes.plot(series.x, series.y, color=colour, marker=shown, linestyle=dash, markersize=4)
     for (x, _), dash in zip(chart.marks, cycle(reversed(_DASHES))):
         handles.append(axes.axvline(x, color="#444444", linestyle=dash, linewidth=1))
+    handles += [axes.axhline(y, color="#444444", linestyle="--", linewidth=1) for y, _ in chart.levels]
     axes.set(xlabel=chart.x_label, ylabel=fill(shortened(chart.y_label, 70), 36))
     xs = sorted({x for series in chart.series for x in series.x})
     if chart.x_is_log_share:
@@ -58,29 +61,47 @@ def curves(chart: Curves) -> Figure:
 
 
 def gains(chart: Gains) -> Figure:
-    figure = Figure((2 * _WIDTH - 1, 3.6))
+    names = [series.name for series in chart.series] + ["the chosen plan"] * (chart.chosen is not None)
+    columns = 3 if max(map(len, names)) <= 36 else 2
+    figure = Figure((2 * _WIDTH - 1, 3.4 + 0.2 * -(-len(names) // columns)))
     panels = {"accuracy": "Faults put on the right line"}
-    if chart.series[0].patrol:
+    if all(series.patrol for series in chart.series):
         panels = {"patrol": "Mean patrol, in metres"} | panels
     for place, (name, label) in enumerate(panels.items(), 1):
         axes, handles = _gridded(figure, len(panels), place), []
         for series, colour, marker in zip(chart.series, COLOURS, _MARKERS, strict=False):
+            xs = [shortened(x) if isinstance(x, str) else x for x in series.x]
             values, low, high = np.transpose(getattr(series, name))
-            axes.vlines(series.spent, low, high, color=colour, linewidth=1)
-            handles += axes.plot(series.spent, values, marker, color=colour, markersize=5)
-            axes.plot(series.spent, values, color=colour)
-            for x, value in zip(series.spent, values, strict=True):
-                text = f"{value:,.0f}" if name == "patrol" else f"{value:.0%}"
-                offset = (5, 5) if name == "patrol" else (5, -11)
-                axes.annotate(text, (x, value), offset, textcoords="offset points", size=8, color=colour)
-        handles.append(axes.axvline(chart.chosen, color="#444444", linestyle=":", linewidth=1))
-        axes.set(
-            xlabel=chart.x_label, ylabel=label, ylim=(0, None if name == "patrol" else 1.02), xmargin=0.1
-        )
-        axes.xaxis.set_major_locator(MaxNLocator(6, integer=chart.chosen > 1, steps=[1, 2, 4, 5, 10]))
+            handles += axes.plot(xs, values, color=colour, marker=marker, markersize=5)
+            axes.vlines(xs, low, high, color=colour, linewidth=1)
+            if chart.chosen is not None:
+                _write_values(axes, xs, values, colour, in_metres=name == "patrol")
+        if chart.chosen is not None:
+            handles.append(axes.axvline(chart.chosen, color="#444444", linestyle=":", linewidth=1))
+        axes.set(xlabel=shortened(chart.x_label, 50), ylabel=label, xmargin=0.1)
+        low, high = axes.get_ylim()
+        axes.set_ylim((0, high) if name == "patrol" else _within_shares(low, high))
+        _scale_x(axes, [x for series in chart.series for x in series.x if not isinstance(x, str)])
     axes.yaxis.set_major_formatter(_PERCENT)
-    legend(figure, handles, [*(series.name for series in chart.series), "the chosen plan"], 3)
+    legend(figure, handles, names, columns)
     return figure
+
+
+def _write_values(axes: Axes, xs: Sequence[Any], values: np.ndarray, colour: str, in_metres: bool) -> None:
+    for x, value in zip(xs, values, strict=True):
+        text, offset = (f"{value:,.0f}", (5, 5)) if in_metres else (f"{value:.0%}", (5, -11))
+        axes.annotate(text, (x, value), offset, textcoords="offset points", size=8, color=colour)
+
+
+def _scale_x(axes: Axes, xs: Sequence[float]) -> None:
+    """Logarithmic where the values span decades, as training sizes and a learning rate tend to."""
+    if xs and 0 < _SPAN_FOR_A_LOG_SCALE * min(xs) <= max(xs):
+        axes.set_xscale("log")
+        axes.set_xticks(sorted(set(xs)), [f"{x:,.10g}" for x in sorted(set(xs))])
+        axes.xaxis.set_minor_locator(NullLocator())
+    elif xs:
+        whole = all(float(x).is_integer() for x in xs)
+        axes.xaxis.set_major_locator(MaxNLocator(6, integer=whole, min_n_ticks=1, steps=[1, 2, 4, 5, 10]))
 
 
 def intervals(chart: Intervals) -> Figure:

@@ -5,42 +5,52 @@ from collections.abc import Sequence
 
 from pmubench.report.bus_positions import kind_and_place
 from pmubench.report.charts import MOST_NUMBERED_GROUPS, FeederMap, Gains, MeasuredSeries
-from pmubench.report.document import Document, Row
-from pmubench.report.wording import and_list, counted, length
+from pmubench.report.described_conditions import in_brief
+from pmubench.report.document import Document, Origin, Row
+from pmubench.report.wording import SENSOR_NOUNS, and_list, capitalised, counted, length
+from pmubench.simulation import Conditions
+from pmubench.study.provenance import provenance
 from pmubench.study.purchase import AmbiguousGroup, CurvePoint, Purchase, ValidationFigures
 from pmubench.study.results import Drawing
 
-_NOUNS = {"pmu": "PMU", "recloser": "recloser", "meter": "meter", "fci": "fault indicator"}
 _RELAY = "the substation's relay (Takagi)"
 _MOST_NAMED = 12  # sensors of one kind
 _MOST_GROUPS_SHOWN = 5
+_WORST_GROUPS = 2
 _MOST_LINES_OF_A_GROUP = 5
 
 
-def purchase_document(purchase: Purchase, drawing: Drawing) -> Document:
+def purchase_document(purchase: Purchase, drawing: Drawing, conditions: Conditions | None = None) -> Document:
     document = Document(f"Sensors for {purchase.feeder}")
-    document.paragraph(_answer(purchase))
-    document.bullets(_shopping_list(purchase))
-    document.paragraph(_gain(purchase))
-    document.paragraph(_survival(purchase))
+    document.origin = Origin({"placement.json": provenance().command}, {"Split": "validation"})
+    setting = f"{purchase.feeder}, {purchase.conditions} conditions, seed {purchase.seed}"
+    caption = f"Measured on simulated validation faults: {setting}."
+    with document.panel():
+        document.paragraph(_answer(purchase))
+        document.bullets(_shopping_list(purchase))
+        document.paragraph(" ".join([_gain(purchase), *document.explanations(_metrics(purchase))]))
+        document.paragraph(_survival(purchase))
+        _add_map(document, purchase, drawing)
+        document.paragraph(_ambiguity(purchase))
+        if conditions:
+            document.paragraph(f"Under {purchase.conditions} conditions: {in_brief(conditions)}")
+        document.paragraph(" ".join(document.explanations([purchase.locator, "takagi"])))
     document.table(
         "gain",
         "What each plan gains",
         [_curve_row(purchase, point) for point in (*purchase.curve, purchase.simple_rule) if point],
-        f"Measured on simulated validation faults under {purchase.conditions} conditions, seed "
-        f"{purchase.seed}, with 95% intervals. The plans use the {purchase.locator} locator. Patrol is the "
-        "length of line that a crew covers, the likeliest stretch first, before it reaches the fault.",
+        f"{caption} The plans use the {purchase.locator} locator. The intervals hold 95%.",
     )
     document.paragraph(_ties(purchase))
-    document.figure("gain", "Patrol and line accuracy against money spent", _gains(purchase))
+    document.figure("gain", "Patrol and line accuracy against money spent", _gains(purchase), caption)
     document.paragraph(_limits(purchase))
     document.table(
         "voltage levels",
         "The plan by voltage level",
         [{"Lines": f"{it.kv:g} kV, {length(it.metres)}"} | _figures(it) for it in purchase.voltage_levels],
+        caption,
     )
     groups = purchase.ambiguous
-    document.paragraph(_ambiguity(purchase))
     document.table(
         "ambiguous",
         "Where faults stay ambiguous",
@@ -50,10 +60,22 @@ def purchase_document(purchase: Purchase, drawing: Drawing) -> Document:
             for number, group in enumerate(groups[:_MOST_GROUPS_SHOWN], 1)
         ],
     )
-    chart = FeederMap(drawing, purchase.sensors, None, [group.lines for group in groups])
+    return document
+
+
+def _add_map(document: Document, purchase: Purchase, drawing: Drawing) -> None:
+    notes = dict.fromkeys(purchase.owned, "It is already owned.")
+    for name in purchase.bought:
+        price = f", for {_money(purchase.prices[kind_and_place(name)[0]])}" if purchase.prices else ""
+        notes[name] = f"Buy it{price}."
+    groups = [group.lines for group in purchase.ambiguous]
+    chart = FeederMap(drawing, purchase.sensors, groups, sensor_notes=notes)
     numbered = f"The {MOST_NUMBERED_GROUPS} longest ambiguous groups are numbered."
     document.figure("map", "The plan", chart, numbered if len(groups) > MOST_NUMBERED_GROUPS else "")
-    return document
+
+
+def _metrics(purchase: Purchase) -> list[str]:
+    return [] if purchase.chosen.patrol_mean_metres is None else ["Mean patrol"]
 
 
 def _money(amount: float) -> str:
@@ -62,7 +84,7 @@ def _money(amount: float) -> str:
 
 def _kinds(sensors: Sequence[str]) -> str:
     counts = Counter(kind_and_place(name)[0] for name in sensors)
-    return and_list(counted(counts[kind], noun) for kind, noun in _NOUNS.items() if counts[kind])
+    return and_list(counted(counts[kind], noun) for kind, noun in SENSOR_NOUNS.items() if counts[kind])
 
 
 def _answer(purchase: Purchase) -> str:
@@ -82,21 +104,26 @@ def _answer(purchase: Purchase) -> str:
 
 def _shopping_list(purchase: Purchase) -> list[str]:
     items = []
-    for kind, noun in _NOUNS.items():
+    for kind, noun in SENSOR_NOUNS.items():
         if places := [place for its, place in map(kind_and_place, purchase.bought) if its == kind]:
             where = "at the buses" if kind in ("pmu", "meter") else "at the upstream end of the lines"
-            items.append(f"{noun[0].upper()}{noun[1:]}s {where}: {and_list(places, _MOST_NAMED)}")
+            items.append(f"{capitalised(noun)}s {where}: {and_list(places, _MOST_NAMED)}")
     substation, *owned = purchase.owned
     return [*items, f"Already owned: {and_list([f'the substation {substation}', *owned], _MOST_NAMED)}"]
 
 
 def _gain(purchase: Purchase) -> str:
     today, plan = purchase.curve[0], purchase.chosen
-    lines = f"The first line named is right for {plan.accuracy:.0%} of faults, against {today.accuracy:.0%}"
-    if plan.patrol_mean_metres is None:
+    low, high = plan.accuracy_interval
+    lines = (
+        f"The first line named is right for {plan.accuracy:.0%} of faults (95% interval {100 * low:.0f} to "
+        f"{high:.0%}), against {today.accuracy:.0%}"
+    )
+    if plan.patrol_interval is None:
         return f"{lines} with the substation's relay alone. Most lines have no length, so there is no patrol."
     return (
-        f"A crew then patrols {length(plan.patrol_mean_metres)} on average to find a fault, against "
+        f"A crew then patrols {length(plan.patrol_mean_metres)} on average to find a fault (95% interval "
+        f"{' to '.join(map(length, plan.patrol_interval))}), against "
         f"{length(today.patrol_mean_metres)} with the substation's relay alone. {lines}."
     )
 
@@ -180,9 +207,13 @@ def _ambiguity(purchase: Purchase) -> str:
     extent = "Some lines"
     if purchase.feeder_metres:
         extent = f"{length(purchase.ambiguous_metres)} of the feeder's {length(purchase.feeder_metres)}"
+    longest = (
+        f"G{number} from bus {group.from_bus} ({and_list(group.lines, _MOST_LINES_OF_A_GROUP)})"
+        for number, group in enumerate(purchase.ambiguous[:_WORST_GROUPS], 1)
+    )
     return (
-        f"{extent} stay ambiguous, in {counted(len(purchase.ambiguous), 'group')}. "
-        "Within a group, the choice between a line and its neighbour is near a coin toss."
+        f"{extent} stay ambiguous, in {counted(len(purchase.ambiguous), 'group')}. Within a group, the "
+        f"choice between a line and its neighbour is near a coin toss. The worst: {'; '.join(longest)}."
     )
 
 

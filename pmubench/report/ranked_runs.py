@@ -1,43 +1,62 @@
-"""A ranking together with the runs, the feeder and the conditions behind it."""
+"""A ranking together with the runs, the feeder, the conditions and the files behind it."""
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from statistics import fmean
 
-from pmubench.evaluation.records import Ranking, Run
+from pmubench.evaluation.ranking import mean_over_seeds
+from pmubench.evaluation.records import UNANSWERED, Failure, Ranking, Run, Setting, Standing, row_name
 from pmubench.feeder import BUNDLED
 from pmubench.papers.fsnr.cnn_claims import WHOSE_CNN
 from pmubench.report.bus_positions import kind_and_place
+from pmubench.report.document import Origin
 from pmubench.report.plain_text import plain_text
-from pmubench.report.sources import conditions_in
+from pmubench.report.sources import ResultsFile, commands_behind, conditions_in
 from pmubench.report.wording import and_list
 from pmubench.simulation import UTILITY, Conditions
 from pmubench.study.results import Drawing, Results
 
+EPOCHS_OF_THE_PAPER = 400
 _FEWEST_FAULTS_OF_THE_PAPER = min(faults for _, faults in BUNDLED.values())
-_EPOCHS_OF_THE_PAPER = 400
 
 
 @dataclass(frozen=True)
 class RankedRuns:
     ranking: Ranking
-    runs: dict[str, list[Run]]  # by method, the best first; each seed by seed
+    runs: dict[str, list[Run]]  # by the name of their row, the best first; each seed by seed
     drawing: Drawing | None
-    conditions: Conditions | None  # of the test faults; None where the file does not give them
+    conditions: Conditions | None  # of the scored faults; None where the file does not give them
+    commands: Mapping[str, str]  # that made its results files, by their names
+    swept_budget: bool  # whether the report has the same comparison at another budget
 
     @property
     def title(self) -> str:
-        return f"{self.ranking.feeder}, {self.ranking.held_fixed}, {self.ranking.conditions_in_words}"
+        validation = ", on validation faults" if self.ranking.split == "validation" else ""
+        return f"{self.ranking.setting_in_words}, {self.ranking.held_fixed}{validation}"
 
     @property
     def file_stem(self) -> str:
         """What its files' names start with."""
-        ranking = self.ranking
-        names = ranking.feeder, ranking.locator, ranking.conditions, ranking.trained_under
-        return " ".join(plain_text(name or "")[:30] for name in names)
+        it = self.ranking
+        names = (
+            it.feeder,
+            it.locator or "locators",
+            None if it.locator else self.best.method,
+            it.conditions,
+            it.trained_under,
+            f"budget {it.budget}" if self.swept_budget else None,
+            f"training {it.training_size}" if it.training_size else None,
+            "validation" if it.split == "validation" else None,
+        )
+        return " ".join(plain_text(name)[:30] for name in names if name)
+
+    @property
+    def origin(self) -> Origin:
+        return origin_of([self], self.ranking)
 
     @property
     def at_first_seed(self) -> list[Run]:
-        """Each method's run that figures show."""
+        """Each row's run that figures show."""
         return [runs[0] for runs in self.runs.values()]
 
     @property
@@ -45,54 +64,135 @@ class RankedRuns:
         return self.at_first_seed[0]
 
     @property
+    def first(self) -> Standing:
+        return self.ranking.standings[0]
+
+    @property
+    def relay(self) -> tuple[float, float | None] | None:
+        """The line accuracy and mean patrol of the substation's relay on the same faults, if known."""
+        runs = self.runs[self.name(self.best)]
+        relays = [run.relay for run in runs if run.relay]
+        if len(relays) < len(runs):
+            return None
+        patrol = mean_over_seeds([relay.patrol_mean_metres for relay in relays])
+        return fmean(relay.location.accuracy for relay in relays), patrol
+
+    @property
+    def row_noun(self) -> str:
+        return "locator" if self.ranking.compares == "locators" else "method"
+
+    @property
     def sensor_noun(self) -> str:
         kinds = {kind_and_place(name)[0] for run in self.at_first_seed for name in run.buses}
         return "PMU" if kinds == {"pmu"} else "sensor"
 
-    @property
-    def reduced(self) -> bool:
-        """Whether the user asked for fewer faults or fewer epochs than the FSNR paper has."""
-        faults = (self.conditions and self.conditions.faults) or _FEWEST_FAULTS_OF_THE_PAPER
-        shortened = "epochs=" in self.best.locator and len(self.best.history) < _EPOCHS_OF_THE_PAPER
-        return faults < _FEWEST_FAULTS_OF_THE_PAPER or shortened
+    def name(self, row: Run | Standing) -> str:
+        return row_name(self.ranking.compares, row)
 
-    @property
-    def whose_locator(self) -> str:
-        """What is ours and what is the paper's, where the locator is the CNN with our recipe."""
-        name, *options = self.best.locator.split(",")
-        return WHOSE_CNN if name == "cnn" and "recipe=paper" not in options else ""
+    def place(self, standing: Standing) -> str | None:
+        """Its rank in words. There is none without a rival, or over budget."""
+        standings = self.ranking.standings
+        if self.ranking.over_budget or len(standings) == 1:
+            return None
+        shared = sum(other.rank == standing.rank for other in standings) > 1
+        return f"{standing.rank} (tie)" if shared else str(standing.rank)
+
+    def is_reduced(self, run: Run) -> bool:
+        """Whether the user asked for fewer faults, or fewer of the CNN's epochs, than the FSNR paper has."""
+        faults = (self.conditions and self.conditions.faults) or _FEWEST_FAULTS_OF_THE_PAPER
+        shortened = run.locator.startswith("cnn,") and "epochs=" in run.locator
+        return faults < _FEWEST_FAULTS_OF_THE_PAPER or (shortened and len(run.history) < EPOCHS_OF_THE_PAPER)
 
     def style(self, run: Run) -> int:
-        """A method looks the same in all of a ranking's curves."""
-        drawn = (it for it in self.at_first_seed if it.stress or it.placement.steps or it.placement.target)
-        return [it.key for it in drawn].index(run.key)
+        """A row looks the same in all of a ranking's curves."""
+        return [it.key for it in self.at_first_seed if _has_a_curve(it)].index(run.key)
 
-    def origin(self, run: Run | None = None) -> str:
-        """Where the figures of one run, or of all seeds together, come from. Every caption has this."""
-        kind = "Measured in a reduced run" if self.reduced else "Measured"
-        seeds = [run.seed] if run else self.ranking.seeds
-        return f"{kind}: {self.title}, seed{'s' if len(seeds) > 1 else ''} {and_list(seeds)}."
+    def caption(self, run: Run | None = None, at_first_seed: bool = False) -> str:
+        """Where the figures of one run, or else of all rows, come from. Every caption has this."""
+        it, reduced = self.ranking, any(map(self.is_reduced, [run] if run else self.at_first_seed))
+        if run:
+            return measured(it, [run.seed], f"{run.locator} locator", reduced)
+        return measured(it, it.seeds[:1] if at_first_seed else it.seeds, it.held_fixed, reduced)
 
 
-def with_runs(results: Results) -> list[RankedRuns]:
+def measured(setting: Setting, seeds: Sequence[int], held_fixed: str = "", reduced: bool = False) -> str:
+    kind = "Measured in a reduced run" if reduced else "Measured"
+    if setting.split == "validation":
+        kind += " on validation faults, not test faults"
+    parts = setting.setting_in_words, held_fixed, f"seed{'s' if len(seeds) > 1 else ''} {and_list(seeds)}"
+    return f"{kind}: {', '.join(filter(None, parts))}."
+
+
+def origin_of(rankings: Iterable[RankedRuns], shared: Setting | None = None) -> Origin:
+    commands = {file: command for ranked in rankings for file, command in ranked.commands.items()}
+    labels = {heading: text for heading, text in task_columns(shared).items() if text} if shared else {}
+    return Origin(commands, labels)
+
+
+def task_columns(setting: Setting) -> dict[str, str | None]:
+    """What a table must say of its faults, wherever it is copied to."""
+    return {
+        "Task": setting.task.name if setting.task else None,
+        "Digest": setting.task.digest if setting.task else None,
+        "Split": "validation" if setting.split == "validation" else None,
+    }
+
+
+def buses_of(run: Run) -> str:
+    return f"the buses of {run.method}" if run.method else "the fixed sensors"
+
+
+def names_types(run: Run) -> bool:
+    """Predictions that were scored from a file may give no fault type at all."""
+    return set(run.fault_type.confusion.predicted) != {UNANSWERED}
+
+
+def whose_locator(runs: Iterable[Run]) -> str:
+    """What is ours and what is the paper's, where a locator is the CNN with our recipe."""
+    ours = any(run.locator.partition(",")[0] == "cnn" and not has_papers_recipe(run) for run in runs)
+    return WHOSE_CNN if ours else ""
+
+
+def has_papers_recipe(run: Run | Failure) -> bool:
+    name, *options = run.locator.split(",")
+    return name == "cnn" and "recipe=paper" in options
+
+
+def with_runs(results: Results, sources: Sequence[ResultsFile]) -> list[RankedRuns]:
     """Each ranking, feeder by feeder, in the order in which a report shows them."""
     conditions, found = conditions_in(results), []
     for ranking in results.rankings:
         runs = ranking.runs_among(results.runs)
-        drawing = results.feeders.get(ranking.feeder)
-        found.append(RankedRuns(ranking, runs, drawing, conditions.get(ranking.conditions)))
+        alike = (it for it in results.rankings if _budget_aside(it) == _budget_aside(ranking))
+        ranked = RankedRuns(
+            ranking,
+            runs,
+            drawing=results.feeders.get(ranking.feeder),
+            conditions=conditions.get(ranking.conditions),
+            commands=commands_behind([run for row in runs.values() for run in row], sources),
+            swept_budget=any(it.budget != ranking.budget for it in alike),
+        )
+        found.append(ranked)
     utility_first = sorted(results.rankings, key=lambda ranking: ranking.conditions != UTILITY.name)
     feeders = [ranking.feeder for ranking in utility_first]
     return sorted(found, key=lambda ranked: (feeders.index(ranked.ranking.feeder), _priority(ranked)))
 
 
-def leading(rankings: Sequence[RankedRuns], key: Callable[[Ranking], Hashable]) -> list[RankedRuns]:
-    """The first ranking within budget of each feeder, say, in their order."""
+def leading(rankings: Sequence[RankedRuns], key: Callable[[Run], Hashable]) -> list[RankedRuns]:
+    """The first ranking within budget of each feeder, say, in their order. `key` gets its best run."""
     firsts: dict[Hashable, RankedRuns] = {}
     for ranked in rankings:
         if not ranked.ranking.over_budget:
-            firsts.setdefault(key(ranked.ranking), ranked)
+            firsts.setdefault(key(ranked.best), ranked)
     return list(firsts.values())
+
+
+def _has_a_curve(run: Run) -> bool:
+    return bool(run.stress or run.history or run.placement.steps or run.placement.target)
+
+
+def _budget_aside(ranking: Ranking) -> tuple[object, ...]:
+    return ranking.feeder, ranking.conditions, ranking.trained_under, ranking.locator
 
 
 def _priority(ranked: RankedRuns) -> tuple[float, ...]:
@@ -100,10 +200,11 @@ def _priority(ranked: RankedRuns) -> tuple[float, ...]:
     ranking = ranked.ranking
     return (
         ranking.over_budget,
+        ranking.split != "test",
         ranking.conditions != UTILITY.name,
         ranking.trained_under is not None,
-        ranked.reduced,
+        ranked.is_reduced(ranked.best),
         ranked.conditions is not None and ranked.conditions.exact,
         -len(ranking.standings),
-        -ranking.standings[0].accuracy,
+        -ranked.first.accuracy,
     )

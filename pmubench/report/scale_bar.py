@@ -25,13 +25,13 @@ def metres_a_unit(drawing: Drawing) -> float | None:
     return float(1 / middle) if 0 < high <= _MOST_SCATTER * low else None
 
 
-def draw_scale(axes: Axes, drawing: Drawing) -> None:
-    """In the margin at the lower left."""
-    (left, right), inches = axes.get_xlim(), np.divide(axes.bbox.size, axes.figure.dpi)
+def draw_scale(axes: Axes, drawing: Drawing, units_across: float) -> None:
+    """In the margin at the lower left. The axes are `units_across` of the drawing's coordinates wide."""
+    inches = np.divide(axes.bbox.size, axes.figure.dpi)
     x, y = np.array([0.15, 0.1]) / inches
     words = "Not to scale: the file's coordinates are missing, or do not follow the lines' lengths"
     if scale := metres_a_unit(drawing):
-        width = (right - left) * scale
+        width = units_across * scale
         decade = 10 ** math.floor(math.log10(width / 5))
         metres = max(step * decade for step in (1, 2, 5) if step * decade <= width / 5)
         end = x + metres / width

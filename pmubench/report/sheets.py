@@ -3,19 +3,32 @@
 from collections.abc import Iterator, Sequence
 
 from pmubench.evaluation.records import Run
-from pmubench.report.document import Datum, Document, Row
+from pmubench.report.document import Datum, Document, Origin, Row
 
+_NAMES = (
+    "feeder",
+    "method",
+    "locator",
+    "conditions",
+    "trained_under",
+    "seed",
+    "split",
+    "budget",
+    "training_size",
+)
 _METRICS = ("accuracy", "precision", "recall", "f1", "specificity")
 
 
 def add_sheets(document: Document, runs: Sequence[Run]) -> None:
+    document.origin = Origin()
     document.sheet("runs", map(_run_row, runs))
     document.sheet("stress", (row for run in runs for row in _stress_rows(run)))
     document.sheet("by duration and resistance", (row for run in runs for row in _band_rows(run)))
 
 
 def _names(run: Run) -> dict[str, Datum]:
-    return run.model_dump(include={"feeder", "method", "locator", "conditions", "trained_under", "seed"})
+    task = {"task": run.task.name if run.task else None, "digest": run.task.digest if run.task else None}
+    return {field: getattr(run, field) for field in _NAMES} | task
 
 
 def _run_row(run: Run) -> Row:
@@ -28,7 +41,7 @@ def _run_row(run: Run) -> Row:
     for name, result in (("location", run.location), ("fault_type", run.fault_type)):
         row |= {f"{name}_{metric}": getattr(result, metric) for metric in _METRICS}
         row |= {f"{name}_low": result.interval[0], f"{name}_high": result.interval[1]}
-    return row | run.crew.model_dump()
+    return row | run.crew.model_dump() | {"train_seconds": run.seconds.get("train")}
 
 
 def _stress_rows(run: Run) -> Iterator[Row]:

@@ -1,7 +1,7 @@
 """Reading any number of results files, and joining their runs without confusing one with another."""
 
 import json
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -10,7 +10,8 @@ from pydantic import ValidationError
 
 from pmubench.errors import InputError
 from pmubench.evaluation.ranking import rank
-from pmubench.evaluation.records import Run
+from pmubench.evaluation.records import Failure, Run
+from pmubench.report.document import Origin
 from pmubench.report.timings import Timings, from_pytest_benchmark
 from pmubench.settings import objections
 from pmubench.simulation import Conditions
@@ -23,9 +24,10 @@ class ResultsFile:
     content: Results | Timings
 
 
-def read_sources(paths: Sequence[Path]) -> list[ResultsFile]:
+def read_sources(paths: Sequence[Path], within: Path | None = None) -> list[ResultsFile]:
+    """A file is named by its path from the folder that it lies `within`, or else as briefly as can be."""
     distinct = list({path.resolve(): path for path in paths}.items())
-    names = [resolved.name for resolved, _ in distinct]
+    names = [it.relative_to(within.resolve()).as_posix() if within else it.name for it, _ in distinct]
     if len(set(names)) < len(names):
         names = [f"{resolved.parent.name}/{resolved.name}" for resolved, _ in distinct]
     if len(set(names)) < len(names):
@@ -51,6 +53,19 @@ def _read(path: Path) -> Results | Timings:
         ) from error
 
 
+def results_in(sources: Iterable[ResultsFile]) -> dict[str, Results]:
+    return {source.name: source.content for source in sources if isinstance(source.content, Results)}
+
+
+def timings_in(sources: Iterable[ResultsFile]) -> dict[str, Timings]:
+    return {source.name: source.content for source in sources if isinstance(source.content, Timings)}
+
+
+def origin_in(sources: Iterable[ResultsFile], holds: Callable[[Results], object]) -> Origin:
+    """The results files that hold something."""
+    return Origin({name: it.provenance.command for name, it in results_in(sources).items() if holds(it)})
+
+
 def joined(sources: Iterable[ResultsFile]) -> Results | None:
     """The runs of all files, ranked together. A run that two files share counts once.
 
@@ -67,6 +82,21 @@ def joined(sources: Iterable[ResultsFile]) -> Results | None:
     return whole
 
 
+def keeping(sources: Iterable[ResultsFile], wanted: Callable[[Run | Failure], bool]) -> list[ResultsFile]:
+    """The same results files, with only some of their runs and failures."""
+    kept = []
+    for name, results in results_in(sources).items():
+        cells = {part: list(filter(wanted, getattr(results, part))) for part in ("runs", "failures")}
+        kept.append(ResultsFile(name, results.model_copy(update=cells | {"rankings": []})))
+    return kept
+
+
+def commands_behind(runs: Iterable[Run], sources: Iterable[ResultsFile]) -> Mapping[str, str]:
+    """The command of each file that holds one of the runs, by the file's name."""
+    outcomes = set(map(_outcome, runs))
+    return origin_in(sources, lambda it: outcomes & set(map(_outcome, it.runs))).commands
+
+
 def conditions_in(results: Results) -> dict[str, Conditions]:
     """By name. A key that an older file lacks takes `field`'s value, which that run had."""
     try:
@@ -78,8 +108,9 @@ def conditions_in(results: Results) -> dict[str, Conditions]:
 def _added(whole: Results, part: Results) -> Results:
     runs: dict[tuple[Any, ...], Run] = {}
     for run in (*whole.runs, *part.runs):
-        if _cell(run) not in runs or (run.stress and not runs[_cell(run)].stress):
-            runs[_cell(run)] = run
+        earlier = runs.setdefault(run.key, run)
+        extras = {it: getattr(earlier, it) or getattr(run, it) for it in ("stress", "task", "relay")}
+        runs[run.key] = earlier.model_copy(update=extras)
     update = {
         "runs": list(runs.values()),
         "rankings": [],
@@ -100,22 +131,21 @@ def _told_apart(part: Results, whole: Results, file: str) -> Results:
     }
     part = _renamed(part, "feeder", lambda run: run.feeder in feeders, marked)
 
-    faults = {(run.feeder, run.conditions, run.seed): run.pairing.faults for run in whole.runs}
+    faults = {_draw(run): run.pairing.faults for run in whole.runs}
     earlier = conditions_in(whole)
     conditions = {name for name, it in conditions_in(part).items() if earlier.get(name, it) != it}
     conditions |= {
         run.conditions
         for run in part.runs
-        if faults.get((run.feeder, run.conditions, run.seed), run.pairing.faults) != run.pairing.faults
+        if faults.get(_draw(run), run.pairing.faults) != run.pairing.faults
     }
     part = _renamed(part, "conditions", lambda run: run.conditions in conditions, marked)
     part = _renamed(part, "trained_under", lambda run: run.trained_under in conditions, marked)
 
-    outcomes = {_cell(run): _outcome(run) for run in whole.runs}
-    methods = {
-        _cell(run)[:-1] for run in part.runs if outcomes.get(_cell(run), _outcome(run)) != _outcome(run)
-    }
-    part = _renamed(part, "method", lambda run: _cell(run)[:-1] in methods, marked)
+    outcomes = {run.key: _outcome(run) for run in whole.runs}
+    rows = {_row(run) for run in part.runs if outcomes.get(run.key, _outcome(run)) != _outcome(run)}
+    part = _renamed(part, "method", lambda run: run.method and _row(run) in rows, marked)
+    part = _renamed(part, "locator", lambda run: not run.method and _row(run) in rows, marked)
     update = {
         "feeders": {marked(name) if name in feeders else name: it for name, it in part.feeders.items()},
         "conditions": {
@@ -137,10 +167,15 @@ def _renamed(
     return part.model_copy(update={"runs": apart(part.runs), "failures": apart(part.failures)})
 
 
-def _cell(run: Run) -> tuple[object, ...]:
-    return run.key
+def _draw(run: Run) -> tuple[object, ...]:
+    """What fixes the faults that it met."""
+    return run.feeder, run.conditions, run.split, run.seed
+
+
+def _row(cell: Run | Failure) -> tuple[object, ...]:
+    return cell.setting, cell.placement_name, cell.locator
 
 
 def _outcome(run: Run) -> tuple[object, ...]:
     """What files of every format hold of it."""
-    return run.buses, run.pairing.faults, run.pairing.line, run.pairing.fault_type
+    return *run.buses, run.pairing.faults, run.pairing.line, run.pairing.fault_type

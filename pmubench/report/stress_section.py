@@ -3,7 +3,7 @@
 from pmubench.evaluation.records import Run, Stress
 from pmubench.report.charts import MOST_SERIES, Curves, Series
 from pmubench.report.document import Document, Row
-from pmubench.report.ranked_runs import RankedRuns
+from pmubench.report.ranked_runs import RankedRuns, buses_of
 from pmubench.report.wording import interval, percent, points
 
 _KINDS = {
@@ -24,16 +24,18 @@ def add_noise_curves(document: Document, ranked: RankedRuns) -> None:
         if accuracy := {
             float(row.value): row.location.accuracy for row in rows if row.value and row.location
         }:
-            curves.append(Series(run.method, list(accuracy), list(accuracy.values()), ranked.style(run)))
+            curves.append(
+                Series(ranked.name(run), list(accuracy), list(accuracy.values()), ranked.style(run))
+            )
             faults = max(row.location.total for row in rows if row.location)
     if curves:
         axes = ("Noise a frame (rms total vector error)", "Faults put on the right line")
-        cut = f" The {MOST_SERIES} best methods." if len(curves) > MOST_SERIES else ""
+        cut = f" The {MOST_SERIES} best." if len(curves) > MOST_SERIES else ""
         document.figure(
             f"{ranked.file_stem} noise",
             "Accuracy against noise",
             Curves(curves[:MOST_SERIES], *axes, x_is_log_share=True),
-            f"{ranked.origin(ranked.best)} Only the noise is changed, without retraining. "
+            f"{ranked.caption(at_first_seed=True)} Only the noise is changed, without retraining. "
             f"Each point has {faults:,} faults.{cut}",
         )
 
@@ -47,17 +49,17 @@ def add_stress_tables(document: Document, ranked: RankedRuns) -> None:
     sample = f", on {usual.total:,} faults" if usual else ""
     document.table(
         f"{ranked.file_stem} stress",
-        f"Stress table for the buses of {run.method}",
+        f"Stress table for {buses_of(run)}",
         [_row(row, usual.accuracy if usual else None) for row in run.stress],
-        f"{ranked.origin(run)} Each row changes one thing, without retraining{sample}.",
+        f"{ranked.caption(run)} Each row changes one thing, without retraining{sample}.",
     )
     if len(stressed) > 1:
-        with document.folded("Every method under stress"):
+        with document.folded(f"Every {ranked.row_noun} under stress"):
             document.table(
-                f"{ranked.file_stem} stress by method",
+                f"{ranked.file_stem} stress by {ranked.row_noun}",
                 "Faults put on the right line under stress",
-                map(_worst_of_each_kind, stressed),
-                ranked.origin(run),
+                [_worst_of_each_kind(ranked, run) for run in stressed],
+                ranked.caption(at_first_seed=True),
             )
 
 
@@ -77,8 +79,9 @@ def _row(stress: Stress, usual: float | None) -> Row:
     }
 
 
-def _worst_of_each_kind(run: Run) -> Row:
-    return {"Method": run.method, **{heading: percent(_worst(run, kind)) for kind, heading in _KINDS.items()}}
+def _worst_of_each_kind(ranked: RankedRuns, run: Run) -> Row:
+    worst = {heading: percent(_worst(run, kind)) for kind, heading in _KINDS.items()}
+    return {ranked.row_noun.capitalize(): ranked.name(run), **worst}
 
 
 def _worst(run: Run, kind: str) -> float | None:

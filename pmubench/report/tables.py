@@ -6,7 +6,8 @@ import re
 from collections.abc import Iterable, Sequence
 from math import ceil
 
-from pmubench.report.document import Datum, Table
+from pmubench.report.document import Datum, Row, Table
+from pmubench.report.plain_text import plain_text
 from pmubench.storage import as_text
 
 _NUMBER = re.compile(r"[-+]?\d[\d,]*(\.\d+)?%?")
@@ -35,6 +36,11 @@ def as_csv(header: Sequence[str], rows: Iterable[Iterable[Datum]]) -> str:
     return text.getvalue()
 
 
+def rows_as_csv(rows: Sequence[Row]) -> str:
+    plain = ([plain_text(it) if isinstance(it, str) else it for it in row.values()] for row in rows)
+    return as_csv(list(map(plain_text, rows[0])), plain)
+
+
 def _inert(cell: Datum) -> Datum:
     return as_text(cell) if isinstance(cell, str) and not _NUMBER.fullmatch(cell) else cell
 
@@ -55,7 +61,8 @@ def as_latex(table: Table) -> str:
         start = [r"\begin{table}[htbp]", r"\centering\small", caption, shrink_to_fit]
         tabular = [rf"\begin{{tabular}}{{{_columns(table, widths)}}}", *top, *body, r"\bottomrule"]
         lines = [*start, *tabular, r"\end{tabular}}", r"\end{table}"]
-    return "\n".join([r"% Needs \usepackage{booktabs,longtable,graphicx}", *lines]) + "\n"
+    made_by = (f"% Made by: {command}" for command in table.origin.made_by)
+    return "\n".join([r"% Needs \usepackage{booktabs,longtable,graphicx}", *made_by, *lines]) + "\n"
 
 
 def latex_text(text: str) -> str:

@@ -2,12 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
+from pathlib import PurePosixPath
 from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from pmubench.report.document import Document, Row
-from pmubench.report.wording import and_list, counted, hardware
+from pmubench.report.document import Document, Origin, Row
+from pmubench.report.wording import capitalised, counted, duration, hardware, three_digits
 from pmubench.study.results import Provenance
 
 BaselineKind = Literal["outside", "ours", "floor"]
@@ -16,6 +17,15 @@ _BASELINE_KINDS = {
     "ours": "our own code",
     "floor": "only part of the work",
     None: "",
+}
+# The kinds of work in the order shown, and the benchmark files that time each. Any other is its own kind.
+_KINDS_OF_WORK = {
+    "Placing sensors": ("placement", "planning"),
+    "Simulating faults": ("simulation",),
+    "Training and locating": ("cnn", "model_based", "locating"),
+    "Reading files": ("reading",),
+    "Reflectometry": ("reflectometry",),
+    "Commands, the cache and reports": ("interfaces", "scale", "report"),
 }
 _SCALED = "A scaled figure was measured on a sample of the work, and multiplied up."
 
@@ -26,6 +36,7 @@ class Timing(BaseModel):
     model_config = ConfigDict(frozen=True, extra="ignore")
 
     work: str
+    kind: str = "Other work"
     seconds: float = Field(gt=0)
     scale: float = Field(1, gt=0)
     baseline_name: str = ""
@@ -90,8 +101,16 @@ def from_pytest_benchmark(content: dict[str, Any]) -> Timings:
     for benchmark in content["benchmarks"]:
         extra = benchmark.get("extra_info") or {}
         plain = {"work": benchmark["name"], "seconds": benchmark["stats"]["median"]}
-        timings.append(extra if {"work", "seconds"} <= extra.keys() else plain)
+        kind = {"kind": _kind_of_work(benchmark["fullname"])} if "fullname" in benchmark else {}
+        timings.append((extra if {"work", "seconds"} <= extra.keys() else plain) | kind)
     return Timings.model_validate({"provenance": provenance, "timings": timings})
+
+
+def _kind_of_work(test: str) -> str:
+    """From a test's full name, such as benchmark/test_cnn.py::test_an_epoch."""
+    file = PurePosixPath(test.partition("::")[0]).stem.removeprefix("test_")
+    kinds = (kind for kind, files in _KINDS_OF_WORK.items() if file in files)
+    return next(kinds, capitalised(file.replace("_", " ")))
 
 
 def timings_summary(files: Iterable[Timings]) -> str:
@@ -101,7 +120,7 @@ def timings_summary(files: Iterable[Timings]) -> str:
     summary = counted(len(timings), "timing")
     if judged:
         summary += f"; {len(judged) - len(missed)} of the {len(judged)} with a target met it"
-    summary += f". Missed: {and_list(missed, 5)}." if missed else "."
+    summary += f". Missed: {'; '.join(missed)}." if missed else "."
     outside = _beside_outside_code(timings)
     if not outside:
         return f"{summary} None is marked as a comparison with someone else's code."
@@ -116,23 +135,29 @@ def _beside_outside_code(timings: Iterable[Timing]) -> list[Timing]:
     return sorted(outside, key=lambda timing: timing.ratio or 0)
 
 
-def add_timings(document: Document, files: Mapping[str, Timings]) -> None:
-    if not files:
-        return
+def add_timings(document: Document, files: Mapping[str, Timings], level: int) -> None:
+    """A section for each kind of work, whichever files its timings are in, with a heading of that `level`."""
     timings = [timing for file in files.values() for timing in file.timings]
-    document.heading("Timings")
+    machines = dict.fromkeys(
+        hardware(file.provenance.hardware) or "unknown hardware" for file in files.values()
+    )
+    document.origin = Origin({name: file.provenance.command for name, file in files.items()})
+    document.paragraph(
+        f"Measured on {'; and on '.join(machines)}. Each piece of work ran once, beside its baseline and "
+        "with the cache off. The ratio is how many times faster pmubench is; below 1x, it is slower."
+    )
     _add_worst_and_best(document, timings)
-    for name, file in files.items():
-        note = f"Measured on {hardware(file.provenance.hardware) or 'unknown hardware'}."
-        if any(timing.baseline_seconds for timing in file.timings):
-            note += (
-                " Each ran once beside its baseline, with the cache off; the ratio is how many times faster."
-            )
-        if any(timing.scaled for timing in file.timings):
-            note += f" {_SCALED}"
-        document.table("timings", f"Timings in {name}", map(timing_row, file.timings), note)
-        document.bullets(f"{timing.work}: {timing.note}" for timing in file.timings if timing.note)
+    for kind in dict.fromkeys([*_KINDS_OF_WORK, *(timing.kind for timing in timings)]):
+        if of_kind := [timing for timing in timings if timing.kind == kind]:
+            document.heading(kind, level)
+            document.table(f"timings {kind}", "Timings", map(timing_row, of_kind), _note(of_kind))
+            with document.folded("Notes on these timings"):
+                document.bullets(f"{timing.work}: {timing.note}" for timing in of_kind if timing.note)
     document.sheet("timings unrounded", (it.model_dump() | {"ratio": it.ratio} for it in timings))
+
+
+def _note(timings: Sequence[Timing]) -> str:
+    return f"Measured. {_SCALED}" if any(timing.scaled for timing in timings) else "Measured."
 
 
 def _add_worst_and_best(document: Document, timings: Sequence[Timing]) -> None:
@@ -153,8 +178,7 @@ def _add_worst_and_best(document: Document, timings: Sequence[Timing]) -> None:
             }
             for name, its in by_baseline.items()
         ],
-        "Measured. The ratio is how many times faster pmubench is; below 1x, it is slower."
-        + (f" {_SCALED}" if any(timing.scaled for timing in outside) else ""),
+        _note(outside),
     )
 
 
@@ -172,19 +196,12 @@ def timing_row(timing: Timing) -> Row:
     }
 
 
-def duration(seconds: float) -> str:
-    for unit, size, below in (("µs", 1e-6, 1e-3), ("ms", 1e-3, 1), ("s", 1, 600), ("min", 60, 7200)):
-        if seconds < below:
-            return f"{_digits(seconds / size)} {unit}"
-    return f"{_digits(seconds / 3600)} h"
-
-
-def _digits(number: float) -> str:
-    return f"{number:,.0f}" if number >= 100 else f"{number:.3g}"
-
-
 def _ratio(timing: Timing) -> str:
-    return "" if timing.ratio is None else f"{_digits(timing.ratio)}x" + (", scaled" if timing.scaled else "")
+    return (
+        ""
+        if timing.ratio is None
+        else f"{three_digits(timing.ratio)}x" + (", scaled" if timing.scaled else "")
+    )
 
 
 def _scaled(seconds: float | None, scale: float) -> str:

@@ -2,6 +2,10 @@
 
 from collections.abc import Iterable, Mapping
 
+from pmubench.study.results import DrawnLine
+
+SENSOR_NOUNS = {"pmu": "PMU", "recloser": "recloser", "meter": "meter", "fci": "fault indicator"}
+
 
 def percent(share: float | None) -> str:
     """Only a perfect score reads as 100.00%."""
@@ -27,6 +31,32 @@ def length(metres: float | None) -> str:
     if metres is None:
         return ""
     return f"{metres:,.0f} m" if metres < 1000 else f"{metres / 1000:,.1f} km"
+
+
+def duration(seconds: float) -> str:
+    for unit, size, below in (("µs", 1e-6, 1e-3), ("ms", 1e-3, 1), ("s", 1, 600), ("min", 60, 7200)):
+        if seconds < below:
+            return f"{three_digits(seconds / size)} {unit}"
+    return f"{three_digits(seconds / 3600)} h"
+
+
+def three_digits(number: float) -> str:
+    return f"{number:,.0f}" if number >= 100 else f"{number:.3g}"
+
+
+def times_less(ours: float, theirs: float, what: str) -> str:
+    """Such as "8.2 times less patrol". A small difference is given in percent."""
+    if theirs >= 2 * ours:
+        return f"{theirs / ours:,.1f} times less {what}"
+    return f"{abs(ours / theirs - 1):.0%} {'less' if ours <= theirs else 'more'} {what}"
+
+
+def line_name(line: DrawnLine) -> str:
+    return f"{line.name} ({line.bus1} to {line.bus2})"
+
+
+def capitalised(text: str) -> str:
+    return text[:1].upper() + text[1:]
 
 
 def counted(count: int, noun: str) -> str:

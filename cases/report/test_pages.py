@@ -1,0 +1,113 @@
+"""`pmubench report --pages`: the findings follow from the results, whatever they are."""
+
+import re
+
+import pytest
+
+from cases.report import made_up
+from cases.report.reading import (
+    TOY,
+    as_files,
+    as_markdown,
+    contents,
+    named,
+    report,
+)
+from pmubench.papers import CLAIMS
+from pmubench.placement.published import TABLE_IV
+from pmubench.report.document import Figure, Heading
+from pmubench.report.published import published_pages
+from pmubench.report.timings import from_pytest_benchmark
+from pmubench.simulation import IDEAL
+from pmubench.study.claims import Finding, Reproduction
+from pmubench.study.results import Results, write_results
+
+
+def pages(*files):
+    return published_pages(as_files(*files))
+
+
+def papers(**measured):
+    """Every claim is measured as printed, but those given."""
+    findings = [Finding(claim=it, measured=measured.get(it.id, it.value)) for it in CLAIMS]
+    return Results(provenance=made_up.PROVENANCE, reproduction=Reproduction(findings=findings))
+
+
+def tasks(winner, loser):
+    return [
+        made_up.task_results(TOY, "ideal", {winner: 0.95, loser: 0.99}),
+        made_up.task_results(TOY, "utility", {winner: 0.9, loser: 0.6}, {"qr": (0.97, 0.97)}),
+    ]
+
+
+@pytest.mark.parametrize(("winner", "loser"), [("model-based", "mlp"), ("mlp", "model-based")])
+def test_the_front_page_says_what_survives_and_what_to_use(winner, loser):
+    text = as_markdown(pages(*tasks(winner, loser))["report"])
+    assert f"{winner} goes from 95.00% to 90.00% and ends ahead. {loser} loses the most: 39.00 points" in text
+    assert f"**To locate faults:** {winner}, which is first or tied for first in 1 of the 1 ranking" in text
+    assert "**To place PMUs:** qr, which is first or tied for first in 2 of the 2 rankings" in text
+    assert "a mean patrol of 100 m against 900 m for the substation's relay" in text
+
+
+def test_the_front_page_says_what_reproduces_and_what_does_not():
+    reproduces, fails = as_markdown(pages(papers())["report"]).split("What does not")
+    assert "For the right type, the paper prints 97.15% and we measure 97.15%" in reproduces
+    assert "Every claim that was measured holds" in fails
+    reproduces, fails = as_markdown(pages(papers(**{"tdr-pso-accuracy": 0.5}))["report"]).split(
+        "What does not"
+    )
+    assert "4 of the 5 claims" in reproduces
+    assert "right type" not in reproduces
+    assert "the paper has 97.15% and we measure 50.00%" in fails
+
+
+def test_a_reduced_run_of_the_papers_recipe_is_labelled_and_kept_out_of_claims_and_leaderboard():
+    buses = TABLE_IV["ieee34"]["fsnr-svm"]
+    board = made_up.task_results(made_up.drawing(buses), "ideal", {"mlp": 0.9, "gcn": 0.8}, name="ieee34")
+    setting = board.runs[0].setting_fields | {"locator": "cnn,recipe=paper,epochs=3"}
+    run = made_up.run(board.feeders["ieee34"], None, 0.777, buses=buses, detailed=True, **setting)
+    made = pages(papers(), board, made_up.results(board.feeders["ieee34"], [run], IDEAL))
+
+    (figure,) = named(made["fsnr"], "paper-recipe", Figure)
+    assert figure.note.startswith("Measured in a reduced run")
+    assert figure.chart.series[0].y == [row["validation_location"] for row in run.history]
+    assert figure.chart.levels == [(0.96411, "the paper's 96.41%, after 400 epochs")]
+    for page in ("report", "fsnr"):
+        text = as_markdown(made[page])
+        assert (
+            "A reduced run of the paper's own recipe, 3 of its 400 epochs on IEEE 34 with the printed" in text
+        )
+        assert re.search("still unknown whether all 400 epochs .* on IEEE 34 or IEEE 123", text)
+    assert made["fsnr"].tables == pages(papers())["fsnr"].tables
+    assert "77.70%" not in as_markdown(made["leaderboard"])
+
+
+def test_speed_is_grouped_by_the_kind_of_work_and_not_by_the_results_file():
+    def timings(*files):
+        tests = [
+            {"name": it, "fullname": f"benchmark/test_{it}.py::test", "stats": {"median": 1}} for it in files
+        ]
+        return from_pytest_benchmark({"benchmarks": tests})
+
+    page = pages(timings("simulation", "planning", "new_work"), timings("placement"))["speed"]
+    headings = [block.text for block in page.blocks if isinstance(block, Heading)]
+    assert headings == ["Placing sensors", "Simulating faults", "New work", "How to regenerate this"]
+    assert [row[0] for row in page.tables[0].rows] == ["planning", "placement"]
+
+
+def test_only_the_pages_and_what_they_link_to_are_written(tmp_path, capsys):
+    out = tmp_path / "site"
+    files = [out / "my tasks/ideal.json", out / "utility.json"]
+    files[0].parent.mkdir(parents=True)
+    for results, path in zip(tasks("model-based", "mlp"), files, strict=True):
+        write_results(results, path)
+    assert report(*files, "--pages", "--out", out) == 0
+    written = contents(out)
+    del written[".pmubench-report.json"]
+    for ending, link in ((".md", r"\]\((.*?)\)"), (".html", r'<a href="([^#].*?)"')):
+        texts = [it.decode() for name, it in written.items() if name.endswith(ending)]
+        linked = {address.replace("%20", " ") for text in texts for address in re.findall(link, text)}
+        assert linked == {name for name in written if name.endswith((ending, ".json", ".svg", ".tex"))}
+    assert report(*files, "--pages", "--out", tmp_path / "elsewhere") == 2
+    assert "copy" in capsys.readouterr().err
+    assert not (tmp_path / "elsewhere").exists()

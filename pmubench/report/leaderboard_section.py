@@ -1,0 +1,115 @@
+"""One table for each task, with every locator and every method that ran it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from pmubench.evaluation.records import Failure, Run, Standing, TaskStamp
+from pmubench.locators import DEFAULT_LOCATOR
+from pmubench.report.described_conditions import in_brief
+from pmubench.report.document import Document, Row
+from pmubench.report.ranked_runs import RankedRuns, measured, origin_of, whose_locator, with_runs
+from pmubench.report.rankings import standing_columns
+from pmubench.report.sources import ResultsFile, joined, keeping
+from pmubench.report.wording import and_list, counted
+
+_MOST_SENSORS_NAMED = 12
+
+
+@dataclass(frozen=True)
+class Board:
+    """A task's rankings: that of the locators first, and then those of the methods, one for each locator."""
+
+    task: TaskStamp
+    rankings: list[RankedRuns]
+    failures: list[Failure]
+
+    @property
+    def of_locators(self) -> RankedRuns | None:
+        return next((it for it in self.rankings if it.row_noun == "locator"), None)
+
+    @property
+    def of_methods(self) -> list[RankedRuns]:
+        return [it for it in self.rankings if it.row_noun == "method" and it.place(it.first)]
+
+
+def is_entry(cell: Run | Failure) -> bool:
+    """Whether it belongs on the leaderboard."""
+    return cell.task is not None and cell.split == "test" and cell.training_size is None
+
+
+def boards_in(sources: Sequence[ResultsFile]) -> list[Board]:
+    entries = keeping(sources, is_entry)
+    study = joined(entries)
+    return boards(with_runs(study, entries), study.failures) if study else []
+
+
+def boards(rankings: Sequence[RankedRuns], failures: Sequence[Failure]) -> list[Board]:
+    """From rankings of entries alone. The smallest feeder comes first."""
+    found = []
+    for task in dict.fromkeys(ranked.ranking.task for ranked in rankings):
+        if task:
+            own = sorted((it for it in rankings if it.ranking.task == task), key=_order)
+            placed = {run.key for it in own if it.row_noun == "method" for run in it.at_first_seed}
+            shown = [it for it in own if it.row_noun == "method" or not _repeats(it, placed)]
+            found.append(Board(task, shown, [failure for failure in failures if failure.task == task]))
+    return sorted(found, key=lambda board: board.rankings[0].best.location.confusion.classes)
+
+
+def _order(ranked: RankedRuns) -> tuple[bool, ...]:
+    return ranked.row_noun == "method", ranked.best.locator != DEFAULT_LOCATOR, ranked.ranking.over_budget
+
+
+def _repeats(ranked: RankedRuns, placed: set[tuple[object, str, str, int]]) -> bool:
+    """Whether it only sets one method's rows from the methods' rankings against each other."""
+    return all(run.method and run.key in placed for run in ranked.at_first_seed)
+
+
+def add_boards(document: Document, found: Sequence[Board], level: int) -> None:
+    """`level` is that of the tasks' headings."""
+    document.paragraph(
+        "A task fixes the feeder, the conditions, the sensors and the faults; its digest is a checksum of "
+        "those faults. Locators are ranked on the task's sensors. Methods place the same number of PMUs, and "
+        "are ranked once with each locator that judged them. Ranks follow line accuracy, and rows that a "
+        "paired test cannot tell apart share a rank. Times are rough: each is that of one run, on the "
+        "hardware named at the end."
+    )
+    if whose := whose_locator(run for it in found for ranked in it.rankings for run in ranked.at_first_seed):
+        document.paragraph(f"For cnn: {whose}")
+    for board in found:
+        document.heading(board.task.name, level)
+        _add_board(document, board)
+
+
+def _add_board(document: Document, board: Board) -> None:
+    first = board.rankings[0]
+    fixed = (run.buses for ranked in board.rankings for run in ranked.at_first_seed if run.method is None)
+    sensors = and_list(next(fixed, ()), _MOST_SENSORS_NAMED)
+    about = (
+        in_brief(first.conditions) if first.conditions else "",
+        sensors and f"The sensors are {sensors}.",
+    )
+    document.paragraph(" ".join(filter(None, about)))
+    reduced = any(ranked.is_reduced(run) for ranked in board.rankings for run in ranked.at_first_seed)
+    seeds = sorted({seed for ranked in board.rankings for seed in ranked.ranking.seeds})
+    note = f"{measured(first.ranking, seeds, reduced=reduced)} {counted(first.ranking.faults, 'test fault')}."
+    rows = [_row(ranked, it, seeds) for ranked in board.rankings for it in ranked.ranking.standings]
+    document.origin = origin_of(board.rankings, first.ranking)
+    document.table(f"leaderboard {board.task.name}", f"Leaderboard of {board.task.name}", rows, note)
+    document.bullets(
+        f"{it.locator} with {it.placement_name} {'declined' if it.declined else 'failed'}: {it.message}"
+        for it in board.failures
+    )
+
+
+def _row(ranked: RankedRuns, standing: Standing, seeds: list[int]) -> Row:
+    ranking, place = ranked.ranking, ranked.place(standing)
+    on_fixed_sensors = ranked.row_noun == "locator" and any(it.method is None for it in ranking.standings)
+    among = "locators" if ranked.row_noun == "locator" else f"methods, by {ranking.locator}"
+    return {
+        "Ranked among": "over budget" if ranking.over_budget else among if place else "no rival",
+        "Rank": place,
+        "Locator": standing.locator or ranking.locator,
+        "Method": "task's sensors" if on_fixed_sensors or not standing.method else standing.method,
+        **standing_columns(standing),
+        "Seeds": None if ranking.seeds == seeds else and_list(ranking.seeds),
+    }
