@@ -15,7 +15,7 @@ from pmubench.simulation import FAULT_TYPES
 WHOSE_CNN = (
     "The network is the paper's. Its fast training recipe is ours, and so is the input transform, which is "
     "fitted with labels and gives much of the accuracy. The paper's own 400-epoch recipe has never been run "
-    "here."
+    "in full here."
 )
 _cnn_claim = partial(claim, ours="the recipe and input transform")
 
