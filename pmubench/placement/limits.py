@@ -5,6 +5,8 @@ from pmubench.placement.problem import PlacementProblem
 
 MOST_SAMPLES = 16_000
 MOST_LINES = 600
+_SAMPLES_BY_DEFAULT = 16_000
+_LINES_BY_DEFAULT = 600
 
 
 def check_size(problem: PlacementProblem, method: str) -> None:
@@ -15,3 +17,8 @@ def check_size(problem: PlacementProblem, method: str) -> None:
             f"{problem.feeder.name} is too large for {method}: it has {lines:,} lines and {samples:,} "
             f"samples, and the limits are {MOST_LINES:,} and {MOST_SAMPLES:,}. Use the method separability."
         )
+
+
+def svm_runs_by_default(problem: PlacementProblem) -> bool:
+    """Whether a study that names no method includes `fsnr-svm`, which takes many hours near its limits."""
+    return problem.sample_count <= _SAMPLES_BY_DEFAULT and len(problem.feeder.lines) <= _LINES_BY_DEFAULT

@@ -52,9 +52,14 @@ def tuned(
     samples, columns = features.shape
     widening = max(columns / feature_count(budget or _USUAL_COUNT), 1)  # distances grow with the columns
     gammas = [gamma / widening] if gamma else [sharpness * samples / columns for sharpness in SHARPNESS_GRID]
-    validation = cross_validation(problem)
-    best = grid_search(validation, features, [C] if C else C_GRID, gammas, standard_errors=1)
-    return float(best.C), float(gamma or f"{best.gamma * widening:.3g}")
+    Cs = [C] if C else C_GRID
+
+    def search() -> tuple[float, float]:
+        best = grid_search(cross_validation(problem), features, Cs, gammas, standard_errors=1)
+        return float(best.C), float(best.gamma)
+
+    best_C, best_gamma = problem.recall(["svm grid", list(map(float, Cs)), list(map(float, gammas))], search)
+    return best_C, float(gamma or f"{best_gamma * widening:.3g}")
 
 
 @chooses_count
