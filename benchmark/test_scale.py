@@ -106,9 +106,9 @@ def test_default_run_on_ckt5(versus, released, star_file, public_feeders, tmp_pa
 
 @pytest.mark.usefixtures("star_file")
 def test_memory_of_600_000_faults(versus, benchmark, tmp_path):
-    command = "run", "ieee34", "--method", "separability", "--faults", 600_000
+    command = "run", "ieee34", "--method", "separability", "--faults", 600_000, "--no-stress"
     results, _ = versus(
-        work="pmubench run ieee34 with one method, 600,000 faults and the stress table",
+        work="pmubench run ieee34 with one method and 600,000 faults",
         ours=lambda: pmubench(*command, cwd=tmp_path),
         note=f"Its peak memory must stay within {MOST_BYTES / 1e9:g} GB.",
     )

@@ -101,12 +101,14 @@ class Cell:
         """A placement or a training that is given is not done again."""
         placement = placement or self.place()
         evaluator = evaluator or self.evaluator(placement)
+        # The relay comes first, so that its memory is free again before the locator is trained.
+        relay = evaluator.relay(self.test_conditions) if self.relay else None
         found = evaluator.evaluation(self.test_conditions, self.stress)
         own = {
             "placement": placement,
             "buses": list(placement.buses),
             "seconds": {"place": placement.seconds} | found.seconds,
-            "relay": evaluator.relay(self.test_conditions) if self.relay else None,
+            "relay": relay,
         }
         return Run.model_validate(dict(found) | self.names | own)
 

@@ -1,7 +1,7 @@
 """One training of a locator, and its tests under any conditions, through the cache."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from numbers import Integral
 from pathlib import Path
@@ -108,9 +108,9 @@ class Evaluator:
 
         def measure() -> RelayMetrics | None:
             # Through these sensors' events, which are at hand where those of the substation alone may not be
-            taught = replace(self, locator=takagi, training_size=None).taught
+            taught = [events.at_buses(()) for events in self.taught.values()]
             try:
-                model = train_on(takagi, *(events.at_buses(()) for events in taught.values()))
+                model = train_on(takagi, *taught)
                 found = assess(model, takagi, self.scored(conditions), {})
             except InputError:
                 return None

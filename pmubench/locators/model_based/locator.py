@@ -33,9 +33,8 @@ class ModelBased:
     def fit(self, training: Training) -> Self:
         self._build(training.feeder, training.train.source.layout)
         prior = Prior.under(training.feeder, training.conditions)
-        table = TrainingFaults.joined(
-            [self._training_faults(batch, training.conditions) for batch in training.train.batches(BATCH)]
-        )
+        parts = (self._training_faults(batch, training.conditions) for batch in training.train.batches(BATCH))
+        table = TrainingFaults.joined(parts, len(training.train.faults))
         self._weigher = Weigher(self._model, prior, table, self._channels.is_current)
         self._weigher.choose_centres(stream(training.seed, "model-based"))
         validation = next(training.validation.batches(_MOST_CALIBRATION_FAULTS))

@@ -6,10 +6,10 @@ the record. Each `Neighbourhood` holds one such Gaussian. Leaving channels out o
 same training residuals serve whichever PMUs report.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
-from itertools import combinations_with_replacement, product
+from itertools import chain, combinations_with_replacement, product
 from warnings import catch_warnings
 
 import numpy as np
@@ -60,8 +60,15 @@ class TrainingFaults:
         return TrainingFaults(*(column[rows] if len(column) else column for column in vars(self).values()))
 
     @classmethod
-    def joined(cls, parts: Sequence["TrainingFaults"]) -> "TrainingFaults":
-        return cls(*map(np.concatenate, zip(*(vars(part).values() for part in parts), strict=True)))
+    def joined(cls, parts: Iterator["TrainingFaults"], count: int) -> "TrainingFaults":
+        """The parts hold `count` faults in all. Each is copied as it comes, so they need not all be held."""
+        first, start = next(parts), 0
+        whole = first[np.zeros(count, int)]  # of the right shapes and types
+        for part in chain([first], parts):
+            for name, column in vars(part).items():
+                getattr(whole, name)[start : start + len(column)] = column
+            start += len(part.noise)
+        return whole
 
 
 @dataclass(frozen=True, eq=False)
