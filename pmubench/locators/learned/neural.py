@@ -74,20 +74,24 @@ class NeuralLearner(Learner):
     def _layers(self) -> list[nn.Module]:
         """From (records, features) to `Heads`, untrained."""
 
+    def _prepare(self, features: np.ndarray, faults: Faults) -> None:
+        """Set whatever part of the layers is fitted in closed form, before the training."""
+
     def _learn(self, training: Training, train: np.ndarray, validation: np.ndarray) -> None:
         """Leaves the network with the weights of the epoch that named most validation faults' lines."""
-        train, faults = self._with_lost_sensors(train, training.train)
-        features, truth = torch.from_numpy(train).to(self._device), self._truth(faults)
-        steps = min(max(len(train) // self.batch, _FEWEST_STEPS), len(train))
+        shown, faults = self._with_lost_sensors(train, training.train)
+        features, truth = torch.from_numpy(shown).to(self._device), self._truth(faults)
+        steps = min(max(len(shown) // self.batch, _FEWEST_STEPS), len(shown))
         self.history = []
         with (
             processor(self._device, bfloat16=True) as on,
             bar(f"Training {self.name}", self.epochs) as advance,
         ):
             self._build(training.seed)
+            self._prepare(train, training.train.faults)
             optimisers = self._optimisers(on)
             for epoch in range(self.epochs):
-                order = torch.from_numpy(stream(training.seed, self.name, epoch).permutation(len(train)))
+                order = torch.from_numpy(stream(training.seed, self.name, epoch).permutation(len(shown)))
                 losses = []
                 for step, rows in enumerate(order.to(self._device).tensor_split(steps)):
                     with on.autocast():

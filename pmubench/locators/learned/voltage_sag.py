@@ -9,14 +9,13 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from scipy.linalg import eigh
 from sklearn.neighbors import NearestNeighbors
 
 from pmubench.locators.interface import Predictions, Training
+from pmubench.locators.learned.discriminants import discriminant_axes
 from pmubench.locators.learned.learner import Count, Learner
 from pmubench.simulation import FAULT_TYPES
 
-_RIDGE = 1e-4
 _TEMPERATURES = np.geomspace(0.01, 10, 16)
 _UNMATCHED = 0.002  # of the probability is shared among all lines, since the library has gaps
 _LEAST_SPREAD = 0.01  # of a line
@@ -30,12 +29,8 @@ class _Library:
     sags: np.ndarray  # (faults, coordinates)
 
     @classmethod
-    def of(cls, features: np.ndarray, label: np.ndarray, position: np.ndarray, most_axes: int) -> Self:
-        """Weighted least squares: what differs between faults of one label and place counts for little."""
-        order = np.lexsort((position, label))
-        differences = np.diff(features[order], axis=0)[np.diff(label[order]) == 0].astype(float)
-        scatter = differences.T @ differences / max(len(differences), 1) + _RIDGE * np.eye(features.shape[1])
-        axes = eigh(np.cov(features.T), scatter)[1][:, -most_axes:]
+    def of(cls, features: np.ndarray, label: np.ndarray, place: np.ndarray, most_axes: int) -> Self:
+        axes = discriminant_axes(features, label, place, most_axes)
         return cls(axes, (features @ axes).astype(np.float32))
 
     def matches(self, features: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
