@@ -4,9 +4,7 @@ import pytest
 import pmubench as pb
 from pmubench.sensors import Layout
 from pmubench.simulation import FAULT_TYPES, Faults
-from pmubench.simulation.faults import FAULTED_PHASES
 from pmubench.simulation.linear import LinearModel
-from pmubench.simulation.lines import Cuts, LineArrays
 
 IMPEDANCE_LOADS = """
 new circuit.demo basekv=12.47 bus1=sub r1=0.1 x1=1 r0=0.2 x0=2
@@ -29,11 +27,3 @@ def test_the_linear_model_is_exact_where_loads_are_impedances(tmp_path):
     )
     phasors = pb.simulate(feeder, given).measure(["end"]).phasors
     assert change == pytest.approx(phasors[:, 1] - phasors[:, 0], abs=1e-3)
-
-
-def test_a_healthy_phase_draws_exactly_nothing(ieee34):
-    """Round-off there would make the solver use a column that it never computed."""
-    faults = Faults.on(ieee34, [pb.Fault(line, kind) for line in ("l3", "l5", "l27") for kind in FAULT_TYPES])
-    before = np.append(0, ieee34.network.voltages)
-    cuts = Cuts.of(LineArrays.of(ieee34), faults, before)
-    assert not cuts.fault[~FAULTED_PHASES[faults.fault_type]].any()

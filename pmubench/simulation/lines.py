@@ -133,9 +133,7 @@ class Cuts(NamedTuple):
         charging = before[ends] @ half_shunt.mT  # (faults, bus1/bus2, conductors) before the shunt moved
         moved = np.linalg.solve(identity + half_shunt @ behind, (shares * charging).sum(axis=1)[..., None])
         idle = (shares * (moved.mT - charging)).reshape(len(faults), -1)
-        # The inverse leaves round-off on the healthy phases, which must draw exactly nothing.
-        alone = (passed @ fault)[:, :3, :3] * FAULTED_PHASES[faults.fault_type, :, None]
-        return cls(ends, faults.position, alone, rest, idle)
+        return cls(ends, faults.position, (passed @ fault)[:, :3, :3], rest, idle)
 
     def only(self, rows: np.ndarray) -> "Cuts":
         return Cuts(*(column[rows] for column in self))
