@@ -20,10 +20,10 @@ ROOT = Path(__file__).parents[1]
 PAGES = {
     str(page.relative_to(ROOT)): page.read_text() for page in (ROOT / "README.md", *ROOT.glob("docs/*.md"))
 }
-# The README and the five users' pages are followed from top to bottom. Of the others, only the Python is.
+# These are followed from top to bottom. Of the other pages, only the Python is.
 GUIDES = [
     "README.md",
-    *(f"docs/{name}.md" for name in ("new-methods", "planning", "reports", "recordings", "testing")),
+    *(f"docs/{name}.md" for name in ("new-methods", "planning", "reports", "recordings", "testing", "tasks")),
 ]
 TRAINS_OR_SEARCHES = re.compile(r"\b(evaluate|train|place|plan_purchase|run_study|fsnr)\(")
 
