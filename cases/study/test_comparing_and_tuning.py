@@ -230,3 +230,17 @@ def test_a_study_file_sweeps_and_keeps_its_single_budget(tmp_path):
             (50, "validation"),
             (99, "validation"),
         }
+
+
+def test_a_study_may_name_a_task_for_its_feeder(tmp_path):
+    (tmp_path / "study.toml").write_text('feeders = "ieee34-ideal-v1"\nsplit = "validation"')
+    for study in (
+        pb.Study.of(tmp_path / "study.toml"),
+        pb.Study(feeders="ieee34-ideal-v1", split="validation"),
+    ):
+        (cell,) = study.cells()
+        assert (cell.task.name, cell.conditions.name, cell.split) == (
+            "ieee34-ideal-v1",
+            "ideal",
+            "validation",
+        )

@@ -229,7 +229,7 @@ def _placed(cell: "Cell") -> tuple["Cell", "Placement", list[list[str]]]:
     except InputError:
         raise
     except Exception as error:
-        if cell.method.outside is None:
+        if cell.method is None or cell.method.outside is None:
             raise
         raise InputError(f"The method {cell.method.label} raised {explained(error)}") from error
     return cell, placement, indistinguishable(cell.feeder, placement.buses, cell.conditions)
@@ -239,7 +239,9 @@ def _show(cell: "Cell", placement: "Placement", groups: list[list[str]]) -> None
     from pmubench.study.resolution import metres_of, why_lines_mislead
     from pmubench.study.summary import target_sentence
 
-    print(f"{cell.method.label} on {cell.feeder.name}, {cell.conditions.name} conditions, seed {cell.seed}")
+    print(
+        f"{cell.names['method']} on {cell.feeder.name}, {cell.conditions.name} conditions, seed {cell.seed}"
+    )
     print(f"PMUs ({len(placement.buses)}): {as_typed(placement.buses)}")
     if placement.target:
         print(f"With the {cell.locator.label} locator, {target_sentence(placement.target)}")

@@ -24,7 +24,7 @@ from pmubench.study.cells import Cell
 from pmubench.study.evaluating import check_training_size, split_named
 from pmubench.study.placing import placement_problem
 from pmubench.study.site_rules import forbidden_sensors
-from pmubench.study.task import is_task_file, with_task
+from pmubench.study.task import TASK_NAMES, Task, is_task_file, with_task
 
 DEFAULT_METHODS = ("separability", "fsnr-svm")
 
@@ -92,6 +92,9 @@ class Study(BaseModel):
 
     def cells(self) -> list[Cell]:
         """Every combination. Whatever was mistyped is refused here, before any work."""
+        given = {key: getattr(self, key) for key in self.model_fields_set}
+        if not isinstance(self.task, Task) and "task" in (filled := with_task(given)):
+            return Study(**filled).cells()  # it was built directly, with a task's name for its feeder
         methods, locators, pairs = self._methods(), self._locators(), self._training_and_tests()
         cells, sizes = [], _swept(self.training_size)
         common = {"stress": self.stress, "split": self.split, "task": self.task and self.task.stamp}
@@ -194,7 +197,8 @@ def _read(file: Path) -> dict[str, Any]:
 def with_paths_from(folder: Path, settings: dict[str, Any]) -> dict[str, Any]:
     """The settings of a file in `folder`, where its feeder and conditions files start."""
     moved = dict(settings)
-    for key, built_in in (("feeders", BUNDLED), ("conditions", BUILT_IN), ("test_conditions", BUILT_IN)):
+    no_files = {"feeders": (*BUNDLED, *TASK_NAMES), "conditions": BUILT_IN, "test_conditions": BUILT_IN}
+    for key, built_in in no_files.items():
         if names := settings.get(key):
             moved[key] = [
                 name if name.strip().lower() in built_in else str(folder / name.replace("\\", "/"))
