@@ -105,7 +105,7 @@ def test_place_says_when_a_target_is_out_of_reach(command, star_file):
         ("run STAR --method fsnr-svm,cost=5", "gamma"),
         ("run STAR --method nowhere:place", "working directory"),
         ("run STAR --method published-fs-svm --budget 3", "Use fs-svm"),
-        ("run STAR --locator cnm", "Did you mean cnn"),
+        ("run STAR --locator cnnn", "Did you mean cnn"),
         ("run STAR --conditions real", "field, ideal"),
         ("run STAR --budget 0", "from 1"),
         ("run STAR --faults 5", "200"),

@@ -199,7 +199,8 @@ def test_the_gate_holds_one_locator_to_another_on_fixed_sensors_and_validation_f
 
 
 @pytest.fixture
-def request_of(pytester):
+def request_of(star, pytester):
+    """`star` loads h5py first. It cannot be loaded twice, and `pytester` unloads what a test has loaded."""
     project(pytester.path)
     return lambda *options: Request(pytester.parseconfig("-p", "pmubench.suite.plugin", *options))
 

@@ -120,8 +120,9 @@ def _ranking(rows: list[_Row], compares: Compared) -> Ranking:
         for index, row in enumerate(rows)
     ]
     first, tasks = rows[0][0], {run.task for row in rows for run in row if run.task}
+    setting: dict[str, Any] = first.setting_fields | {"task": tasks.pop() if len(tasks) == 1 else None}
     return Ranking(
-        **first.setting_fields | {"task": tasks.pop() if len(tasks) == 1 else None},
+        **setting,
         compares=compares,
         locator=first.locator if compares == "methods" else None,
         seeds=[run.seed for run in rows[0]],

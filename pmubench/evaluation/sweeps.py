@@ -72,16 +72,21 @@ def _sweep(curves: list[list[_Point]]) -> Sweep:
     points = [point for curve in curves for point in curve]
     first = points[0].ranking
     shared = {it: getattr(first, it) for it in _AXES if len({getattr(p.ranking, it) for p in points}) == 1}
-    try:
-        values = dict(sorted({it.value: float(it.value) for it in points}.items(), key=lambda it: it[1]))
-    except ValueError:
-        values = {point.value: point.value for point in points}
+    values = _in_order([point.value for point in points])
     named = {}
     for curve in curves:
         standings = {point.value: point.standing for point in curve}
         name = _curve_name(curve[0].curve, [other[0].curve for other in curves])
         named[name] = {value: standings[text] for text, value in values.items() if text in standings}
     return Sweep(points[0].axis, _without_axes(first).model_copy(update=shared), tuple(first.seeds), named)
+
+
+def _in_order(texts: list[str]) -> dict[str, float | str]:
+    """Each text's value: numbers in rising order or, if any is none, the texts as they come."""
+    try:
+        return {text: float(text) for text in sorted(texts, key=float)}
+    except ValueError:
+        return {text: text for text in texts}
 
 
 def _curve_name(own: tuple[str, ...], every: list[tuple[str, ...]]) -> str:
@@ -91,4 +96,4 @@ def _curve_name(own: tuple[str, ...], every: list[tuple[str, ...]]) -> str:
 
 
 def _without_axes(ranking: Ranking) -> Setting:
-    return Setting(**ranking.setting_fields | dict.fromkeys(_AXES))
+    return Setting.model_validate(ranking.setting_fields | dict.fromkeys(_AXES))

@@ -121,13 +121,14 @@ class Study(BaseModel):
         if not methods:
             return
         require = tuple(split_names(self.require, names))
-        rules = {"require": require, "forbid": forbidden_sensors(feeder, self.only, self.forbid, require)}
-        problem = placement_problem(feeder, **rules)
+        forbid = forbidden_sensors(feeder, self.only, self.forbid, require)
+        problem = placement_problem(feeder, require=require, forbid=forbid)
+        rules = {"require": require, "forbid": forbid, "target": self.target}
         for budget in budgets:
             if budget is not None:
                 check_budget(problem, budget)
             common_count = len(methods) > 1 and budget is None and feeder.default_budget is None
-            shared = {"budget": budget, "target": self.target, "common_count": common_count}
+            shared = {"budget": budget, "common_count": common_count}
             yield from ({"method": method} | rules | shared for method in methods)
 
     def _refuse_rules_for_methods(self, sensors: int) -> None:

@@ -18,7 +18,7 @@ def test_no_regression_from_the_baseline(pmu_cell: CheckedCell) -> None:
             checked.fail(f"There is no run to save. {outcome.message}")
         return
     try:
-        against = gate.against and gate.against.label
+        against = gate.against.label if gate.against else None
         checked.change = change(_held_to(checked, gate), outcome, gate.minimum_drop, against)
     except InputError as error:
         checked.fail(f"{error} --pmu-save-baseline stores a baseline.")
