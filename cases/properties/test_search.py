@@ -90,6 +90,15 @@ def test_without_a_budget_the_search_ends_where_two_more_pmus_add_under_half_a_p
     assert len(fsnr(problem, Plain(lambda buses: curve[len(buses) - 1]), None).buses) == count
 
 
+@pytest.mark.parametrize(
+    ("flat_from", "words"), [(20, "flattens at 20"), (21, "still rising"), (99, "--budget")]
+)
+def test_without_a_budget_the_search_stops_at_twenty_pmus(ieee34, flat_from, words):
+    score = Plain(lambda buses: min(len(buses), flat_from) / 100)
+    placement = fsnr(pb.placement_problem(ieee34, "ideal"), score, None)
+    assert (len(placement.buses), len(placement.steps), words in placement.note) == (20, 20, True)
+
+
 @given(st.lists(st.integers(0, 6), min_size=1, max_size=12), st.integers(-1, 6), st.integers(1, 4))
 def test_a_race_is_won_by_the_earliest_entry_with_the_fewest_errors(errors, limit, cores):
     with using_cores(cores):

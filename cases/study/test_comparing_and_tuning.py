@@ -13,6 +13,7 @@ import pmubench as pb
 from cases.study import outsiders
 from cases.study.outsiders import Nearest
 from pmubench.locators import LOCATORS, build_locator
+from pmubench.placement import limits
 from pmubench.simulation import draw_events
 from pmubench.study import baseline, simulating
 from pmubench.study.algorithms import Algorithm, distinct_algorithms
@@ -244,3 +245,11 @@ def test_a_study_may_name_a_task_for_its_feeder(tmp_path):
             "ideal",
             "validation",
         )
+
+
+def test_on_a_large_feeder_the_svm_runs_only_when_it_is_named(star, monkeypatch):
+    monkeypatch.setattr(limits, "_LINES_BY_DEFAULT", 5)
+    _, by_default = pb.Study(feeders=[star]).cells()
+    with pytest.raises(pb.Declined, match="too large for fsnr-svm to run by default"):
+        by_default.place()
+    assert not pb.Study(feeders=[star], methods="fsnr-svm").cells()[0].declined

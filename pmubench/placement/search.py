@@ -15,6 +15,7 @@ from pmubench.progress import bar
 
 TIE = 1e-8  # scores this close, relative to their size, differ by round-off only
 LOOK_AHEAD, FLAT = 2, 0.005  # a curve is flat where that many more PMUs together add less than this
+MOST_PMUS = 20  # where a search for the count stops, unless a budget says otherwise
 
 
 class Score(ABC):
@@ -93,13 +94,13 @@ def fsnr(problem: PlacementProblem, score: Score, budget: int | None, refine: bo
     """Search up to `budget` PMUs or, with None, to the count at which an accuracy from 0 to 1 flattens."""
     steps: list[Step] = []
     swaps: list[Swap] = []
-    note = ""
+    note, most = "", max(MOST_PMUS, len(problem.required))
     with bar("Placing PMUs", (budget or 12) - len(problem.required) + 1) as advance:
         for step, swap in grow(problem, score, refine):
             steps.append(step)
             swaps += [swap] if swap else []
             advance(1)
-            if len(step.buses) == budget:
+            if len(step.buses) == (budget or most + LOOK_AHEAD):
                 break
             if budget is None and flattens_at([step.score for step in steps]) + LOOK_AHEAD < len(steps):
                 break
@@ -109,6 +110,11 @@ def fsnr(problem: PlacementProblem, score: Score, budget: int | None, refine: bo
             f"The curve flattens at {len(steps[-1].buses)} PMUs: "
             f"the next {LOOK_AHEAD} add less than {100 * FLAT:g} points."
         )
+        if len(steps[-1].buses) > most:
+            steps = [step for step in steps if len(step.buses) <= most]
+            note = (
+                f"The search stops at {most} PMUs, where the score is still rising. Give a --budget for more."
+            )
     buses = steps[-1].buses
     made = tuple(swap for swap in swaps if swap.count <= len(buses))
     return Placement(buses, tuple(steps), made, score_name=score.name, note=note)

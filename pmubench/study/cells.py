@@ -10,18 +10,17 @@ import numpy as np
 from pmubench.evaluation.records import Failure, Run, Split, TaskStamp
 from pmubench.feeder import Feeder
 from pmubench.locators import DEFAULT_LOCATOR, LOCATORS
-from pmubench.placement import METHODS, check_budget
+from pmubench.placement import METHODS, Declined, check_budget
 from pmubench.placement.methods import default_budget
 from pmubench.placement.outcome import Placement, Target
 from pmubench.placement.problem import PlacementProblem
+from pmubench.placement.search import MOST_PMUS
 from pmubench.sensors import Layout
 from pmubench.simulation import DEFAULT_CONDITIONS, Conditions, load_conditions
 from pmubench.study.algorithms import Algorithm
 from pmubench.study.evaluating import Evaluator
 from pmubench.study.placing import placed, placement_problem
 from pmubench.study.validating import Goal, Validator, accuracy_of, tied
-
-MOST_PMUS = 20  # where the search for a target stops, unless a budget says otherwise
 
 _SEPARABILITY = Algorithm("separability")
 
@@ -44,6 +43,7 @@ class Cell:
     training_size: int | None = None
     task: TaskStamp | None = None
     common_count: bool = False  # without a budget, take the count that separability chooses, as its rivals do
+    declined: str = ""  # why the study leaves this cell's method out, if it does
     relay: bool = False  # also measure the substation's relay alone
 
     @property
@@ -86,6 +86,8 @@ class Cell:
     def place(self) -> Placement:
         if self.method is None:
             return Placement(self.sensors, budget=len(self.sensors))
+        if self.declined:
+            raise Declined(self.declined)
         if self.target is not None:
             return self._fewest(self.target)
         if self.common_count and self.method != _SEPARABILITY:

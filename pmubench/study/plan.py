@@ -14,7 +14,9 @@ from pmubench.feeder import BUNDLED, Feeder, load_feeder, switched
 from pmubench.locators import DEFAULT_LOCATOR, LOCATORS, build_locator
 from pmubench.name_lists import split_names
 from pmubench.placement import METHODS, check_budget
+from pmubench.placement.limits import svm_runs_by_default
 from pmubench.placement.methods import check_call
+from pmubench.placement.problem import PlacementProblem
 from pmubench.sensors import Layout
 from pmubench.settings import read_settings
 from pmubench.simulation import DEFAULT_CONDITIONS, Conditions, load_conditions
@@ -129,7 +131,13 @@ class Study(BaseModel):
                 check_budget(problem, budget)
             common_count = len(methods) > 1 and budget is None and feeder.default_budget is None
             shared = {"budget": budget, "common_count": common_count}
-            yield from ({"method": method} | rules | shared for method in methods)
+            for method in methods:
+                yield {"method": method, "declined": self._why_left_out(method, problem)} | rules | shared
+
+    def _why_left_out(self, method: Algorithm, problem: PlacementProblem) -> str:
+        if self.methods or method.name != "fsnr-svm" or svm_runs_by_default(problem):
+            return ""
+        return f"{problem.feeder.name} is too large for fsnr-svm to run by default. Name it with --method."
 
     def _refuse_rules_for_methods(self, sensors: int) -> None:
         unused = [rule for rule in ("require", "only", "forbid", "target") if getattr(self, rule)]
