@@ -61,7 +61,8 @@ class GCN(NeuralLearner):
 
     def _places(self) -> tuple[np.ndarray, np.ndarray]:
         """Each feature's bus and channel. A channel holds the same quantity at every bus that has it."""
-        at_bus, counted, channels = [], Counter[tuple[str, int]](), {}
+        at_bus, counted = [], Counter[tuple[str, int]]()
+        channels: dict[tuple[int, int], int] = {}
         for group, kind in zip(self._scaling.feature_group, self._scaling.feature_kind, strict=True):
             bus = self._layout.groups[group].bus
             counted[bus, kind] += 1  # a bus may have it twice, as for its voltage and a line's current

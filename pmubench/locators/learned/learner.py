@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, fields, replace
-from typing import Annotated, ClassVar, Self
+from typing import Annotated, Any, ClassVar, Self
 
 import numpy as np
 from pydantic import Field, TypeAdapter, ValidationError
@@ -36,8 +36,9 @@ class Learner(ABC):
     def __post_init__(self) -> None:
         for option in fields(self):
             given = getattr(self, option.name)
+            allowed: Any = option.type
             try:
-                setattr(self, option.name, TypeAdapter(option.type).validate_python(given))
+                setattr(self, option.name, TypeAdapter(allowed).validate_python(given))
             except ValidationError as error:
                 raise InputError(
                     f"{self.name} cannot take {option.name}={given!r}. {objections(error)}"

@@ -47,4 +47,5 @@ class _WithProjections(nn.Module):
         self.register_buffer("axes", torch.zeros(features, projections))
 
     def forward(self, features: Tensor) -> Tensor:
-        return torch.cat([features, features @ self.axes], dim=1)
+        with torch.autocast(features.device.type, enabled=False):  # the terms of a projection nearly cancel
+            return torch.cat([features, features @ self.axes], dim=1)
