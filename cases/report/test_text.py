@@ -3,6 +3,7 @@
 import csv
 import re
 import shutil
+import subprocess
 from dataclasses import replace
 from html.parser import HTMLParser
 from pathlib import Path
@@ -18,8 +19,9 @@ from cases.report.reading import as_markdown, overruns
 from pmubench.evaluation.records import Failure
 from pmubench.report import write_report
 from pmubench.report.document import Document, Table
+from pmubench.report.latex import as_latex, latex_text
 from pmubench.report.plain_text import plain_text
-from pmubench.report.tables import as_csv, as_latex, latex_text
+from pmubench.report.tables import as_csv
 
 NAMES = ["<b>", "a_b%", "$x$", "=1+1", r"$\no{$", "a|*b*", "_x&amp;", "[a](b)"]
 GITHUB = MarkdownIt("commonmark").enable(["table", "strikethrough"])
@@ -118,7 +120,11 @@ def test_latex_typesets_every_table_within_the_page(folder, tmp_path):
         as_latex(Table(f"w{rows}", "T", ("Patrol, 90th percentile (m)",) * 12, (wide,) * rows))
         for rows in (5, 60)
     ]
+    tall.append(as_latex(Table("huge", "T", ("Group", "Lines"), (("G1", "line_123, " * 900 + "last"),))))
     assert not overruns([*tall, *(path.read_text("utf-8") for path in folder.glob("tables/*.tex"))], tmp_path)
+    if shutil.which("pdftotext"):
+        text = subprocess.check_output(["pdftotext", "-raw", "paper.pdf", "-"], cwd=tmp_path, text=True)
+        assert [text.count(cell) for cell in ("96.41%", "0.0001", "123,")] == [9 + 25 + 80, 5 + 60, 900]
 
 
 @pytest.mark.parametrize(
