@@ -177,13 +177,10 @@ def test_only_a_ratio_to_someone_elses_code_is_a_headline():
         timing("hard", 5, "outside"),
     ]
     made = document(Timings(provenance=made_up.PROVENANCE, timings=[*others, *outside]))
-    assert (
-        "5x (hard, beside theirs) at worst and 158x, scaled (easy, beside theirs) at best"
-        in made.blocks[0].text
-    )
+    assert made.blocks[1].items == ("Other work: at worst 5x (hard), and at best 158x, scaled (easy).",)
     assert named(made, "worst-and-best")[0].rows == (("theirs", "5x", "hard", "158x, scaled", "easy"),)
     assert column(made.tables[1], "It is")[0] == "our own code"
-    assert "x" not in answer(Timings(provenance=made_up.PROVENANCE, timings=others))
+    assert "x" not in document(Timings(provenance=made_up.PROVENANCE, timings=others)).blocks[1].items[0]
 
 
 def test_a_tie_is_not_called_a_win():

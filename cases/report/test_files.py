@@ -229,7 +229,7 @@ def test_timings_go_from_the_fixture_through_pytest_benchmark_into_the_report(py
 
     assert report(results, tmp_path / "timings.json", "--out", tmp_path / "out") == 0
     text = made_up.unpadded((tmp_path / "out/report.md").read_text(encoding="utf-8"))
-    assert "2 timings; 0 of the 1 with a target met it. Missed: napping." in text
+    assert "2 timings, none beside someone else's code. Targets met: 0 of 1." in text
     assert re.search(
         r"\| napping \| .* \| dozing \| .* \(scaled\) \| [\d.,]+x, scaled \| .* \| missed \|", text
     )

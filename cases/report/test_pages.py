@@ -1,6 +1,7 @@
 """`pmubench report --pages`: the findings follow from the results, whatever they are."""
 
 import re
+from dataclasses import replace
 
 import pytest
 
@@ -47,6 +48,18 @@ def test_the_front_page_says_what_survives_and_what_to_use(winner, loser):
     assert f"**To locate faults:** {winner}, which is first or tied for first in 1 of the 1 ranking" in text
     assert "**To place PMUs:** qr, which is first or tied for first in 2 of the 2 rankings" in text
     assert "a mean patrol of 100 m against 900 m for the substation's relay" in text
+
+
+def test_a_placement_over_budget_is_on_the_leaderboard_without_a_rank_and_in_no_finding():
+    results = made_up.task_results(TOY, "utility", {"mlp": 0.9, "model-based": 0.8}, {"big": (0.99, 0.98)})
+    runs = [
+        run.model_copy(update={"placement": replace(run.placement, budget=2)}) if run.method else run
+        for run in results.runs
+    ]
+    made = pages(results.model_copy(update={"runs": runs}))
+    (table,) = made["leaderboard"].tables
+    assert [row[:2] for row in table.rows if "big" in row] == [("over budget", "")] * 2
+    assert not re.search(r"big|99\.00", as_markdown(made["report"]))
 
 
 def test_the_front_page_says_what_reproduces_and_what_does_not():

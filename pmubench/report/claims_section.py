@@ -49,12 +49,16 @@ def add_findings(document: Document, paper: str, findings: Sequence[Finding]) ->
         with document.folded(f"{_TITLES[verdict]}: {len(rows)}") if long else nullcontext():
             document.table(f"{paper} {_TITLES[verdict]}", _TITLES[verdict], rows, note)
 
+    document.bullets(document.explanations(it.claim.method for it in findings if it.claim.method))
     table("does not hold")
-    document.bullets(
-        " ".join(filter(None, (f"{it.claim.statement}: {it.shown}.", it.detail, it.claim.known_gap)))
-        for it in findings
-        if it.verdict == "does not hold" and (it.detail or it.claim.known_gap)
-    )
+    if explained := [
+        it for it in findings if it.verdict == "does not hold" and (it.detail or it.claim.known_gap)
+    ]:
+        document.paragraph("", "Likely causes.")
+        document.bullets(
+            " ".join(filter(None, (f"{it.claim.statement}.", it.detail, it.claim.known_gap)))
+            for it in explained
+        )
     table("holds")
     table("not run")
     with document.folded("The reason for each tolerance, and details of the measurements"):

@@ -17,7 +17,7 @@ from pmubench.report.reflectometry import add_reflectometry, reflectometry_summa
 from pmubench.report.sheets import add_sheets
 from pmubench.report.sources import ResultsFile, conditions_in, joined, origin_in, results_in, timings_in
 from pmubench.report.sweeps_section import add_sweeps
-from pmubench.report.timings import add_timings, timings_summary
+from pmubench.report.timings import add_timings, add_timings_summary
 from pmubench.report.wording import counted
 from pmubench.study.results import Results
 
@@ -39,7 +39,7 @@ def compose(sources: Sequence[ResultsFile]) -> Document:
     for summary in reflectometry_summary(outcomes):
         document.paragraph(summary, "Reflectometry.")
     if timings:
-        document.paragraph(timings_summary(timings.values()), "Speed.")
+        add_timings_summary(document, timings)
     if not document.blocks:
         document.paragraph("These files hold no results.")
 

@@ -25,7 +25,8 @@ class Board:
 
     @property
     def of_locators(self) -> RankedRuns | None:
-        return next((it for it in self.rankings if it.row_noun == "locator"), None)
+        """On the task's own sensors."""
+        return next((it for it in self.rankings if _of_locators_on_fixed_sensors(it)), None)
 
     @property
     def of_methods(self) -> list[RankedRuns]:
@@ -55,8 +56,16 @@ def boards(rankings: Sequence[RankedRuns], failures: Sequence[Failure]) -> list[
     return sorted(found, key=lambda board: board.rankings[0].best.location.confusion.classes)
 
 
+def _of_locators_on_fixed_sensors(ranked: RankedRuns) -> bool:
+    return ranked.row_noun == "locator" and any(run.method is None for run in ranked.at_first_seed)
+
+
 def _order(ranked: RankedRuns) -> tuple[bool, ...]:
-    return ranked.row_noun == "method", ranked.best.locator != DEFAULT_LOCATOR, ranked.ranking.over_budget
+    return (
+        not _of_locators_on_fixed_sensors(ranked),
+        ranked.ranking.over_budget,
+        ranked.ranking.locator != DEFAULT_LOCATOR,
+    )
 
 
 def _repeats(ranked: RankedRuns, placed: set[tuple[object, str, str, int]]) -> bool:
@@ -103,13 +112,13 @@ def _add_board(document: Document, board: Board) -> None:
 
 def _row(ranked: RankedRuns, standing: Standing, seeds: list[int]) -> Row:
     ranking, place = ranked.ranking, ranked.place(standing)
-    on_fixed_sensors = ranked.row_noun == "locator" and any(it.method is None for it in ranking.standings)
-    among = "locators" if ranked.row_noun == "locator" else f"methods, by {ranking.locator}"
+    on_fixed_sensors = standing.method is None or _of_locators_on_fixed_sensors(ranked)
+    among = f"{ranked.row_noun}s"
     return {
         "Ranked among": "over budget" if ranking.over_budget else among if place else "no rival",
         "Rank": place,
         "Locator": standing.locator or ranking.locator,
-        "Method": "task's sensors" if on_fixed_sensors or not standing.method else standing.method,
+        "Method": "task's sensors" if on_fixed_sensors else standing.method,
         **standing_columns(standing),
         "Seeds": None if ranking.seeds == seeds else and_list(ranking.seeds),
     }

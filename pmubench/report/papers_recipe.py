@@ -63,7 +63,7 @@ def add_papers_recipe(document: Document, runs: Sequence[RankedRuns]) -> None:
         document.origin = ranked.origin
         title = "Learning curve of the paper's recipe"
         document.figure(f"{run.feeder} paper recipe", title, chart, ranked.caption(run))
-    document.paragraph(f"No claim above rests on this. {still_unknown(runs)}".strip())
+    document.paragraph(f"None of the claims below rests on this. {still_unknown(runs)}".strip())
 
 
 def _printed(run: Run) -> float:

@@ -20,7 +20,7 @@ from pmubench.report.ranked_runs import has_papers_recipe, with_runs
 from pmubench.report.reflectometry import add_reflectometry, reflectometry_summary
 from pmubench.report.run_map import add_map
 from pmubench.report.sources import ResultsFile, joined, keeping, origin_in, results_in, timings_in
-from pmubench.report.timings import add_timings, timings_summary
+from pmubench.report.timings import add_timings, add_timings_summary
 from pmubench.study.claims import Reproduction
 
 # By the name of its files.
@@ -52,7 +52,7 @@ def published_pages(sources: Sequence[ResultsFile]) -> dict[str, Document]:
         _fsnr_page(pages["fsnr"], sources, reproduction, origin)
         _pso_svm_page(pages["pso-svm"], sources, reproduction, origin)
     if timings:
-        pages["speed"].paragraph(timings_summary(timings.values()))
+        add_timings_summary(pages["speed"], timings)
         add_timings(pages["speed"], timings, level=2)
     for page in list(pages.values())[1:]:
         used = {name for block in page.tables_and_figures for name in block.origin.commands}
@@ -72,7 +72,7 @@ def _front_page(
         add_verdicts(page, reproduction, runs_of_the_papers_recipe(sources))
     add_real_errors(page, boards)
     add_advice(page, boards)
-    rankings = [ranked for board in boards for ranked in board.rankings]
+    rankings = [ranked for board in boards for ranked in board.rankings if not ranked.ranking.over_budget]
     if not rankings and (study := joined(sources)):
         rankings = with_runs(study, sources)
     if rankings:
@@ -83,7 +83,7 @@ def _front_page(
         )
     if timings := timings_in(sources):
         page.heading("Speed")
-        page.paragraph(timings_summary(timings.values()))
+        add_timings_summary(page, timings)
     page.heading("Everything else")
     page.paragraph("In this folder, this command writes every ranking, map and table, as CSV and LaTeX too:")
     page.command(
@@ -98,8 +98,9 @@ def _leaderboard_page(page: Document, boards: Sequence[Board]) -> None:
 
 
 def _fsnr_page(page: Document, sources: Sequence[ResultsFile], found: Reproduction, origin: Origin) -> None:
-    _add_claims(page, "fsnr", found, origin)
+    _introduce(page, "fsnr", found)
     add_papers_recipe(page, runs_of_the_papers_recipe(sources))
+    _add_claims(page, "fsnr", found, origin)
     page.heading("The paper's tables and figures")
     page.origin = origin
     add_tables_and_figures(page, found)
@@ -109,6 +110,7 @@ def _pso_svm_page(
     page: Document, sources: Sequence[ResultsFile], found: Reproduction, origin: Origin
 ) -> None:
     outcomes = [outcome for results in results_in(sources).values() for outcome in results.reflectometry]
+    _introduce(page, "pso-svm", found)
     for summary in reflectometry_summary(outcomes):
         page.paragraph(summary)
     _add_claims(page, "pso-svm", found, origin)
@@ -116,9 +118,13 @@ def _pso_svm_page(
     add_reflectometry(page, outcomes)
 
 
+def _introduce(page: Document, paper: str, found: Reproduction) -> None:
+    own = Reproduction(findings=tuple(findings_of(found, paper)))
+    page.paragraph(verdicts_in_words(own), f"{PAPERS[paper]}.")
+
+
 def _add_claims(page: Document, paper: str, found: Reproduction, origin: Origin) -> None:
-    findings = findings_of(found, paper)
-    page.heading(f"The claims of {PAPERS[paper]}")
-    page.paragraph(f"{WHEN_A_CLAIM_HOLDS} {verdicts_in_words(Reproduction(findings=tuple(findings)))}")
+    page.heading("The claims")
+    page.paragraph(WHEN_A_CLAIM_HOLDS)
     page.origin = origin
-    add_findings(page, paper, findings)
+    add_findings(page, paper, findings_of(found, paper))

@@ -15,8 +15,9 @@ def add_sweeps(document: Document, rankings: Sequence[RankedRuns]) -> None:
     if found := sweeps(ranked.ranking for ranked in rankings):
         document.heading("Sweeps")
     for sweep in found:
-        shown = {id(standing) for curve in sweep.curves.values() for standing in curve.values()}
-        _add_sweep(document, sweep, [it for it in rankings if shown & set(map(id, it.ranking.standings))])
+        shown = [standing for curve in sweep.curves.values() for standing in curve.values()]
+        behind = [ranked for ranked in rankings if any(row in shown for row in ranked.ranking.standings)]
+        _add_sweep(document, sweep, behind)
 
 
 def _add_sweep(document: Document, sweep: Sweep, rankings: Sequence[RankedRuns]) -> None:

@@ -113,20 +113,29 @@ def _kind_of_work(test: str) -> str:
     return next(kinds, capitalised(file.replace("_", " ")))
 
 
-def timings_summary(files: Iterable[Timings]) -> str:
-    timings = [timing for file in files for timing in file.timings]
-    judged = [timing for timing in timings if timing.met is not None]
-    missed = [timing.work for timing in judged if not timing.met]
-    summary = counted(len(timings), "timing")
-    if judged:
-        summary += f"; {len(judged) - len(missed)} of the {len(judged)} with a target met it"
-    summary += f". Missed: {'; '.join(missed)}." if missed else "."
-    outside = _beside_outside_code(timings)
-    if not outside:
-        return f"{summary} None is marked as a comparison with someone else's code."
-    worst, best = (f"{_ratio(it)} ({it.work}, beside {it.baseline_name})" for it in (outside[0], outside[-1]))
-    speeds = f"{worst} at worst and {best} at best" if len(outside) > 1 else worst
-    return f"Against someone else's code, the ratio of speeds is {speeds}. {summary}"
+def _by_kind(files: Mapping[str, Timings]) -> dict[str, list[Timing]]:
+    kinds: dict[str, list[Timing]] = {kind: [] for kind in _KINDS_OF_WORK}
+    for file in files.values():
+        for timing in file.timings:
+            kinds.setdefault(timing.kind, []).append(timing)
+    return {kind: timings for kind, timings in kinds.items() if timings}
+
+
+def add_timings_summary(document: Document, files: Mapping[str, Timings]) -> None:
+    document.paragraph(
+        "A ratio is how many times faster pmubench is than someone else's code that does the same work; below "
+        f"1x, it is slower. {_SCALED}"
+    )
+    document.bullets(f"{kind}: {_summary(timings)}" for kind, timings in _by_kind(files).items())
+
+
+def _summary(timings: Sequence[Timing]) -> str:
+    ratios = [f"{_ratio(it)} ({it.work})" for it in _beside_outside_code(timings)]
+    text = f"{counted(len(timings), 'timing')}, none beside someone else's code."
+    if ratios:
+        text = f"at worst {ratios[0]}, and at best {ratios[-1]}." if len(ratios) > 1 else f"{ratios[0]}."
+    verdicts = [timing.met for timing in timings if timing.met is not None]
+    return f"{text} Targets met: {sum(verdicts)} of {len(verdicts)}." if verdicts else text
 
 
 def _beside_outside_code(timings: Iterable[Timing]) -> list[Timing]:
@@ -144,15 +153,16 @@ def add_timings(document: Document, files: Mapping[str, Timings], level: int) ->
     document.origin = Origin({name: file.provenance.command for name, file in files.items()})
     document.paragraph(
         f"Measured on {'; and on '.join(machines)}. Each piece of work ran once, beside its baseline and "
-        "with the cache off. The ratio is how many times faster pmubench is; below 1x, it is slower."
+        "from an empty cache unless its name says otherwise."
     )
     _add_worst_and_best(document, timings)
-    for kind in dict.fromkeys([*_KINDS_OF_WORK, *(timing.kind for timing in timings)]):
-        if of_kind := [timing for timing in timings if timing.kind == kind]:
-            document.heading(kind, level)
-            document.table(f"timings {kind}", "Timings", map(timing_row, of_kind), _note(of_kind))
-            with document.folded("Notes on these timings"):
-                document.bullets(f"{timing.work}: {timing.note}" for timing in of_kind if timing.note)
+    for kind, of_kind in _by_kind(files).items():
+        document.heading(kind, level)
+        document.table(
+            f"timings {kind}", f"Timings of {kind.lower()}", map(timing_row, of_kind), _note(of_kind)
+        )
+        with document.folded("Notes on these timings"):
+            document.bullets(f"{timing.work}: {timing.note}" for timing in of_kind if timing.note)
     document.sheet("timings unrounded", (it.model_dump() | {"ratio": it.ratio} for it in timings))
 
 
