@@ -33,6 +33,7 @@ def test_locators_on_fixed_sensors_share_one_ranking_and_one_figure():
     results = study(fixed("takagi", 0.5), fixed("mine:Net", 0.9), fixed("mlp", 0.899))
     made = document(results)
     (table,) = named(made, "ranking")
+    assert table.name == "toy-locators-field-ranking"
     assert column(table, "Locator") == ["mine:Net", "mlp", "takagi"]
     assert column(table, "Rank") == ["1 (tie)", "1 (tie)", "3"]
     assert named(made, "intervals", Figure)[0].chart.names == ["mine:Net", "mlp", "takagi"]

@@ -128,8 +128,7 @@ def test_no_data_file_is_cut_and_the_page_says_where_it_is_abridged(tmp_path):
     assert len(re.findall(r"\nG\d", texts["tables/toy-model-based-field-groups.tex"])) == 96
     assert not [name for name in texts if name.startswith("tables/") and re.search(r"\d more", texts[name])]
     for page in (texts["report.md"], texts["report.html"]):
-        assert "G15" in page
-        assert "G16" not in page
+        assert re.findall(r"(?:\| |<td[^>]*>)(G\d+)", page) == [f"G{number}" for number in range(1, 16)]
         assert "Abridged here; the CSV and LaTeX files have all 96 rows in full." in page
 
 

@@ -65,6 +65,8 @@ def test_a_placement_over_budget_is_on_the_leaderboard_without_a_rank_and_in_no_
 def test_the_front_page_says_what_reproduces_and_what_does_not():
     reproduces, fails = as_markdown(pages(papers())["report"]).split("What does not")
     assert "For the right type, the paper prints 97.15% and we measure 97.15%" in reproduces
+    assert "For the right line on IEEE 34, the paper prints 96.41%" in reproduces
+    assert "For the right line on IEEE 123, the paper prints 94.08%" in reproduces
     assert "Every claim that was measured holds" in fails
     reproduces, fails = as_markdown(pages(papers(**{"tdr-pso-accuracy": 0.5}))["report"]).split(
         "What does not"
@@ -87,9 +89,7 @@ def test_a_reduced_run_of_the_papers_recipe_is_labelled_and_kept_out_of_claims_a
     assert figure.chart.levels == [(0.96411, "the paper's 96.41%, after 400 epochs")]
     for page in ("report", "fsnr"):
         text = as_markdown(made[page])
-        assert (
-            "A reduced run of the paper's own recipe, 3 of its 400 epochs on IEEE 34 with the printed" in text
-        )
+        assert "A reduced run of the FSNR paper's own recipe, 3 of its 400 epochs on IEEE 34 with the" in text
         assert re.search("still unknown whether all 400 epochs .* on IEEE 34 or IEEE 123", text)
     assert made["fsnr"].tables == pages(papers())["fsnr"].tables
     assert "77.70%" not in as_markdown(made["leaderboard"])

@@ -28,10 +28,10 @@ def recipe_in_words(ranked: RankedRuns) -> str:
     kind = "A reduced run" if ranked.is_reduced(run) else "A full run"
     printed_buses = set(run.buses) == set(TABLE_IV[run.feeder]["fsnr-svm"])
     return (
-        f"{kind} of the paper's own recipe, {len(run.history)} of its {EPOCHS_OF_THE_PAPER} epochs on "
-        f"{FEEDERS[run.feeder]} with {'the printed' if printed_buses else 'other'} buses, names the right "
-        f"line for {percent(run.location.accuracy)} of {run.location.total:,} {run.faults_in_words} (95% "
-        f"interval {interval(run.location.interval)}). The paper prints {percent(_printed(run))}."
+        f"{kind} of the FSNR paper's own recipe, {len(run.history)} of its {EPOCHS_OF_THE_PAPER} epochs "
+        f"on {FEEDERS[run.feeder]} with {'the printed' if printed_buses else 'other'} buses, names the "
+        f"right line for {percent(run.location.accuracy)} of {run.location.total:,} {run.faults_in_words} "
+        f"(95% interval {interval(run.location.interval)}). The paper prints {percent(_printed(run))}."
     )
 
 
@@ -40,8 +40,8 @@ def still_unknown(runs: Sequence[RankedRuns]) -> str:
     if not (others := [name for feeder, name in FEEDERS.items() if feeder not in finished]):
         return ""
     return (
-        f"It is still unknown whether all {EPOCHS_OF_THE_PAPER} epochs of the paper's recipe reach its "
-        f"printed figure on {and_list(others, last='or')}."
+        f"It is still unknown whether all {EPOCHS_OF_THE_PAPER} epochs of the FSNR paper's recipe reach "
+        f"its printed figure on {and_list(others, last='or')}."
     )
 
 

@@ -123,8 +123,8 @@ def _by_kind(files: Mapping[str, Timings]) -> dict[str, list[Timing]]:
 
 def add_timings_summary(document: Document, files: Mapping[str, Timings]) -> None:
     document.paragraph(
-        "A ratio is how many times faster pmubench is than someone else's code that does the same work; below "
-        f"1x, it is slower. {_SCALED}"
+        "A ratio is how many times faster pmubench is than someone else's code that does the same work; "
+        f"below 1x, it is slower. {_SCALED}"
     )
     document.bullets(f"{kind}: {_summary(timings)}" for kind, timings in _by_kind(files).items())
 
