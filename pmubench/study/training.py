@@ -18,7 +18,7 @@ from pmubench.study.algorithms import Algorithm
 from pmubench.study.other_states import switched_feeders, working_sensors
 from pmubench.study.simulating import cached_events, contents_digest
 
-_MOST_MEASURED_AHEAD = 2**16  # faults
+_USUAL_FAULTS, _USUAL_VALUES = 2**16, 2**21  # the second counts each channel of each fault
 
 
 def train(
@@ -120,6 +120,10 @@ def train_on(algorithm: Algorithm, training: Events, validation: Events) -> Mode
 
 
 def _examples(events: Events) -> Examples:
-    """A set of the usual size is measured now, so that the time of training is the locator's own."""
-    reports = events.reports(events.buses)
-    return Examples(reports.measurements() if len(events) <= _MOST_MEASURED_AHEAD else reports, events.faults)
+    """A set of the usual size is measured now, so that the time of training is the locator's own.
+
+    A larger one is measured when the locator reads it, which it may do a batch at a time.
+    """
+    reports, channels = events.reports(events.buses), len(events.layout.without_indicators.nodes)
+    usual = len(events) <= _USUAL_FAULTS and len(events) * channels <= _USUAL_VALUES
+    return Examples(reports.measurements() if usual else reports, events.faults)

@@ -17,6 +17,7 @@ from pmubench.simulation import Faults
 from pmubench.workers import in_threads
 
 _KEPT_BASIS_BYTES = 2**26  # each set of fault types keeps a copy of the basis, which grows with the feeder
+_KEPT_TABLE_BYTES = 2**26  # each set of channels keeps about twice the bytes of the training faults' changes
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,7 +59,8 @@ class Weigher:
     def _residuals_for(self, present: np.ndarray) -> Residuals:
         key = present.tobytes()
         if key not in self._by_channels:
-            if len(self._by_channels) > 1:  # keep the first, which is usually of all channels, and the latest
+            # Once there are too many, the latest makes room. The first is usually of all channels.
+            if len(self._by_channels) > max(1, _KEPT_TABLE_BYTES // self.table.change.nbytes):
                 self._by_channels.popitem()
             self._by_channels[key] = Residuals(
                 self.table, self.model, self._weights, self._is_current, present
