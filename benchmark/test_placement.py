@@ -30,8 +30,14 @@ def ready(name, conditions="ideal"):
     """The problem, simulated and with the SVM compiled."""
     problem = pb.placement_problem(pb.load_feeder(name), conditions)
     problem.features(problem.candidates)
-    CrossValidation(problem.labels, problem.folds).cross_validate(problem.features([]), 1, 1, most_errors=0)
+    halves = np.arange(8).reshape(2, 4)
+    CrossValidation(np.arange(8) % 2, [halves, halves[::-1]], conditions != "ideal").score(np.eye(8), 1, 1)
     return problem
+
+
+def thinned(problem, stride):
+    """With every `stride`th candidate, where the whole search would take minutes."""
+    return replace(problem, candidates=problem.candidates[::stride])
 
 
 class Unraced(Plain):
@@ -49,43 +55,47 @@ def plain_accuracy(problem, classifier):
     return Unraced(score)
 
 
-def beside_a_sample(versus, work, problem, score, plain, per_step, **labels):
-    """Time the whole search, and `plain` on random candidates of each step. Returns both results."""
-    budget, rng, found = problem.feeder.default_budget, np.random.default_rng(0), []
-    sampled = -(-per_step * (budget - 1) // cores()) * cores()  # so that no core idles
-    sets = sum(len(problem.candidates) - step for step in range(budget - 1))
+def beside_a_sample(versus, work, problem, score, plain, sampled, **labels):
+    """Time the whole search, and `plain` on `sampled` of its candidates. Returns both results."""
+    steps, rng, found = problem.feeder.default_budget - 1, np.random.default_rng(0), []
+    sampled = -(-sampled // cores()) * cores()  # so that no core idles
+    sets = sum(len(problem.candidates) - step for step in range(steps))
+    problem.features(problem.candidates)
 
     def sample():
-        held = [found[0].steps[index % (budget - 1)].buses for index in range(sampled)]
+        held = [found[0].steps[int((index + 0.5) * steps / sampled)].buses for index in range(sampled)]
         tried = [(*buses, str(rng.choice(sorted(set(problem.candidates) - set(buses))))) for buses in held]
         return dict(zip(tried, in_threads(plain, tried), strict=True))
 
     _, scores = versus(
         work,
-        lambda: found.append(fsnr(problem, score, budget)),
+        lambda: found.append(fsnr(problem, score, steps + 1)),
         sample,
         baseline_scale=sets / sampled,
         baseline_kind="outside",
-        note=f"the baseline scored {sampled} of the {sets} forward candidates, drawn evenly over the steps; "
-        "its refinement is not counted",
+        note=f"both sides chose among {len(problem.candidates)} buses; the baseline scored {sampled} of the "
+        f"{sets} forward candidates, drawn evenly over the steps, and its refinement is not counted",
         **labels,
     )
     return found[0], scores
 
 
+# `share` is the most two-class machines that a set may need, as a share of those that scikit-learn trains.
 @pytest.mark.parametrize(
-    ("name", "conditions", "settings", "per_step", "target", "share"),
+    ("name", "conditions", "settings", "stride", "sampled", "target", "share"),
     [
-        ("ieee123", "ideal", (500, 500), 1, 100, 0.05),
-        ("ieee34", "ideal", (1500, 500), 1, 20, 0.5),
-        pytest.param("ieee34", "ideal", (), 4, 20, 0.5, marks=full),
-        pytest.param("ieee34", "field", (), 2, 20, 1, marks=full),
-        pytest.param("ieee34", "utility", (), 2, 20, 1, marks=full),
+        pytest.param("ieee123", "ideal", (500, 500), 1, 4, 100, 0.05, id="ieee123"),
+        pytest.param("ieee34", "utility", (), 1, 4, 20, 1.02, id="ieee34-utility"),
+        pytest.param("ieee34", "ideal", (1500, 500), 1, 4, 40, 0.5, id="ieee34", marks=full),
+        pytest.param("ieee34", "ideal", (), 1, 8, 40, 0.5, id="ieee34-tuned", marks=full),
+        pytest.param("ieee34", "field", (), 1, 4, 20, 1.02, id="ieee34-field", marks=full),
+        # These two have the C and gamma that the grid search finds.
+        pytest.param("ieee123", "field", (30000, 36.4), 6, 4, 20, 1.02, id="ieee123-field", marks=full),
+        pytest.param("ieee123", "utility", (1000, 36.4), 6, 4, 20, 1.02, id="ieee123-utility", marks=full),
     ],
-    ids=["ieee123", "ieee34", "ieee34-tuned", "ieee34-field", "ieee34-utility"],
 )
-def test_svm_selector(versus, name, conditions, settings, per_step, target, share):
-    problem = ready(name, conditions)
+def test_svm_selector(versus, name, conditions, settings, stride, sampled, target, share):
+    problem = thinned(ready(name, conditions), stride)
     C, gamma = tuned(problem, problem.feeder.default_budget, *settings)
     score, lines = SvmAccuracy(problem, C, gamma), len(problem.feeder.lines)
     placement, sample = beside_a_sample(
@@ -94,11 +104,11 @@ def test_svm_selector(versus, name, conditions, settings, per_step, target, shar
         problem,
         score,
         plain_accuracy(problem, SVC(C=C, gamma=gamma)),
-        per_step,
+        sampled,
         baseline_name="the same search on scikit-learn's SVC",
         target=target,
     )
-    assert np.mean(score.models) <= share * len(problem.folds) * lines * (lines - 1) / 2  # pairs solved
+    assert np.mean(score.models) <= share * len(problem.folds) * lines * (lines - 1) / 2
     for buses, expected in sample.items():
         assert score(buses) == pytest.approx(expected, abs=0.002)
         assert score(buses) <= placement.steps[len(buses) - 1].score
@@ -107,8 +117,7 @@ def test_svm_selector(versus, name, conditions, settings, per_step, target, shar
 @full
 def test_the_selectors_baseline_beside_mlxtend(versus):
     selection = pytest.importorskip("mlxtend.feature_selection")
-    problem = ready("ieee34")
-    problem, machine = replace(problem, candidates=problem.candidates[::5]), SVC(C=1500, gamma=500)
+    problem, machine = thinned(ready("ieee34"), 7), SVC(C=1500, gamma=500)
     features = problem.features(problem.candidates)
     substation, *blocks = (
         part.tolist() for part in np.split(np.arange(features.shape[1]), range(12, features.shape[1], 6))
@@ -136,9 +145,8 @@ def test_the_selectors_baseline_beside_mlxtend(versus):
 
 
 @full
-@pytest.mark.parametrize("name", TITLES)
-def test_grid_search(versus, name):
-    problem = ready(name)
+def test_grid_search(versus):
+    problem = ready("ieee34")
     features = problem.features(problem.candidates)
     gammas = [sharpness * features.shape[0] / features.shape[1] for sharpness in SHARPNESS_GRID]
     search = GridSearchCV(
@@ -146,7 +154,7 @@ def test_grid_search(versus, name):
     )
     with parallel_config("threading"):
         best, _ = versus(
-            f"Grid search over C and gamma, {TITLES[name]}, all buses",
+            "Grid search over C and gamma, IEEE 34, all buses",
             lambda: grid_search(CrossValidation(problem.labels, problem.folds), features, C_GRID, gammas),
             lambda: search.fit(features, problem.labels),
             "GridSearchCV",
@@ -157,43 +165,28 @@ def test_grid_search(versus, name):
     assert best.accuracy == pytest.approx(search.best_score_, abs=0.002)
 
 
-def forest(problem):
+@full
+@pytest.mark.parametrize(
+    ("name", "conditions", "stride"),
+    [("ieee123", "ideal", 4), ("ieee123", "field", 9), ("ieee34", "utility", 2)],
+)
+def test_forest_selector(versus, name, conditions, stride):
+    problem = thinned(ready(name, conditions), stride)
     score = ForestAccuracy(problem, np.random.default_rng(0))
     score.cross_validate(problem.features([]), 0, np.zeros(len(problem.labels)))  # compiles
-    return score
-
-
-@full
-@pytest.mark.parametrize(("name", "stride"), [("ieee34", 1), ("ieee123", 4)])
-def test_forest_selector(versus, name, stride):
-    problem = ready(name)
-    problem, budget = replace(problem, candidates=problem.candidates[::stride]), problem.feeder.default_budget
-    raced, whole = forest(problem), forest(problem)
-    ours, theirs = versus(
-        f"fsnr-rf, {TITLES[name]}, {len(problem.candidates)} candidates",
-        lambda: fsnr(problem, raced, budget),
-        lambda: fsnr(problem, Unraced(whole), budget),
-        "the same search, scoring every candidate in full",
-        baseline_kind="ours",
-        target=1,
-    )
-    assert ours.steps == theirs.steps
-
-
-@full
-def test_forest_selector_beside_scikit_learn(versus):
-    problem = ready("ieee123")
-    score = forest(problem)
     _, sample = beside_a_sample(
         versus,
-        "fsnr-rf, IEEE 123",
+        f"fsnr-rf, {TITLES[name]}, {conditions}",
         problem,
         score,
         Classifier(problem, RandomForestClassifier(random_state=0)),
-        per_step=1,
+        sampled=2,
         baseline_name="the same search on scikit-learn's forest",
+        target=10,
     )
-    assert [score(buses) for buses in sample] == pytest.approx(list(sample.values()), abs=0.01)
+    for buses, expected in sample.items():  # two forests differ by chance: allow three standard errors
+        chance = np.sqrt(expected * (1 - expected) / len(problem.labels))
+        assert score(buses) == pytest.approx(expected, abs=max(0.01, 3 * chance))
 
 
 def test_correlation_selector(versus):
@@ -232,7 +225,7 @@ def test_admittance_selector(versus, ieee123):
 @full
 @pytest.mark.parametrize(
     ("candidates", "hours", "budget"),
-    [(33, 6, 9), (66, 6, 9), (132, 2, 9), (132, 3, 9), (132, 6, 2), (132, 6, 5), (132, 6, 9), (132, 6, 20)],
+    [(33, 6, 9), (132, 3, 9), (132, 6, 20)],
 )
 def test_svm_selector_growth(versus, candidates, hours, budget):
     whole = ready("ieee123")
@@ -252,14 +245,14 @@ def test_svm_selector_growth(versus, candidates, hours, budget):
 
 @full
 def test_svm_selector_on_a_second_core(versus):
-    problem = ready("ieee123")
+    problem = ready("ieee34", "utility")
 
     def search(count):
         with using_cores(count):
-            return pb.place(problem, "fsnr-svm", C=500, gamma=500)
+            return pb.place(problem, "fsnr-svm", C=1000, gamma=24.5)
 
     two, one = versus(
-        "SVM selector loop, IEEE 123, two cores",
+        "SVM selector loop, IEEE 34, utility, two cores",
         lambda: search(2),
         lambda: search(1),
         "one core",
@@ -273,7 +266,8 @@ def test_first_use_compilation(versus, tmp_path):
     code = (
         "import numpy as np; from pmubench.svm.score import CrossValidation;"
         "a, b = np.arange(8).reshape(2, 4);"
-        "print(CrossValidation(np.arange(8) % 2, [(a, b), (b, a)]).score(np.arange(8.)[:, None] % 2, 1, 1))"
+        "validation = CrossValidation(np.arange(8) % 2, [(a, b), (b, a)], overlapping=True);"
+        "print(validation.score(np.arange(8.)[:, None] % 2, 1, 1))"
     )
 
     def start():

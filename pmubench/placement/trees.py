@@ -82,16 +82,17 @@ def _count_ones(typing: Any, bits: Any) -> Any:
 
 @inlined
 def _sort(arrays: _TreeArrays, members: np.ndarray, rank: np.ndarray) -> None:
-    """Fill `arrays.ranked`, without comparing: a member's place is the number of marked ranks below its own."""
+    """Fill `arrays.ranked` without comparing: a member's place is the count of marked ranks below its own."""
     marks, marked = arrays.marks, 0
     for member in members:
         marks[np.uintp(rank[member] >> 6)] |= 1 << (rank[member] & 63)
     for word in range(len(marks)):
         arrays.marked_before[word] = marked
-        marked += _count_ones(marks[word])
+        marked += _count_ones(marks[word])  # type: ignore[call-arg]
     for member in members:
         at, lower = np.uintp(rank[member] >> 6), (1 << (rank[member] & 63)) - 1
-        arrays.ranked[np.uintp(arrays.marked_before[at] + _count_ones(marks[at] & lower))] = member
+        place = arrays.marked_before[at] + _count_ones(marks[at] & lower)  # type: ignore[call-arg]
+        arrays.ranked[np.uintp(place)] = member
     for word in range(len(marks)):
         marks[word] = 0
 

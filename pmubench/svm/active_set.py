@@ -19,6 +19,7 @@ from pmubench.svm.smo import BARRED, INDEX, TOLERANCE, in_order
 _SLOTS = 256
 _GAP = TOLERANCE / 4
 _LEAST_CURVATURE = 1e-7  # the single-precision kernel cannot tell less from none
+_NO_ROOM = 1e-200  # stands for 0 where it would be divided by
 _STEPS_A_MEMBER = 4  # several times what a solve from zero weights takes
 # Between two steps, up to this many weights are freed, if they need it nearly as much as the first
 # and are not nearly a mixture of those already free.
@@ -126,10 +127,10 @@ def _pin(state: ActiveSet, slot: int, size: int, used: int, C: float) -> None:
 def _advance(state: ActiveSet, used: int, C: float) -> int:
     """Move the weights along the step as far as their limits allow. Returns the slot that blocks it, or 0."""
     step, weights, floors = state.step, state.slot_weights, state.slot_floors
-    step[0], worst = 0.0, in_order(1.0, 0)
+    step[0], worst = 0.0, in_order(1.0, 0)  # the bias has no limit; a step blocks if it exceeds its room
     for slot in range(-(-used // WIDE) * WIDE):
         room = floors[slot] + C - weights[slot] if step[slot] > 0 else weights[slot] - floors[slot]
-        worst = max(worst, in_order(abs(step[slot]) / max(room, 1e-200), slot))
+        worst = max(worst, in_order(abs(step[slot]) / max(room, _NO_ROOM), slot))
     blocked, share = worst & INDEX, 1.0
     if blocked:
         share = (floors[blocked] + C * (step[blocked] > 0) - weights[blocked]) / step[blocked]
@@ -154,7 +155,7 @@ def _neediest(state: ActiveSet, size: int) -> tuple[int, int]:
     for t in range(-(-size // WIDE) * WIDE):
         rising = max(rising, in_order(state.shortfall[t] - state.no_rise[t], t))
         falling = max(falling, in_order(-state.shortfall[t] - state.no_fall[t], t))
-    return rising & INDEX, falling & INDEX
+    return int(rising & INDEX), int(falling & INDEX)
 
 
 @inlined
@@ -165,7 +166,7 @@ def _neediest_pinned(state: ActiveSet, size: int, bias: float) -> tuple[int, flo
         need = state.shortfall[t] - bias
         pinned = state.no_rise[t] != state.no_fall[t]
         worst = max(worst, in_order((need if state.no_rise[t] == 0 else -need) * pinned, t))
-    return worst & INDEX, np.int64(worst).view(np.float64) if worst > 0 else 0.0
+    return int(worst & INDEX), np.int64(worst).view(np.float64) if worst > 0 else 0.0
 
 
 @inlined
@@ -191,6 +192,7 @@ def _begin(state: ActiveSet, size: int, C: float) -> int:
     if used == 1:
         state.holder[1], used = _neediest(state, size)[0], 2
         add_multiple(state.target, state.weights[state.holder[1]], state.kernel[state.holder[1]], size)
+    # The inverse of [[0, 1], [1, 1]], which is the system of the bias and one weight.
     state.inverse[0, 0], state.inverse[0, 1], state.inverse[1, 0] = -1.0, 1.0, 1.0
     _seat(state, state.holder[1], 1)
     for slot in range(2, used):
@@ -245,7 +247,9 @@ def optimise(state: ActiveSet, size: int, C: float) -> float:
         if highest - lowest < _GAP:
             answer = (highest + lowest) / 2 if free > 1 else np.nan
             break
-        if iteration > 0:
+        if used == _SLOTS - 1:
+            break
+        if iteration > 0:  # the first step only brings the free weights up to date
             used, freed = _free_neediest(state, size, used, bias)
             free += freed
         _newton_step(state, size, used)

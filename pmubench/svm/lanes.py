@@ -10,13 +10,15 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import types
+from numba import extending, types
 from numba.core import cgutils
-from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numba.extending import lower_builtin, models, register_model, type_callable
 
 from pmubench.compiling import inlined
 
 NARROW, WIDE = 16, 32
+
+intrinsic: Any = extending.intrinsic  # its own annotation counts `typing` among the caller's arguments
 
 
 class LanesType(types.Type):
@@ -31,7 +33,8 @@ class _LanesModel(models.PrimitiveModel):
         super().__init__(manager, lanes, ir.VectorType(ir.DoubleType(), lanes.width))
 
 
-def _address(context: Any, builder: Any, array_type: Any, array: Any, start: Any, width: int) -> Any:
+def _address(context: Any, builder: Any, array_type: Any, arguments: Any, width: int) -> Any:
+    array, start = arguments[:2]
     first = builder.gep(context.make_array(array_type)(context, builder, array).data, [start])
     return builder.bitcast(first, ir.VectorType(context.get_data_type(array_type.dtype), width).as_pointer())
 
@@ -58,7 +61,7 @@ def load(typing: Any, array: Any, start: Any, width: Any) -> Any:
     lanes = LanesType(width.literal_value)
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        loaded = builder.load(_address(context, builder, array, *arguments[:2], lanes.width), align=4)
+        loaded = builder.load(_address(context, builder, array, arguments, lanes.width), align=4)
         return builder.fpext(loaded, context.get_value_type(lanes))
 
     return lanes(array, types.intp, width), generate
@@ -69,7 +72,7 @@ def store(typing: Any, array: Any, start: Any, lanes: Any) -> Any:
     """The reverse of `load`."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        address = _address(context, builder, array, *arguments[:2], lanes.width)
+        address = _address(context, builder, array, arguments, lanes.width)
         builder.store(builder.fptrunc(arguments[2], address.type.pointee), address, align=4)
 
     return types.void(array, types.intp, lanes), generate

@@ -35,19 +35,19 @@ class AllMachines(NamedTuple):
     weights: np.ndarray  # (folds, room)
 
 
-class _Kernels(NamedTuple):
+class _Shared(NamedTuple):
+    """What the pairs of classes share. "And some" is padding to whole lanes."""
+
     tiles: np.ndarray  # of all samples
     tile: np.ndarray  # scratch for `kernel_tile`
-    strip: (
-        np.ndarray
-    )  # (largest class, samples and some) between the pair's first class and all later samples
+    strip: np.ndarray  # (largest class, samples and some) between one class and all samples from it on
     within: np.ndarray  # (samples, largest class and some) between each sample and its own class
     barred: np.ndarray  # (folds, samples and some) BARRED where the fold does not train on the sample, else 0
 
 
 @inlined
 def pair_index(a: int, b: int, classes: int) -> int:
-    """The lower class, a, counts down and b counts up, so each class's own kernel is known before it is b."""
+    """The order of training: a counts down, so that b's own kernel is known by then, and b up from a."""
     later = classes - 1 - a
     return later * (later - 1) // 2 + b - a - 1
 
@@ -71,36 +71,36 @@ def train_all(points: Points, data: ByClass, C: float, similar: AllMachines) -> 
     if similar.C != C:
         similar = blank_machines(data, C)
     largest, samples = int(sizes[-1]), len(data.labels)
-    kernels = _Kernels(
+    shared = _Shared(
         in_tiles(points, data.samples),
         aligned((largest * WIDE,), np.float64),
         aligned((largest, samples + 2 * WIDE), np.float32),
         aligned((samples, largest + NARROW), np.float32),
         np.pad(np.where(data.trains, 0.0, BARRED), ((0, 0), (0, NARROW))),
     )
-    _train_all(points, data, kernels, empty_active_set(int(sizes[-2:].sum())), similar, machines)
+    _train_all(points, data, shared, empty_active_set(int(sizes[-2:].sum())), similar, machines)
     return machines
 
 
 @inlined
-def _fill_strip(points: Points, kernels: _Kernels, start: int, stop: int) -> None:
+def _fill_strip(points: Points, shared: _Shared, start: int, stop: int) -> None:
     """The kernel between the class from `start` to `stop` and all samples from `start` on."""
-    for tile in range(start // WIDE, len(kernels.tiles)):
-        kernel_tile(points, start, stop, kernels.tiles[tile], kernels.tile)
+    for tile in range(start // WIDE, len(shared.tiles)):
+        kernel_tile(points, start, stop, shared.tiles[tile], shared.tile)
         for row in range(stop - start):
-            store(kernels.strip[row], tile * WIDE, load(kernels.tile, row * WIDE, WIDE))
+            store(shared.strip[row], tile * WIDE, load(shared.tile, row * WIDE, WIDE))
 
 
 @inlined
-def _assemble(kernel: np.ndarray, kernels: _Kernels, starts: np.ndarray, a: int, b: int) -> None:
+def _assemble(kernel: np.ndarray, shared: _Shared, starts: np.ndarray, a: int, b: int) -> None:
     """Complete a pair's kernel, whose first class's own block is there already."""
     positives, negatives = starts[a + 1] - starts[a], starts[b + 1] - starts[b]
     for row in range(positives):
-        copy(kernel[row], positives, kernels.strip[row], starts[b], negatives)
+        copy(kernel[row], positives, shared.strip[row], starts[b], negatives)
     for row in range(positives, positives + negatives):
         for column in range(positives):
             kernel[np.uintp(row), column] = kernel[column, np.uintp(row)]
-        copy(kernel[row], positives, kernels.within[starts[b] + row - positives], 0, negatives)
+        copy(kernel[row], positives, shared.within[starts[b] + row - positives], 0, negatives)
 
 
 @inlined
@@ -125,6 +125,7 @@ def _enrol(state: ActiveSet, barred: np.ndarray, starts: np.ndarray, a: int, b: 
 def _recall(
     state: ActiveSet, similar: AllMachines, fold: int, pair: int, starts: np.ndarray, a: int, b: int
 ) -> None:
+    """Start from the weights of the same machine in `similar`."""
     skipped = starts[b] - starts[a + 1]
     for k in range(similar.starts[fold, pair], similar.starts[fold, pair + 1]):
         sample = np.int64(similar.support[fold, k])
@@ -135,6 +136,7 @@ def _recall(
 def _keep(
     state: ActiveSet, machines: AllMachines, fold: int, pair: int, starts: np.ndarray, a: int, b: int
 ) -> None:
+    """Store the weights that are not zero. Each is written, and only those are moved past."""
     support, weights = machines.support[fold], machines.weights[fold]
     k, member = np.uintp(machines.starts[fold, pair]), np.uintp(0)
     for label in (a, b):
@@ -173,7 +175,7 @@ def _train_pair(
 def _train_all(
     points: Points,
     data: ByClass,
-    kernels: _Kernels,
+    shared: _Shared,
     state: ActiveSet,
     similar: AllMachines,
     machines: AllMachines,
@@ -181,10 +183,10 @@ def _train_all(
     starts, classes = data.starts, len(data.starts) - 1
     for a in range(classes - 1, -1, -1):
         start, stop = starts[a], starts[a + 1]
-        _fill_strip(points, kernels, start, stop)
+        _fill_strip(points, shared, start, stop)
         for row in range(stop - start):
-            copy(kernels.within[start + row], 0, kernels.strip[row], start, stop - start)
-            copy(state.kernel[row], 0, kernels.strip[row], start, stop - start)
+            copy(shared.within[start + row], 0, shared.strip[row], start, stop - start)
+            copy(state.kernel[row], 0, shared.strip[row], start, stop - start)
         for b in range(a + 1, classes):
-            _assemble(state.kernel, kernels, starts, a, b)
-            _train_pair(data, kernels.barred, state, similar, machines, a, b)
+            _assemble(state.kernel, shared, starts, a, b)
+            _train_pair(data, shared.barred, state, similar, machines, a, b)

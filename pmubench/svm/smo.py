@@ -97,7 +97,7 @@ def in_order(value: float, index: int) -> int:
     """A whole number that sorts as `value` does, and ends in `index`."""
     bits = np.float64(value).view(np.int64)
     ordered = bits ^ ((bits >> 63) & (2**63 - 1))  # the bits of negative floats count backwards
-    return (ordered & ~INDEX) | index
+    return int(ordered & ~INDEX) | index
 
 
 @inlined
