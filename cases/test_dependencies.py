@@ -14,7 +14,7 @@ ROOT = Path(__file__).parents[1]
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
 DECLARED = {canonicalize_name(each.name): each for each in map(Requirement, PROJECT["dependencies"])}
 # Modules that come with a declared library, which fixes their version, or with the `cluster` extra.
-BROUGHT_ALONG = {"pydantic_core", "dss_python_backend", "distributed"}
+BROUGHT_ALONG = {"pydantic_core", "llvmlite", "dss_python_backend", "distributed"}
 
 
 def imported_modules():

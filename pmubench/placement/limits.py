@@ -3,8 +3,8 @@
 from pmubench.placement.outcome import Declined
 from pmubench.placement.problem import PlacementProblem
 
-MOST_SAMPLES = 16_000
-MOST_LINES = 600
+MOST_SAMPLES = 24_000
+MOST_LINES = 1_000
 _SAMPLES_BY_DEFAULT = 16_000
 _LINES_BY_DEFAULT = 600
 
