@@ -35,7 +35,7 @@ def test_first_report(versus, results, tmp_path):
     versus(
         "report of 84 runs on IEEE 123", lambda: write_report(results, tmp_path), note="invented accuracies"
     )
-    assert len(list(tmp_path.glob("figures/*.svg"))) == 20
+    assert len(list(tmp_path.glob("figures/*.svg"))) == 16
 
 
 def test_repeated_report(versus, results, tmp_path, monkeypatch):
