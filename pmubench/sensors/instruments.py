@@ -167,7 +167,7 @@ class Reports:
 
     def _sender(self, group: Group) -> "_Sender":
         rng = self._stream(group)
-        steady = self._steady(group, rng).astype(self._precision, copy=False)
+        steady: np.ndarray = self._steady(group, rng).astype(self._precision, copy=False)
         return _Sender(group.quantity, steady, self.instruments.noise, rng)
 
     def _stream(self, group: Group, *purpose: str) -> np.random.Generator:
