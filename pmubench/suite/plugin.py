@@ -1,6 +1,6 @@
 """The pytest plug-in. Every pytest run loads this, so the rest of pmubench is imported only when needed."""
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 import pytest
 
@@ -17,7 +17,8 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     group = parser.getgroup("pmubench", "checks of PMU placement methods and fault locators")
     for name, text in (REPEATABLE | SWEPT).items():
         group.addoption(option(name), action="append", metavar="VALUE", help=f"{text}; repeatable")
-        parser.addini(f"pmu_{name}", text, type="linelist" if name in REPEATABLE else "string")
+        kind: Literal["linelist", "string"] = "linelist" if name in REPEATABLE else "string"
+        parser.addini(f"pmu_{name}", text, type=kind)
     # These gather their values too, so that a second one is refused and does not replace the first.
     for name, text in SINGLE.items():
         group.addoption(option(name), action="append", metavar="VALUE", help=text)
