@@ -87,18 +87,18 @@ def test_default_run_on_ieee123(versus, released, tmp_path):
     ]
 
 
-def test_run_on_ckt5(versus, released, star_file, public_feeders, tmp_path):
-    command = "run", public_feeders / "epri-ckt5/Master_ckt5.dss", "--budget", 9
+def test_default_run_on_ckt5(versus, released, star_file, public_feeders, tmp_path):
+    command = "run", public_feeders / "epri-ckt5/Master_ckt5.dss"
     old = {"PYTHONPATH": str(released)}
     compile_the_loops(star_file, tmp_path, "--method", "separability", "--out", "compiled", **old)
     ours, baseline = versus(
-        work="pmubench run on EPRI ckt5, with 9 PMUs and its stress table",
+        work="pmubench run on EPRI ckt5, with its defaults and its stress table",
         ours=lambda: pmubench(*command, "--out", "new", cwd=tmp_path),
         baseline=lambda: pmubench(*command, "--out", "old", cwd=tmp_path, **old),
         baseline_name=f"version 0.1.0 (commit {RELEASED})",
         baseline_kind="ours",
         target=3,
-        note=f"Without a budget it takes about 40 PMUs, and several times as long. {OTHER_DEFAULTS}",
+        note=f"Each version chooses its own number of PMUs. {OTHER_DEFAULTS}",
     )
     new_run, old_run = ours["runs"][0], baseline["runs"][0]
     assert faults_of(new_run) >= faults_of(old_run)

@@ -180,7 +180,7 @@ def _plan_purchase(
         purchase = plan_purchase(feeder, **question, **rules, **case)
     groups = [group.lines for group in purchase.ambiguous]
     answer = {"format": FORMAT} | purchase.model_dump(mode="json") | {"indistinguishable": groups}
-    document = purchase_document(purchase, drawing_of(feeder))
+    document = purchase_document(purchase, drawing_of(feeder), case["conditions"])
     if json:
         shared.print_json(answer)
     else:

@@ -20,7 +20,7 @@ _WORST_GROUPS = 2
 _MOST_LINES_OF_A_GROUP = 5
 
 
-def purchase_document(purchase: Purchase, drawing: Drawing, conditions: Conditions | None = None) -> Document:
+def purchase_document(purchase: Purchase, drawing: Drawing, conditions: Conditions) -> Document:
     document = Document(f"Sensors for {purchase.feeder}")
     document.origin = Origin({"placement.json": provenance().command}, {"Split": "validation"})
     setting = f"{purchase.feeder}, {purchase.conditions} conditions, seed {purchase.seed}"
@@ -32,8 +32,7 @@ def purchase_document(purchase: Purchase, drawing: Drawing, conditions: Conditio
         document.paragraph(_survival(purchase))
         _add_map(document, purchase, drawing)
         document.paragraph(_ambiguity(purchase))
-        if conditions:
-            document.paragraph(f"Under {purchase.conditions} conditions: {in_brief(conditions)}")
+        document.paragraph(f"Under {purchase.conditions} conditions: {in_brief(conditions)}")
         document.paragraph(" ".join(document.explanations([purchase.locator, "takagi"])))
     document.table(
         "gain",
