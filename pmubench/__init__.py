@@ -16,7 +16,7 @@ _HOMES = {
     "load_conditions": "simulation",
     "FAULT_TYPES": "simulation",
     "place": "placement",
-    "Declined": "placement",
+    "Declined": "errors",
     "PSOSVC": "svm.estimator",
     "Predictions": "locators",
     "placement_problem": "study.placing",

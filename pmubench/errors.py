@@ -1,4 +1,4 @@
-"""The one error that bad input raises, and the wording of names in messages."""
+"""The error that bad input raises, and the wording of names in messages."""
 
 from collections.abc import Collection
 from difflib import get_close_matches
@@ -8,6 +8,10 @@ _MOST_LISTED = 24
 
 class InputError(ValueError):
     """Something the user gave cannot be used. The message says what, and what would work."""
+
+
+class Declined(InputError):
+    """A method or a locator does not apply to this problem. The message says why, and what would work."""
 
 
 def known(kind: str, name: object, choices: Collection[str]) -> str:

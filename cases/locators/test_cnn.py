@@ -10,10 +10,11 @@ from torch import nn
 import pmubench as pb
 from pmubench.locators.cnn import CNN
 from pmubench.locators.cnn.layers import ConvNet
-from pmubench.locators.cnn.recipes import RECIPES, Muon
+from pmubench.locators.cnn.recipes import RECIPES
 from pmubench.locators.cnn.trainer import Trainer
 from pmubench.locators.cnn.whitening import Ranks, Whitening
 from pmubench.locators.interface import Examples, Storable, Training
+from pmubench.locators.muon import Muon
 from pmubench.simulation import FIELD, IDEAL, draw_events
 from pmubench.workers import using_cores
 

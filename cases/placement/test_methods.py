@@ -12,9 +12,10 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.svm import SVC
 
 import pmubench as pb
+from pmubench.errors import Declined
 from pmubench.features import correlation_score
 from pmubench.feeder.topology import bus_graph
-from pmubench.placement import Declined, limits
+from pmubench.placement import limits
 from pmubench.placement.accuracy import Classifier
 from pmubench.placement.admittance import Coupling
 from pmubench.placement.forest import ForestAccuracy

@@ -7,7 +7,8 @@ import sys
 import pytest
 
 import pmubench as pb
-from pmubench.placement import METHODS, BrokenRule, Declined, Rule, chooses_count
+from pmubench.errors import Declined
+from pmubench.placement import METHODS, BrokenRule, Rule, chooses_count
 from pmubench.placement.published import TABLE_IV
 
 

@@ -1,12 +1,11 @@
 """Choosing the buses that get a PMU. Each method is imported when it is first used."""
 
 from pmubench.placement.methods import METHODS, check_budget, check_buses, chooses_count, place
-from pmubench.placement.outcome import BrokenRule, Declined, Placement, Rule, Step, Swap
+from pmubench.placement.outcome import BrokenRule, Placement, Rule, Step, Swap
 
 __all__ = [
     "METHODS",
     "BrokenRule",
-    "Declined",
     "Placement",
     "Rule",
     "Step",

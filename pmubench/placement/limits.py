@@ -1,6 +1,6 @@
 """The size past which the methods that score every sample at every candidate decline a feeder."""
 
-from pmubench.placement.outcome import Declined
+from pmubench.errors import Declined
 from pmubench.placement.problem import PlacementProblem
 
 MOST_SAMPLES = 24_000

@@ -10,9 +10,10 @@ import numpy as np
 from scipy import sparse
 from scipy.optimize import Bounds, LinearConstraint, milp
 
+from pmubench.errors import Declined
 from pmubench.feeder import GROUND, Feeder
 from pmubench.feeder.topology import bus_graph
-from pmubench.placement.outcome import Declined, Placement
+from pmubench.placement.outcome import Placement
 from pmubench.placement.problem import PlacementProblem
 
 MOST_BUSES = 10_000

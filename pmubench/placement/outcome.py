@@ -12,10 +12,6 @@ from pmubench.errors import InputError
 _in_files = with_config(ConfigDict(validate_by_name=True, serialize_by_alias=True))
 
 
-class Declined(InputError):
-    """A method or a locator does not apply to this problem. The message says why, and what would work."""
-
-
 class Rule(Enum):
     """What the buses that a method returns must be."""
 

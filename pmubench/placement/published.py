@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from pmubench.errors import listed
-from pmubench.placement.outcome import Declined, Placement
+from pmubench.errors import Declined, listed
+from pmubench.placement.outcome import Placement
 
 if TYPE_CHECKING:
     from numpy.random import Generator

@@ -7,10 +7,11 @@ from typing import Any
 
 import numpy as np
 
+from pmubench.errors import Declined
 from pmubench.evaluation.records import Failure, Run, Split, TaskStamp
 from pmubench.feeder import Feeder
 from pmubench.locators import DEFAULT_LOCATOR, LOCATORS
-from pmubench.placement import METHODS, Declined, check_budget
+from pmubench.placement import METHODS, check_budget
 from pmubench.placement.methods import default_budget
 from pmubench.placement.outcome import Placement, Target
 from pmubench.placement.problem import PlacementProblem

@@ -14,9 +14,8 @@ import cloudpickle
 from threadpoolctl import threadpool_limits
 
 from pmubench.cache import SOURCE_DIGEST
-from pmubench.errors import InputError
+from pmubench.errors import Declined, InputError
 from pmubench.evaluation.records import Failure, Run
-from pmubench.placement import Declined
 from pmubench.study.cells import Cell
 from pmubench.workers import using_cores
 

@@ -11,8 +11,8 @@ import numpy as np
 import pytest
 from scipy.sparse import issparse
 
+from pmubench.errors import Declined
 from pmubench.evaluation.records import Failure, Run
-from pmubench.placement import Declined
 from pmubench.placement.outcome import Placement
 from pmubench.placement.problem import PlacementProblem
 from pmubench.study.algorithms import Algorithm

@@ -1,4 +1,4 @@
-"""The 1D CNN of Khattak and Choudhry (2025), Table II. The only part of pmubench that imports torch."""
+"""The 1D CNN of Khattak and Choudhry (2025), Table II."""
 
 from pmubench.locators.cnn.cnn import CNN
 

@@ -8,15 +8,14 @@ import numpy as np
 import torch
 from torch import nn
 
-from pmubench.errors import InputError, known, listed
+from pmubench.errors import Declined, InputError, known, listed
 from pmubench.feeder import Feeder
-from pmubench.locators.cnn.device import find_device, processor
 from pmubench.locators.cnn.imputation import Imputation
 from pmubench.locators.cnn.layers import ConvNet, input_length
 from pmubench.locators.cnn.recipes import RECIPES
 from pmubench.locators.cnn.trainer import Labelled, Trainer, logits
 from pmubench.locators.interface import Examples, Predictions, Training
-from pmubench.placement import Declined
+from pmubench.locators.processor import find_device, processor
 from pmubench.seeds import stream
 from pmubench.sensors import Measurements
 

@@ -1,23 +1,21 @@
 """How the network is trained: as the paper does, or in a few epochs."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 import torch
-from torch import Tensor, nn
+from torch import nn
 from torch.optim import Adam, AdamW, Optimizer
 
 from pmubench.locators.cnn.inputs import FramesInput, Inputs
 from pmubench.locators.cnn.layers import ConvNet
 from pmubench.locators.cnn.views import Views
+from pmubench.locators.muon import Map, Muon, rate_share
 
 _EXAMPLES_A_LINE = 3000  # that the fast recipe sees, within the next two and in whole epochs
 _FEWEST_EXAMPLES, _MOST_EXAMPLES = 160_000, 400_000
 _RANDOM_SHARE = 0.2  # of the default weights that stays beside the identity
 _FEWEST_EPOCHS, _MOST_EPOCHS = 3, 20
-
-Map = Callable[[Callable[[Tensor], None], Iterable[Tensor]], Iterable[None]]
 
 
 @dataclass(frozen=True)
@@ -90,55 +88,7 @@ class FastRecipe(Recipe):
         ]
 
     def rate(self, epoch: float, epochs: int) -> float:
-        done = epoch / epochs
-        return min(0.1 + 30 * done, 1 - done)
-
-
-class Muon(Optimizer):
-    """Nesterov momentum whose every step is orthogonalised.
-
-    torch's own takes no convolution kernels, and always computes in bfloat16, which most processors emulate.
-    """
-
-    def __init__(
-        self, weights: list[nn.Parameter], precision: torch.dtype, each: Map, **settings: float
-    ) -> None:
-        super().__init__(weights, settings)
-        self._precision, self._each = precision, each
-
-    def step(self) -> None:  # type: ignore[override]
-        largest_first = sorted(self.param_groups[0]["params"], key=Tensor.numel, reverse=True)
-        list(self._each(self._update, largest_first))
-
-    @torch.no_grad()
-    def _update(self, weights: Tensor) -> None:
-        assert weights.grad is not None
-        settings, state = self.param_groups[0], self.state[weights]
-        matrix, gradient = _as_matrix(weights), _as_matrix(weights.grad)
-        if not state:
-            state["velocity"] = torch.zeros_like(matrix)
-        velocity = state["velocity"].lerp_(gradient, 1 - settings["momentum"])
-        direction = gradient.lerp_(velocity, settings["momentum"]).to(self._precision)
-        matrix.mul_(1 - settings["lr"] * settings["decay"])
-        matrix.sub_(_orthogonalised(direction), alpha=settings["lr"])
-
-
-def _as_matrix(weights: Tensor) -> Tensor:
-    """A view with a row for each output. Kernels are stored channels-last."""
-    return weights.movedim(1, -1).view(len(weights), -1)
-
-
-def _orthogonalised(matrix: Tensor) -> Tensor:
-    """Newton-Schulz steps that bring the singular values near 1."""
-    if matrix.shape[0] > matrix.shape[1]:
-        return _orthogonalised(matrix.T).T
-    matrix = matrix / (matrix.norm() + 1e-12)
-    for _ in range(5):
-        gram = matrix @ matrix.T
-        matrix = torch.addmm(
-            matrix, torch.addmm(gram, gram, gram, beta=-4.775, alpha=2.0315), matrix, beta=3.4445
-        )
-    return matrix
+        return rate_share(epoch / epochs)
 
 
 RECIPES = {

@@ -12,10 +12,10 @@ from safetensors.torch import save
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
-from pmubench.locators.cnn.device import Processor
 from pmubench.locators.cnn.inputs import Inputs
 from pmubench.locators.cnn.layers import ConvNet
 from pmubench.locators.cnn.recipes import Recipe
+from pmubench.locators.processor import Processor
 from pmubench.progress import bar
 from pmubench.seeds import stream
 from pmubench.storage import atomic

@@ -13,12 +13,12 @@ import torch
 from pydantic import Field
 from torch import Tensor, nn
 
+from pmubench.errors import Declined
 from pmubench.feeder import Feeder
 from pmubench.feeder.topology import bus_graph
 from pmubench.locators.interface import Training
 from pmubench.locators.learned.learner import Count
 from pmubench.locators.learned.neural import Heads, NeuralLearner, dense_layers
-from pmubench.placement import Declined
 
 ORDERS = (3, 4, 5)
 DENSE_WIDTHS = (512, 256)

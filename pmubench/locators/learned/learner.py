@@ -9,12 +9,11 @@ import numpy as np
 from pydantic import Field, TypeAdapter, ValidationError
 from threadpoolctl import threadpool_limits
 
-from pmubench.errors import InputError, listed
+from pmubench.errors import Declined, InputError, listed
 from pmubench.feeder import Feeder
 from pmubench.locators.interface import Predictions, Training
 from pmubench.locators.learned.ratios import verdicts
 from pmubench.locators.learned.scaling import Scaling
-from pmubench.placement import Declined
 from pmubench.sensors import Layout, Measurements
 from pmubench.settings import objections
 
@@ -24,7 +23,7 @@ FEWEST_FAULTS = 10
 
 # The values that options take
 Count = Annotated[int, Field(ge=1, le=4096)]
-Share = Annotated[float, Field(ge=0, le=1)]
+Proportion = Annotated[float, Field(ge=0, le=1)]
 
 
 @dataclass(kw_only=True, eq=False)

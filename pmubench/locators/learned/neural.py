@@ -12,10 +12,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
-from pmubench.locators.cnn.device import Processor, find_device, processor
-from pmubench.locators.cnn.recipes import Muon
 from pmubench.locators.interface import Examples, Predictions, Training
-from pmubench.locators.learned.learner import Count, Learner, Share
+from pmubench.locators.learned.learner import Count, Proportion, Learner
+from pmubench.locators.muon import Muon, rate_share
+from pmubench.locators.processor import Processor, find_device, processor
 from pmubench.progress import bar
 from pmubench.seeds import stream
 from pmubench.simulation import FAULT_TYPES, Faults
@@ -24,7 +24,7 @@ _CHUNK = 512  # records answered at once
 _FEWEST_STEPS = 16  # an epoch: with few faults, batches are smaller
 
 
-class Outputs(NamedTuple):
+class HeadOutputs(NamedTuple):
     line: Tensor  # (records, lines) logits
     fault_type: Tensor  # (records, types) logits
     position: Tensor  # (records, lines) where on each line the fault would be
@@ -39,10 +39,10 @@ class Heads(nn.Module):
         self.sizes = [lines, len(FAULT_TYPES), lines, lines]
         self.linear = nn.Linear(width, sum(self.sizes))
 
-    def forward(self, hidden: Tensor) -> Outputs:
+    def forward(self, hidden: Tensor) -> HeadOutputs:
         line, fault_type, position, log_spread = self.linear(hidden).float().split(self.sizes, dim=1)
         # An untrained network says "anywhere on the line".
-        return Outputs(line, fault_type, position + 0.5, (log_spread - 1.5).clamp(-6, 1))
+        return HeadOutputs(line, fault_type, position + 0.5, (log_spread - 1.5).clamp(-6, 1))
 
 
 def dense_layers(*widths: int) -> list[nn.Module]:
@@ -59,11 +59,11 @@ class NeuralLearner(Learner):
 
     epochs: Count
     batch: Count = 512
-    muon_rate: Share = 0.04
-    adam_rate: Share = 0.01
-    decay: Share = 0.2  # of the hidden matrices
-    position_weight: Share = 0.2  # in the loss; the line's and the type's are 1
-    lost_share: Share = 0.1  # of the training faults, which are shown again with one sensor missing
+    muon_rate: Proportion = 0.04
+    adam_rate: Proportion = 0.01
+    decay: Proportion = 0.2  # of the hidden matrices
+    position_weight: Proportion = 0.2  # in the loss; the line's and the type's are 1
+    lost_share: Proportion = 0.1  # of the training faults, which are shown again with one sensor missing
     device: str = "auto"
 
     def __post_init__(self) -> None:
@@ -156,7 +156,7 @@ class NeuralLearner(Learner):
         )
         return [torch.from_numpy(column).to(self._device) for column in columns]
 
-    def _loss(self, outputs: Outputs, line: Tensor, fault_type: Tensor, position: Tensor) -> Tensor:
+    def _loss(self, outputs: HeadOutputs, line: Tensor, fault_type: Tensor, position: Tensor) -> Tensor:
         """The position's part is the surprise at it under the bell by which a crew patrols the true line."""
         records = torch.arange(len(line), device=line.device)
         log_spread = outputs.log_spread[records, line]
@@ -166,9 +166,9 @@ class NeuralLearner(Learner):
         return of_labels + self.position_weight * of_position
 
     @torch.no_grad()
-    def _outputs(self, features: np.ndarray) -> Outputs:
+    def _outputs(self, features: np.ndarray) -> HeadOutputs:
         chunks = [self._network(chunk.to(self._device)) for chunk in torch.from_numpy(features).split(_CHUNK)]
-        return Outputs(*map(torch.cat, zip(*chunks, strict=True)))
+        return HeadOutputs(*map(torch.cat, zip(*chunks, strict=True)))
 
     def _validate(self, features: np.ndarray, faults: Faults) -> dict[str, float]:
         outputs, (line, fault_type, position) = self._outputs(features), self._truth(faults)
@@ -183,7 +183,7 @@ def _descend(loss: Tensor, optimisers: list[torch.optim.Optimizer], done: float)
     """One step, when the share `done` of the training is over."""
     loss.backward()
     for optimiser in optimisers:
-        optimiser.param_groups[0]["lr"] = optimiser.defaults["lr"] * min(0.1 + 30 * done, 1 - done)
+        optimiser.param_groups[0]["lr"] = optimiser.defaults["lr"] * rate_share(done)
         optimiser.step()
         optimiser.zero_grad()
 

@@ -1,4 +1,4 @@
-"""Where the network runs, at what precision, and how it uses several cores."""
+"""Where a neural network runs, at what precision, and how it uses several cores."""
 
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
