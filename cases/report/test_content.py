@@ -368,6 +368,10 @@ class TestSeveralFiles:
         files = study(made_up.run(TOY, accuracy=0.9)), study(made_up.run(TOY, accuracy=0.8, seed=1))
         assert re.search(r"Right line: 85.00% \(.*\) of 2,000", answer(*files))
 
+    def test_seeds_with_other_numbers_of_faults_are_not_pooled(self):
+        files = study(made_up.run(TOY)), study(made_up.run(TOY, seed=1, faults=500))
+        assert "field (2.json) conditions" in as_markdown(document(*files))
+
     def test_a_method_with_other_results_in_a_later_file_is_shown_twice(self):
         files = study(made_up.run(TOY, "mine", 0.9)), study(made_up.run(TOY, "mine", 0.8))
         (table,) = named(document(*files), "ranking")

@@ -11,9 +11,11 @@ from cases.report.reading import (
     as_files,
     as_markdown,
     contents,
+    document,
     named,
     report,
 )
+from pmubench.evaluation.records import TaskStamp
 from pmubench.papers import CLAIMS
 from pmubench.placement.published import TABLE_IV
 from pmubench.report.document import Figure, Heading
@@ -22,6 +24,8 @@ from pmubench.report.timings import from_pytest_benchmark
 from pmubench.simulation import IDEAL
 from pmubench.study.claims import Finding, Reproduction
 from pmubench.study.results import Results, write_results
+
+LOCATORS = {"model-based": 0.9, "mlp": 0.8}
 
 
 def pages(*files):
@@ -45,9 +49,38 @@ def tasks(winner, loser):
 def test_the_front_page_says_what_survives_and_what_to_use(winner, loser):
     text = as_markdown(pages(*tasks(winner, loser))["report"])
     assert f"{winner} goes from 95.00% to 90.00% and ends ahead. {loser} loses the most: 39.00 points" in text
-    assert f"**To locate faults:** {winner}, which is first or tied for first in 1 of the 1 ranking" in text
+    assert f"**To locate faults:** {winner}, which is first or tied for first in the one ranking" in text
     assert "**To place PMUs:** qr, which is first or tied for first in 2 of the 2 rankings" in text
     assert "a mean patrol of 100 m against 900 m for the substation's relay" in text
+
+
+def test_tasks_with_their_own_numbers_of_faults_keep_the_name_of_their_conditions():
+    files = []
+    for name, faults in (("north", 80_000), ("south", 60_000), ("east", 2000)):
+        files.append(made_up.task_results(made_up.drawing(digest=name), "utility", LOCATORS, name=name))
+        files[-1].conditions["utility"]["faults"] = faults
+    made = pages(*files)
+    assert "first in 3 of the 3 rankings under utility conditions" in as_markdown(made["report"])
+    text = as_markdown(made["leaderboard"])
+    assert text.count("**Under utility") == 1
+    assert "faults in all" not in text
+    for report_or_page in (made["leaderboard"], document(*files)):
+        notes = [table.note for table in named(report_or_page, "-v1")]
+        assert [note.partition(", budget")[0] for note in notes] == [
+            "Measured in a reduced run: east, utility conditions",
+            "Measured: north, utility conditions",
+            "Measured: south, utility conditions",
+        ]
+
+
+def test_tasks_that_differ_only_in_their_seed_each_have_a_table():
+    def task(seed):
+        stamp = TaskStamp(name=f"seed-{seed}", digest=str(seed))
+        runs = [made_up.run(TOY, None, seed=seed, locator=name, task=stamp) for name in LOCATORS]
+        return made_up.results(TOY, runs)
+
+    titles = [table.title for table in pages(task(0), task(1))["leaderboard"].tables]
+    assert titles == ["Leaderboard of seed-0", "Leaderboard of seed-1"]
 
 
 def test_a_placement_over_budget_is_on_the_leaderboard_without_a_rank_and_in_no_finding():

@@ -34,6 +34,18 @@ class Memorising(Nearest):
         self.memory |= {key: np.concatenate([self.memory[key], value]) for key, value in more.items()}
 
 
+class Weighted(Nearest):
+    """Reads its file only when a sensor is lost."""
+
+    def __init__(self, file):
+        self.file = file
+
+    def predict(self, measurements):
+        if np.isnan(measurements.phasors).any():
+            raise FileNotFoundError(self.file)
+        return super().predict(measurements)
+
+
 def pipeline():
     return make_pipeline(Normalizer(), KNeighborsClassifier())
 
@@ -85,6 +97,14 @@ def test_two_files_of_one_locator_each_are_compared_but_never_across_splits(comm
     assert command("compare", "good.json", "tuned.json").status == 2
     assert command("compare", "tuned.json", "tuned.json", "--split", "test").status == 2
     assert "validation faults" in command("compare", "tuned.json", "tuned.json", "--split", "validation").out
+
+
+def test_no_folder_reaches_the_results_through_an_option_or_a_stress_row(results_of):
+    results = results_of(buses=ENDS, locators=[(Weighted, {"file": "/home/ann/net.pt"})], stress=True)
+    assert "/home/ann" not in results.model_dump_json(exclude={"provenance"})
+    (run,) = results.runs
+    assert run.locator == "Weighted,file=net.pt"
+    assert "FileNotFoundError: net.pt" in [row.note for row in run.stress]
 
 
 def test_a_method_beside_fixed_sensors_gets_as_many(results_of):

@@ -262,9 +262,10 @@ def _show(cell: "Cell", placement: "Placement", groups: list[list[str]]) -> None
         print(f"  {listed(group)}")
     if len(groups) > _MOST_GROUPS_SHOWN:
         print("  ... --json lists them all.")
+    if groups:
+        print("Those are near a coin toss. Other neighbouring lines are still confused at times.")
+    else:
+        print("Neighbouring lines are still confused at times.")
     if reason := why_lines_mislead(cell.feeder):
         print(f"Judge this feeder in metres: --cost pmu=1 --spend {len(placement.buses) - 1}. {reason}")
-    if groups:
-        print("Those are near a coin toss. Other neighbouring lines are still confused at times.\n")
-    else:
-        print("Neighbouring lines are still confused at times.\n")
+    print()

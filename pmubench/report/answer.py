@@ -9,7 +9,7 @@ from pmubench.report.run_map import add_map, missed_most, mostly_missed
 from pmubench.report.wording import (
     and_list,
     counted,
-    fixed,
+    in_metres,
     interval,
     length,
     line_name,
@@ -78,13 +78,13 @@ def _add_patrol(document: Document, ranked: RankedRuns) -> None:
     if first.patrol_mean_metres is None:
         return
     ends = (
-        f"(95% interval {' to '.join(map(fixed, first.patrol_interval))} m), "
+        f"(95% interval {' to '.join(map(in_metres, first.patrol_interval))} m), "
         if first.patrol_interval
         else ""
     )
-    figures = f"{ends}and at most {fixed(first.patrol_p90_metres)} m for nine faults in ten."
+    figures = f"{ends}and at most {in_metres(first.patrol_p90_metres)} m for nine faults in ten."
     text = " ".join([figures, *document.explanations(["Mean patrol"])])
-    document.paragraph(text, f"Patrol: {fixed(first.patrol_mean_metres)} m on average")
+    document.paragraph(text, f"Patrol: {in_metres(first.patrol_mean_metres)} m on average")
 
 
 def _add_accuracy(document: Document, ranked: RankedRuns) -> None:
@@ -185,7 +185,7 @@ def add_summary(document: Document, comparisons: Sequence[RankedRuns]) -> None:
             "Sensors": f"{first.pmus:.3g}",
             "Right line": percent(first.accuracy),
             "95% interval": interval(first.interval),
-            "Patrol, mean (m)": fixed(first.patrol_mean_metres),
+            "Patrol, mean (m)": in_metres(first.patrol_mean_metres),
             "Tied with it": len(first.ties) or None,
             "Seeds": and_list(ranking.seeds),
             "Training faults": ranking.training_size,

@@ -2,14 +2,14 @@
 
 from collections.abc import Hashable, Sequence
 
-from pmubench.evaluation.records import Run
+from pmubench.evaluation.records import Failure, Run
 from pmubench.papers.reproducing import verdicts_in_words
 from pmubench.report.answer import add_answer, add_summary
 from pmubench.report.best_placement import add_details
 from pmubench.report.claims_section import add_reproduction
 from pmubench.report.described_conditions import add_conditions
 from pmubench.report.document import Document, Origin
-from pmubench.report.leaderboard_section import add_boards, boards, boards_in, is_entry
+from pmubench.report.leaderboard_section import add_boards, board_of, boards_in, is_entry
 from pmubench.report.provenance_section import add_provenance
 from pmubench.report.ranked_runs import RankedRuns, leading, with_runs
 from pmubench.report.rankings import add_failures, add_rankings
@@ -66,8 +66,11 @@ def compose(sources: Sequence[ResultsFile]) -> Document:
 def _add_comparisons(
     document: Document, study: Results, rankings: Sequence[RankedRuns], sources: Sequence[ResultsFile]
 ) -> None:
-    ranked_already = all(map(is_entry, study.runs))
-    if found := boards(rankings, study.failures) if ranked_already else boards_in(sources):
+    cells: list[Run | Failure] = [*study.runs, *study.failures]
+    task = study.runs[0].task if study.runs else None
+    ranked_already = all(is_entry(cell) and cell.task == task for cell in cells)
+    found = [board_of(task, rankings, study.failures)] if task and ranked_already else boards_in(sources)
+    if found:
         document.heading("Leaderboard")
         add_boards(document, found, level=3)
     add_sweeps(document, rankings)

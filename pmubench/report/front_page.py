@@ -106,14 +106,15 @@ def add_real_errors(document: Document, boards: Sequence[Board]) -> None:
     for name in (IDEAL.name, UTILITY.name):
         if given := conditions.get(name):
             document.paragraph(in_brief(given), f"Under {name} conditions:")
-    document.bullets(
+    losses = [
         _losses(exact, real)
         for exact in rankings
         for real in rankings
         if (exact.ranking.conditions, real.ranking.conditions) == (IDEAL.name, UTILITY.name)
         and _feeder_and_sensors(exact) == _feeder_and_sensors(real)
         and exact.runs.keys() & real.runs.keys()
-    )
+    ]
+    document.bullets([*losses, *(_when_mistaught(it) for it in rankings if it.ranking.trained_under)])
     locators = list(dict.fromkeys(name for ranked in rankings for name in ranked.runs))
     rows = [
         {"Task": board.task.name, "Digest": board.task.digest}
@@ -123,7 +124,10 @@ def add_real_errors(document: Document, boards: Sequence[Board]) -> None:
         if board.of_locators
     ]
     document.origin = origin_of(rankings)
-    note = "Measured on each task's sensors and test faults. An empty cell was declined, or not run."
+    note = (
+        "Measured on each task's sensors and test faults. An empty cell was declined, or not run. The "
+        "conditions also differ in where faults fall and in their types, so a locator can gain under utility."
+    )
     document.table("locators by task", "Faults put on the right line, by locator", rows, note)
 
 
@@ -136,7 +140,6 @@ def _feeder_and_sensors(ranked: RankedRuns) -> tuple[object, ...]:
 
 
 def _losses(exact: RankedRuns, real: RankedRuns) -> str:
-    """The two tasks have different mixes of faults, so a locator can also gain."""
     before, after = _standings(exact), _standings(real)
     change = {name: after[name].accuracy - before[name].accuracy for name in after if name in before}
     best, most_hurt = next(iter(change)), min(change, key=change.__getitem__)
@@ -148,6 +151,15 @@ def _losses(exact: RankedRuns, real: RankedRuns) -> str:
     if change[most_hurt] < 0 and most_hurt != best:
         text += f" {most_hurt} loses the most: {points(-change[most_hurt])} points, {course(most_hurt)}."
     return text
+
+
+def _when_mistaught(ranked: RankedRuns) -> str:
+    ranking = ranked.ranking
+    figures = and_list(f"{percent(it.accuracy)} for {name}" for name, it in _standings(ranked).items())
+    return (
+        f"On {ranking.feeder}, locators that were trained under {ranking.trained_under} but meet "
+        f"{ranking.conditions} conditions reach {figures}."
+    )
 
 
 def add_advice(document: Document, boards: Sequence[Board]) -> None:
@@ -179,10 +191,8 @@ def _most_often_first(rankings: Sequence[RankedRuns]) -> str:
         return "no method is as good as the tasks' own sensors."
     most = max(firsts.values())
     names = and_list((name for name, count in firsts.items() if count == most), last="or")
-    return (
-        f"{names}, which is first or tied for first in {most} of the {counted(len(rankings), 'ranking')} "
-        "under utility conditions."
-    )
+    where = f"{most} of the {len(rankings)} rankings" if len(rankings) > 1 else "the one ranking"
+    return f"{names}, which is first or tied for first in {where} under utility conditions."
 
 
 def _advice(ranked: RankedRuns) -> str:

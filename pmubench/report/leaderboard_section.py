@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 from pmubench.evaluation.records import Failure, Run, Standing, TaskStamp
 from pmubench.locators import DEFAULT_LOCATOR
@@ -9,8 +10,9 @@ from pmubench.report.described_conditions import in_brief
 from pmubench.report.document import Document, Row
 from pmubench.report.ranked_runs import RankedRuns, measured, origin_of, whose_locator, with_runs
 from pmubench.report.rankings import standing_columns
-from pmubench.report.sources import ResultsFile, joined, keeping
+from pmubench.report.sources import ResultsFile, joined, keeping, results_in
 from pmubench.report.wording import and_list, counted
+from pmubench.simulation import UTILITY
 
 _MOST_SENSORS_NAMED = 12
 
@@ -39,21 +41,32 @@ def is_entry(cell: Run | Failure) -> bool:
 
 
 def boards_in(sources: Sequence[ResultsFile]) -> list[Board]:
-    entries = keeping(sources, is_entry)
-    study = joined(entries)
-    return boards(with_runs(study, entries), study.failures) if study else []
-
-
-def boards(rankings: Sequence[RankedRuns], failures: Sequence[Failure]) -> list[Board]:
-    """From rankings of entries alone. The smallest feeder comes first."""
+    """Each task is ranked by itself, so two that differ only in their seed are not pooled."""
+    tasks = (run.task for results in results_in(sources).values() for run in results.runs if is_entry(run))
     found = []
-    for task in dict.fromkeys(ranked.ranking.task for ranked in rankings):
-        if task:
-            own = sorted((it for it in rankings if it.ranking.task == task), key=_order)
-            placed = {run.key for it in own if it.row_noun == "method" for run in it.at_first_seed}
-            shown = [it for it in own if it.row_noun == "method" or not _repeats(it, placed)]
-            found.append(Board(task, shown, [failure for failure in failures if failure.task == task]))
-    return sorted(found, key=lambda board: board.rankings[0].best.location.confusion.classes)
+    for task in dict.fromkeys(filter(None, tasks)):
+        entries = keeping(sources, partial(_is_entry_of, task))
+        if study := joined(entries):
+            found.append(board_of(task, with_runs(study, entries), study.failures))
+    return sorted(found, key=_place_on_the_page)
+
+
+def board_of(task: TaskStamp, rankings: Sequence[RankedRuns], failures: Sequence[Failure]) -> Board:
+    """From the rankings of this task's entries alone."""
+    placed = {run.key for it in rankings if it.row_noun == "method" for run in it.at_first_seed}
+    shown = [it for it in rankings if it.row_noun == "method" or not _repeats(it, placed)]
+    return Board(task, sorted(shown, key=_order), list(failures))
+
+
+def _is_entry_of(task: TaskStamp, cell: Run | Failure) -> bool:
+    return is_entry(cell) and cell.task == task
+
+
+def _place_on_the_page(board: Board) -> tuple[int, bool, bool, int, str]:
+    """The smallest feeder comes first, and of its tasks the plain one under `utility`."""
+    ranking, best = board.rankings[0].ranking, board.rankings[0].best
+    lines, shifted = best.location.confusion.classes, ranking.trained_under is not None
+    return lines, shifted, ranking.conditions != UTILITY.name, ranking.budget or 0, board.task.name
 
 
 def _of_locators_on_fixed_sensors(ranked: RankedRuns) -> bool:
@@ -91,10 +104,12 @@ def add_boards(document: Document, found: Sequence[Board], level: int) -> None:
 
 def _add_board(document: Document, board: Board) -> None:
     first = board.rankings[0]
+    trained_under = first.ranking.trained_under
     fixed = (run.buses for ranked in board.rankings for run in ranked.at_first_seed if run.method is None)
     sensors = and_list(next(fixed, ()), _MOST_SENSORS_NAMED)
     about = (
         in_brief(first.conditions) if first.conditions else "",
+        trained_under and f"Sensors are placed and locators are trained under {trained_under} conditions.",
         sensors and f"The sensors are {sensors}.",
     )
     document.paragraph(" ".join(filter(None, about)))

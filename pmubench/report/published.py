@@ -16,10 +16,18 @@ from pmubench.report.front_page import add_advice, add_real_errors, add_verdicts
 from pmubench.report.leaderboard_section import Board, add_boards, boards_in
 from pmubench.report.papers_recipe import add_papers_recipe, runs_of_the_papers_recipe
 from pmubench.report.provenance_section import add_provenance
-from pmubench.report.ranked_runs import has_papers_recipe, with_runs
+from pmubench.report.ranked_runs import has_papers_recipe, origin_of, with_runs
 from pmubench.report.reflectometry import add_reflectometry, reflectometry_summary
 from pmubench.report.run_map import add_map
-from pmubench.report.sources import ResultsFile, joined, keeping, origin_in, results_in, timings_in
+from pmubench.report.sources import (
+    ResultsFile,
+    conditions_in,
+    joined,
+    keeping,
+    origin_in,
+    results_in,
+    timings_in,
+)
 from pmubench.report.timings import add_timings, add_timings_summary
 from pmubench.study.claims import Reproduction
 
@@ -46,7 +54,7 @@ def published_pages(sources: Sequence[ResultsFile]) -> dict[str, Document]:
 
     _front_page(pages["report"], sources, boards, reproduction)
     if boards:
-        _leaderboard_page(pages["leaderboard"], boards)
+        _leaderboard_page(pages["leaderboard"], sources, boards)
     if reproduction:
         origin = origin_in(sources, lambda results: results.reproduction is reproduction)
         _fsnr_page(pages["fsnr"], sources, reproduction, origin)
@@ -91,10 +99,11 @@ def _front_page(
     )
 
 
-def _leaderboard_page(page: Document, boards: Sequence[Board]) -> None:
+def _leaderboard_page(page: Document, sources: Sequence[ResultsFile], boards: Sequence[Board]) -> None:
     add_boards(page, boards, level=2)
-    firsts = (board.rankings[0] for board in boards)
-    add_conditions(page, {it.ranking.conditions: it.conditions for it in firsts if it.conditions})
+    files = origin_of(ranked for board in boards for ranked in board.rankings).commands
+    if study := joined(source for source in sources if source.name in files):
+        add_conditions(page, conditions_in(study))
 
 
 def _fsnr_page(page: Document, sources: Sequence[ResultsFile], found: Reproduction, origin: Origin) -> None:

@@ -87,18 +87,18 @@ def _kinds(sensors: Sequence[str]) -> str:
 
 
 def _answer(purchase: Purchase) -> str:
-    order = f"Buy {_kinds(purchase.bought) or 'nothing'}"
+    order = _kinds(purchase.bought) or "nothing"
     if purchase.prices and purchase.bought:
         order += f", for {_money(purchase.cost)}"
         order += "" if purchase.spend in (None, purchase.cost) else f" of the {_money(purchase.spend or 0)}"
     if not (target := purchase.target):
-        return f"{order}." + (" More would gain little." if purchase.spend is None else "")
+        return f"Buy {order}." + (" More would gain little." if purchase.spend is None else "")
     goal = f"a mean patrol of {target.patrol_metres or 0:,g} m"
     if target.accuracy:
         goal = f"the right line for {100 * target.accuracy:g}% of faults"
     if target.reached:
-        return f"{order}. That is the cheapest plan found that surely reaches {goal}."
-    return f"The target, {goal}, is not reachable for sure by any plan found. The nearest: {order.lower()}."
+        return f"Buy {order}. That is the cheapest plan found that surely reaches {goal}."
+    return f"The target, {goal}, is not reachable for sure by any plan found. The nearest: buy {order}."
 
 
 def _shopping_list(purchase: Purchase) -> list[str]:

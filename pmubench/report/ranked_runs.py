@@ -11,7 +11,7 @@ from pmubench.papers.fsnr.cnn_claims import WHOSE_CNN
 from pmubench.report.bus_positions import kind_and_place
 from pmubench.report.document import Origin
 from pmubench.report.plain_text import plain_text
-from pmubench.report.sources import ResultsFile, commands_behind, conditions_in
+from pmubench.report.sources import ResultsFile, commands_behind, conditions_behind
 from pmubench.report.wording import and_list
 from pmubench.simulation import UTILITY, Conditions
 from pmubench.study.results import Drawing, Results
@@ -160,16 +160,17 @@ def has_papers_recipe(run: Run | Failure) -> bool:
 
 def with_runs(results: Results, sources: Sequence[ResultsFile]) -> list[RankedRuns]:
     """Each ranking, feeder by feeder, in the order in which a report shows them."""
-    conditions, found = conditions_in(results), []
+    found = []
     for ranking in results.rankings:
         runs = ranking.runs_among(results.runs)
+        every_run = [run for row in runs.values() for run in row]
         alike = (it for it in results.rankings if _budget_aside(it) == _budget_aside(ranking))
         ranked = RankedRuns(
             ranking,
             runs,
             drawing=results.feeders.get(ranking.feeder),
-            conditions=conditions.get(ranking.conditions),
-            commands=commands_behind([run for row in runs.values() for run in row], sources),
+            conditions=conditions_behind(every_run[0], sources),
+            commands=commands_behind(every_run, sources),
             swept_budget=any(it.budget != ranking.budget for it in alike),
         )
         found.append(ranked)

@@ -10,7 +10,7 @@ from pmubench.evaluation.statistics import PROCEDURE, SCOPE
 from pmubench.report.charts import Intervals
 from pmubench.report.document import Document, Row
 from pmubench.report.ranked_runs import RankedRuns, names_types, task_columns, whose_locator
-from pmubench.report.wording import duration, fixed, interval, percent, points
+from pmubench.report.wording import duration, fixed, in_metres, interval, percent, points
 
 _MOST_IN_FULL = 3  # rankings of locators in one setting, each on other sensors
 _METRICS = {
@@ -83,9 +83,9 @@ def standing_columns(standing: Standing) -> dict[str, str]:
     return {
         "Right line": percent(standing.accuracy),
         "95% interval": interval(standing.interval),
-        "Patrol, mean (m)": fixed(standing.patrol_mean_metres),
-        "Patrol, 95% interval": " to ".join(map(fixed, standing.patrol_interval or ())),
-        "Patrol, 90th percentile (m)": fixed(standing.patrol_p90_metres),
+        "Patrol, mean (m)": in_metres(standing.patrol_mean_metres),
+        "Patrol, 95% interval": " to ".join(map(in_metres, standing.patrol_interval or ())),
+        "Patrol, 90th percentile (m)": in_metres(standing.patrol_p90_metres),
         "Time to train": "" if standing.train_seconds is None else duration(standing.train_seconds),
     }
 

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -97,6 +98,15 @@ def commands_behind(runs: Iterable[Run], sources: Iterable[ResultsFile]) -> Mapp
     return origin_in(sources, lambda it: outcomes & set(map(_outcome, it.runs))).commands
 
 
+def conditions_behind(run: Run, sources: Iterable[ResultsFile]) -> Conditions | None:
+    """As the run's own file gives them, since joined files may differ in their number of faults."""
+    for results in results_in(sources).values():
+        for own in results.runs:
+            if _outcome(own) == _outcome(run):
+                return conditions_in(results).get(own.conditions)
+    return None
+
+
 def conditions_in(results: Results) -> dict[str, Conditions]:
     """By name. A key that an older file lacks takes `field`'s value, which that run had."""
     try:
@@ -111,11 +121,15 @@ def _added(whole: Results, part: Results) -> Results:
         earlier = runs.setdefault(run.key, run)
         extras = {it: getattr(earlier, it) or getattr(run, it) for it in ("stress", "task", "relay")}
         runs[run.key] = earlier.model_copy(update=extras)
+    conditions = whole.conditions | part.conditions
+    for name, figures in whole.conditions.items():
+        if figures.get("faults") != conditions[name].get("faults"):
+            conditions[name] = figures | {"faults": None}
     update = {
         "runs": list(runs.values()),
         "rankings": [],
         "failures": list(dict.fromkeys((*whole.failures, *part.failures))),
-        "conditions": whole.conditions | part.conditions,
+        "conditions": conditions,
         "feeders": whole.feeders | part.feeders,
     }
     return whole.model_copy(update=update)
@@ -131,14 +145,7 @@ def _told_apart(part: Results, whole: Results, file: str) -> Results:
     }
     part = _renamed(part, "feeder", lambda run: run.feeder in feeders, marked)
 
-    faults = {_draw(run): run.pairing.faults for run in whole.runs}
-    earlier = conditions_in(whole)
-    conditions = {name for name, it in conditions_in(part).items() if earlier.get(name, it) != it}
-    conditions |= {
-        run.conditions
-        for run in part.runs
-        if faults.get(_draw(run), run.pairing.faults) != run.pairing.faults
-    }
+    conditions = _clashing_conditions(part, whole)
     part = _renamed(part, "conditions", lambda run: run.conditions in conditions, marked)
     part = _renamed(part, "trained_under", lambda run: run.trained_under in conditions, marked)
 
@@ -155,6 +162,24 @@ def _told_apart(part: Results, whole: Results, file: str) -> Results:
     return part.model_copy(update=update)
 
 
+def _clashing_conditions(part: Results, whole: Results) -> set[str]:
+    """The names that stand for other figures in the two, or for other faults on one feeder.
+
+    Each feeder may have its own number of faults, as the tasks do.
+    """
+    earlier, later = (
+        {name: it.changed(faults=None) for name, it in conditions_in(results).items()}
+        for results in (whole, part)
+    )
+    names = {name for name, it in later.items() if earlier.get(name, it) != it}
+    for run, other in product(part.runs, whole.runs):
+        if (run.feeder, run.conditions, run.split) == (other.feeder, other.conditions, other.split):
+            other_draws = run.seed == other.seed and run.pairing.faults != other.pairing.faults
+            if other_draws or _faults_drawn(run) != _faults_drawn(other):
+                names.add(run.conditions)
+    return names
+
+
 def _renamed(
     part: Results, field: str, clashes: Callable[[Any], bool], marked: Callable[[str], str]
 ) -> Results:
@@ -167,9 +192,8 @@ def _renamed(
     return part.model_copy(update={"runs": apart(part.runs), "failures": apart(part.failures)})
 
 
-def _draw(run: Run) -> tuple[object, ...]:
-    """What fixes the faults that it met."""
-    return run.feeder, run.conditions, run.split, run.seed
+def _faults_drawn(run: Run) -> int:
+    return run.location.total + run.unsolved.get(run.split, 0)
 
 
 def _row(cell: Run | Failure) -> tuple[object, ...]:

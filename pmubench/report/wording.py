@@ -27,10 +27,15 @@ def fixed(number: float | None, decimals: int = 0) -> str:
     return "" if number is None else f"{number:,.{decimals}f}"
 
 
+def in_metres(metres: float | None) -> str:
+    """Without the unit. A few metres keep a decimal, so that a short patrol does not read as none."""
+    return fixed(metres, 1 if metres and metres < 10 else 0)
+
+
 def length(metres: float | None) -> str:
     if metres is None:
         return ""
-    return f"{metres:,.0f} m" if metres < 1000 else f"{metres / 1000:,.1f} km"
+    return f"{in_metres(metres)} m" if metres < 1000 else f"{metres / 1000:,.1f} km"
 
 
 def duration(seconds: float) -> str:

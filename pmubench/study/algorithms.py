@@ -11,6 +11,7 @@ import numpy as np
 
 from pmubench.errors import InputError
 from pmubench.registry import Registry
+from pmubench.study.absolute_paths import without_folders
 
 _WORDS = {"true": True, "false": False, "none": None}
 _SWEPT = re.compile(r"(?<==)\s*\[([^\]]*)\]")  # as in C=[1,10,100]
@@ -38,6 +39,12 @@ class Algorithm:
 
     @property
     def label(self) -> str:
+        """Its name in results, which are shared, and so hold no folder of their author's machine."""
+        return without_folders(self.written)
+
+    @property
+    def written(self) -> str:
+        """As it would be typed."""
         return ",".join([self.name, *(f"{key}={value}" for key, value in sorted(self.options.items()))])
 
     @property
@@ -55,7 +62,10 @@ def distinct_algorithms(registry: Registry, given: Iterable[Any]) -> list[Algori
     algorithms: dict[str, Algorithm] = {}
     for algorithm in (algorithm for item in given for algorithm in _named_by(registry, item)):
         if algorithms.setdefault(algorithm.label, algorithm) != algorithm:
-            raise InputError(f"Two {registry.kind}s are both named {algorithm.label}. Rename one of them.")
+            raise InputError(
+                f"Two {registry.kind}s are both named {algorithm.label}. Rename one of them or, if they "
+                "differ only in the folder of a file, give that as a relative path."
+            )
     return list(algorithms.values())
 
 

@@ -23,6 +23,7 @@ from pmubench.study.stress import stress_table
 from pmubench.study.testing import assess
 from pmubench.study.training import taught_events, train_on
 
+RELAY = Algorithm("takagi")  # what a substation can do today, which every gain is measured from
 _FEWEST_TRAINING_FAULTS = 10
 
 
@@ -104,14 +105,14 @@ class Evaluator:
 
     def relay(self, test_conditions: Conditions | None = None) -> RelayMetrics | None:
         """The substation's relay alone on the same faults, if it can locate any on this feeder."""
-        conditions, takagi = test_conditions or self.conditions, Algorithm("takagi")
+        conditions = test_conditions or self.conditions
 
         def measure() -> RelayMetrics | None:
             # Through these sensors' events, which are at hand where those of the substation alone may not be
             taught = [events.at_buses(()) for events in self.taught.values()]
             try:
-                model = train_on(takagi, *taught)
-                found = assess(model, takagi, self.scored(conditions), {})
+                model = train_on(RELAY, *taught)
+                found = assess(model, RELAY, self.scored(conditions), {})
             except InputError:
                 return None
             return RelayMetrics(

@@ -17,10 +17,8 @@ from pmubench.settings import objections
 from pmubench.simulation import fault_count
 from pmubench.storage import atomic, check_output
 from pmubench.study.cells import Cell
-from pmubench.study.plan import Study
+from pmubench.study.plan import STAND_IN_METHOD, Study
 from pmubench.study.task import TASK_NAMES, Task, read_task
-
-_STAND_IN_METHOD = "feeder-ends"  # it looks at no fault, so its sensors favour no locator
 
 
 def freeze_task(study: Study, name: str, file: str | Path, description: str = "") -> Task:
@@ -75,7 +73,7 @@ def _only_cell(study: Study) -> Cell:
                 f"A task has no choice of {key.replace('_', ' ')}, and this study has {len(values)}. "
                 "Freeze each under its own name."
             )
-    plain = {"methods": [_STAND_IN_METHOD], "locators": Study.model_fields["locators"].default}
+    plain = {"methods": [STAND_IN_METHOD], "locators": Study.model_fields["locators"].default}
     cell = study.model_copy(update=plain).cells()[0]
     if cell.test_conditions and cell.test_conditions.faults not in (None, cell.conditions.faults):
         raise InputError("A task has one number of faults, and these conditions differ in it. Give --faults.")

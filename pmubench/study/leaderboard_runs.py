@@ -52,8 +52,8 @@ def entries(
 ) -> list[Entry]:
     """In the order in which they are run. With no locator or method named, all that are built in."""
     skipped = {known("locator or method", name, [*LOCATORS.built_in, *METHODS.built_in]) for name in skip}
-    locators = [each.label for each in distinct_algorithms(LOCATORS, locators)]
-    methods = [each.label for each in distinct_algorithms(METHODS, methods)]
+    locators = [each.written for each in distinct_algorithms(LOCATORS, locators)]
+    methods = [each.written for each in distinct_algorithms(METHODS, methods)]
     on_fixed_sensors = [] if methods else locators or list(LOCATORS.built_in)
     placing = methods or ([] if locators else list(METHODS.built_in))
     found = []

@@ -29,6 +29,7 @@ from pmubench.study.site_rules import forbidden_sensors
 from pmubench.study.task import TASK_NAMES, Task, is_task_file, with_task
 
 DEFAULT_METHODS = ("separability", "fsnr-svm")
+STAND_IN_METHOD = "feeder-ends"  # where only locators matter: it looks at no fault, and so favours none
 
 Item = TypeVar("Item")
 Named = TypeVar("Named", Feeder, Conditions)

@@ -52,7 +52,7 @@ def _plain_array(file: np.lib.npyio.NpzFile, name: str) -> np.ndarray:
         ) from None
 
 
-def predictions_of(arrays: Arrays, task: Task, part: str, count: int) -> Predictions:
+def predictions_in(arrays: Arrays, task: Task, part: str, count: int) -> Predictions:
     """The answers to the `count` faults of a part, in the part's own order."""
     lines = task.loaded_feeder.lines
     order = _order(arrays["id"], task, part, count)

@@ -17,12 +17,11 @@ from pmubench.planning.question import DETOUR_METRES
 from pmubench.sensors import Layout
 from pmubench.simulation import DEFAULT_CONDITIONS, Conditions, load_conditions
 from pmubench.study.algorithms import Algorithm
+from pmubench.study.evaluating import RELAY
 from pmubench.study.purchase import CurvePoint, Purchase, PurchaseTarget, ValidationFigures, VoltageLevel
 from pmubench.study.resolution import ambiguous_groups, metres_of, why_lines_mislead
 from pmubench.study.site_rules import forbidden_sensors
 from pmubench.study.validating import Goal, Validator, first_batch, tied
-
-RELAY = Algorithm("takagi")
 
 _SHARES_MEASURED = (0, 0.25, 0.5, 1)  # of the chosen plan's cost: the plans nearest to these are measured
 _TRAINING_BATCHES = 6  # unless the conditions give a number of faults, this many times a first batch

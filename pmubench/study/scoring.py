@@ -6,10 +6,9 @@ from pmubench.errors import InputError
 from pmubench.evaluation.answers import score
 from pmubench.evaluation.records import Run
 from pmubench.locators import LOCATORS
-from pmubench.study.algorithms import Algorithm
-from pmubench.study.evaluating import Evaluator, split_named
+from pmubench.study.evaluating import RELAY, Evaluator, split_named
 from pmubench.study.placing import indistinguishable
-from pmubench.study.predictions_file import predictions_of, read_arrays
+from pmubench.study.predictions_file import predictions_in, read_arrays
 from pmubench.study.results import Results
 from pmubench.study.runner import assemble
 from pmubench.study.task import Task, load_task
@@ -32,11 +31,11 @@ def score_predictions(
     try:
         arrays = read_arrays(file)  # before the faults are simulated, which takes longer
         events = task.events(split)
-        predictions = predictions_of(arrays, task, split, len(events))
+        predictions = predictions_in(arrays, task, split, len(events))
     except InputError as error:
         raise InputError(f"Cannot score {file}: {error}") from None
     feeder, training = task.loaded_feeder, task.conditions_of("train")
-    takagi = Evaluator(feeder, task.sensors, Algorithm("takagi"), training, task.seed, split)
+    takagi = Evaluator(feeder, task.sensors, RELAY, training, task.seed, split)
     parts = takagi.taught | {split: events}
     evaluation = evaluation_of(
         events,

@@ -15,6 +15,7 @@ from pmubench.locators.model import Model
 from pmubench.progress import bar
 from pmubench.sensors import Measurements
 from pmubench.simulation import PARTS, Conditions, Events, Faults, fault_count
+from pmubench.study.absolute_paths import without_folders
 from pmubench.study.simulating import cached_events
 from pmubench.study.testing import predictions_of
 
@@ -60,7 +61,7 @@ def _figures(model: Model, case: StressCase, seen: Measurements, faults: Faults)
         batches = predictions_of(model, seen if case.lost is None else seen.without(case.lost), len(faults))
         line, fault_type = np.hstack([line_and_type(predictions) for predictions, _ in batches])
     except Exception as error:  # a locator that cannot cope with a row, such as a lost PMU, keeps its others
-        return {"note": f"{type(error).__name__}: {error}"}
+        return {"note": without_folders(f"{type(error).__name__}: {error}")}
     return {
         "location": rate(line == faults.line),
         "fault_type": rate(fault_type == faults.fault_type),

@@ -81,8 +81,8 @@ class Request:
     def options_for(self, study: Study, cell: Cell) -> list[str]:
         """Those that select this cell alone, or as nearly as options can."""
         values: dict[str, list[Any]] = {
-            "method": [cell.method.label] if cell.method else [],
-            "locator": [cell.locator.label],
+            "method": [cell.method.written] if cell.method else [],
+            "locator": [cell.locator.written],
             "split": [cell.split] if cell.split != "test" else [],
             "training_size": [cell.training_size] if cell.training_size else [],
         }

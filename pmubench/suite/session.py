@@ -12,13 +12,11 @@ from pmubench.report import write_results_and_report
 from pmubench.report.folder import check_folder
 from pmubench.storage import check_output
 from pmubench.study.baseline import save_baseline
-from pmubench.study.plan import Study
+from pmubench.study.plan import STAND_IN_METHOD, Study
 from pmubench.study.runner import assemble
 from pmubench.study.summary import summary
 from pmubench.suite.checked_cell import RANDOM_DRAWS, CheckedCell
 from pmubench.suite.request import Request
-
-_STAND_IN_METHOD = "feeder-ends"  # chooses the PMUs where only a locator is under test
 
 
 class Session:
@@ -87,7 +85,7 @@ class Session:
     def _of(self, study: Study) -> list[CheckedCell]:
         if (key := repr(study)) not in self._studies:
             asked = study.stress and "stress" in study.model_fields_set
-            methods = study.methods or ([] if study.fixed_sensors else [_STAND_IN_METHOD])
+            methods = study.methods or ([] if study.fixed_sensors else [STAND_IN_METHOD])
             filled = study.model_copy(update={"methods": methods, "stress": asked})
             self._studies[key] = [
                 CheckedCell(cell, filled, self.request, method_named=bool(study.methods and cell.method))

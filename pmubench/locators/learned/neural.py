@@ -13,7 +13,7 @@ from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
 from pmubench.locators.interface import Examples, Predictions, Training
-from pmubench.locators.learned.learner import Count, Proportion, Learner
+from pmubench.locators.learned.learner import Count, Learner, Proportion
 from pmubench.locators.muon import Muon, rate_share
 from pmubench.locators.processor import Processor, find_device, processor
 from pmubench.progress import bar
