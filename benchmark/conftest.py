@@ -9,10 +9,11 @@ import psutil
 import pytest
 from tabulate import tabulate
 
-from pmubench.report import timings
+from pmubench.report.sections.timings_section import timing_row
+from pmubench.report.timings import Timing
 from pmubench.study.provenance import provenance
 
-TIMINGS = pytest.StashKey[list[timings.Timing]]()
+TIMINGS = pytest.StashKey[list[Timing]]()
 SAMPLING_SECONDS = 0.05
 
 
@@ -51,7 +52,7 @@ def versus(benchmark, pytestconfig, tmp_path_factory):
         if baseline is not None:
             with memory_samples():  # so that both sides pay for the sampling
                 baseline_result, baseline_seconds = timed(baseline)
-        timing = timings.Timing(
+        timing = Timing(
             work=work,
             seconds=seconds,
             scale=ours_scale,
@@ -107,7 +108,7 @@ def pytest_benchmark_update_json(output_json):
 def pytest_terminal_summary(terminalreporter, config):
     if measured := config.stash.get(TIMINGS, None):
         terminalreporter.section("timings beside their baselines")
-        terminalreporter.line(tabulate(map(timings.timing_row, measured), "keys", disable_numparse=True))
+        terminalreporter.line(tabulate(map(timing_row, measured), "keys", disable_numparse=True))
         for timing in measured:
             if timing.note:
                 terminalreporter.line(f"{timing.work}: {timing.note}")

@@ -26,14 +26,14 @@ _HOMES = {
     "read_model": "locators.model",
     "write_model": "locators.model",
     "locate": "locators.locating",
-    "Study": "study.plan",
+    "Study": "study.definition",
     "run_study": "study.runner",
     "read_results": "study.results",
-    "list_tasks": "study.task",
-    "load_task": "study.task",
-    "freeze_task": "study.freezing",
-    "export_task": "study.task_export",
-    "score_predictions": "study.scoring",
+    "list_tasks": "study.tasks.task",
+    "load_task": "study.tasks.task",
+    "freeze_task": "study.tasks.freezing",
+    "export_task": "study.tasks.task_export",
+    "score_predictions": "study.tasks.scoring",
 }
 __all__ = list(_HOMES)
 

@@ -9,8 +9,8 @@ import pytest
 
 import pmubench as pb
 from pmubench.name_lists import with_files_read
-from pmubench.report.scale_bar import metres_a_unit
-from pmubench.study.runner import drawing_of
+from pmubench.report.plotting.scale_bar import metres_a_unit
+from pmubench.study.drawing import drawing_of
 
 FEW = ("--faults", 1000)
 QUESTION = ("--cost", "pmu=20, recloser=25,FCI = 1", "--spend", 24, "--require", "recloser@a1", *FEW)

@@ -9,7 +9,8 @@ from pmubench.evaluation.ranking import rank
 from pmubench.evaluation.records import CrewMetrics, Pairing, RelayMetrics, Run, Stress, TaskStamp
 from pmubench.placement.outcome import Placement, Step
 from pmubench.simulation import Conditions, load_conditions
-from pmubench.study.results import Drawing, DrawnLine, Provenance, Results
+from pmubench.study.drawing import Drawing, DrawnLine
+from pmubench.study.results import Provenance, Results
 
 PROVENANCE = Provenance(
     command="pmubench run toy --seed 0",

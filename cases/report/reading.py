@@ -10,7 +10,7 @@ from cases.report import made_up
 from pmubench.cli import main
 from pmubench.report.content import compose
 from pmubench.report.document import Figure, Heading, Paragraph, Table
-from pmubench.report.markdown import markdown
+from pmubench.report.formats.markdown import markdown
 from pmubench.report.sources import ResultsFile
 
 TOY = made_up.drawing()

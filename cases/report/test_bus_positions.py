@@ -7,11 +7,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from cases.report import made_up
-from pmubench.report.bus_positions import has_geography, positions
 from pmubench.report.charts import FeederMap
 from pmubench.report.document import Figure
-from pmubench.report.pictures import picture
-from pmubench.study.results import DrawnLine
+from pmubench.report.plotting.bus_positions import has_geography, positions
+from pmubench.report.plotting.pictures import picture
+from pmubench.study.drawing import DrawnLine
 
 GRID = {"s": (0, 0), "a": (10, 0), "b": (10, 10), "c": (20, 0), "d": (30, 0), "e": (10, 20)}
 

@@ -19,7 +19,7 @@ from cases.report.reading import (
 from pmubench.evaluation.records import UNANSWERED, Failure, TaskStamp
 from pmubench.report import write_report
 from pmubench.report.document import Figure, Heading
-from pmubench.report.pictures import picture
+from pmubench.report.plotting.pictures import picture
 from pmubench.study.results import write_results
 
 TASK = TaskStamp(name="toy-field-v1", digest="5eed1e55")

@@ -25,9 +25,9 @@ from pmubench.papers.fsnr.cnn_claims import WHOSE_CNN
 from pmubench.placement import METHODS
 from pmubench.placement.outcome import Placement, Target
 from pmubench.report.charts import confusion_matrix
-from pmubench.report.described_conditions import described
 from pmubench.report.document import Figure, Heading, Paragraph, Table
 from pmubench.report.glossary import GLOSSARY
+from pmubench.report.sections.described_conditions import described
 from pmubench.report.timings import Timing, Timings
 from pmubench.report.wording import percent
 from pmubench.simulation import FIELD, UTILITY, Conditions, load_conditions

@@ -18,10 +18,10 @@ from cases.report.reading import (
     report,
 )
 from pmubench.report import write_report
-from pmubench.report.bus_positions import sensor_positions
 from pmubench.report.document import Table
 from pmubench.report.folder import write_files
-from pmubench.report.latex import as_latex
+from pmubench.report.formats.latex import as_latex
+from pmubench.report.plotting.bus_positions import sensor_positions
 from pmubench.study.results import write_results
 
 RESULTS = made_up.results(TOY, [made_up.run(TOY, "good", 0.95), made_up.run(TOY, "poor", 0.8)])

@@ -19,9 +19,9 @@ from cases.report.reading import as_markdown, overruns
 from pmubench.evaluation.records import Failure
 from pmubench.report import write_report
 from pmubench.report.document import Document, Table
-from pmubench.report.latex import as_latex, latex_text
+from pmubench.report.formats.latex import as_latex, latex_text
+from pmubench.report.formats.tables import as_csv
 from pmubench.report.plain_text import plain_text
-from pmubench.report.tables import as_csv
 
 NAMES = ["<b>", "a_b%", "$x$", "=1+1", r"$\no{$", "a|*b*", "_x&amp;", "[a](b)"]
 GITHUB = MarkdownIt("commonmark").enable(["table", "strikethrough"])

@@ -8,7 +8,7 @@ import pmubench as pb
 from cases.study import outsiders
 from pmubench.locators import LOCATORS
 from pmubench.placement import METHODS
-from pmubench.study.leaderboard_runs import entries, run_entries
+from pmubench.study.tasks.leaderboard_runs import entries, run_entries
 
 
 @pytest.fixture

@@ -21,8 +21,8 @@ def export(
     It writes train.npz, validation.npz, test.npz (with no labels), graph.npz and a data card that explains
     them. Train in any framework, and give the answers to `pmubench score`.
     """
-    from pmubench.study.task import load_task
-    from pmubench.study.task_export import CARD_NAME, export_task
+    from pmubench.study.tasks.task import load_task
+    from pmubench.study.tasks.task_export import CARD_NAME, export_task
 
     with shared.working(jobs):
         loaded = load_task(task)

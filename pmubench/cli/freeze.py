@@ -39,8 +39,8 @@ def freeze(
     Its file then stands wherever a task's name does. Locators are compared on --sensors, which feeder-ends
     chooses if you do not, and methods at --budget, by default the number of those sensors.
     """
-    from pmubench.study.freezing import freeze_task
-    from pmubench.study.plan import Study
+    from pmubench.study.definition import Study
+    from pmubench.study.tasks.freezing import freeze_task
 
     study_file = feeder if feeder.lower().endswith(".toml") else None
     file = shared.output_file(out or Path(), f"{name}.toml")

@@ -59,7 +59,7 @@ def inspect(
 def _facts(feeder: "Feeder", problem: str | None) -> dict[str, Any]:
     from pmubench.cli.inspect_estimate import estimate
     from pmubench.feeder.topology import loop_count
-    from pmubench.study.runner import drawing_of
+    from pmubench.study.drawing import drawing_of
 
     network = feeder.network
     kilovolts = (network.bus_volts[bus] * 3**0.5 / 1000 for bus in feeder.buses)

@@ -40,10 +40,10 @@ def leaderboard(
     """
     from pmubench.report import write_report
     from pmubench.report.folder import check_folder
-    from pmubench.study.leaderboard_runs import entries, results_file, run_entries
     from pmubench.study.results import read_results
     from pmubench.study.summary import summary
-    from pmubench.study.task import TASK_NAMES, list_tasks, load_task
+    from pmubench.study.tasks.leaderboard_runs import entries, results_file, run_entries
+    from pmubench.study.tasks.task import TASK_NAMES, list_tasks, load_task
 
     check_folder(out, names=())
     with shared.working(jobs):

@@ -16,10 +16,10 @@ from pmubench.locators.located import Located, LocatedEvent
 from pmubench.locators.locating import Locating
 from pmubench.locators.model import Model
 from pmubench.locators.states import state_name
-from pmubench.report.bus_positions import Point, has_geography, positions, sensor_positions
+from pmubench.report.plotting.bus_positions import Point, has_geography, positions, sensor_positions
 from pmubench.simulation.recording import Recording
 from pmubench.storage import atomic
-from pmubench.study.runner import drawing_of
+from pmubench.study.drawing import drawing_of
 
 _CREATOR = "pmubench locate"
 EVENT_PICTURE = FileKind("picture of an event", (".png", ".svg", ".pdf"), starting_with(f"(?s).*{_CREATOR}"))

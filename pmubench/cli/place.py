@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from pmubench.locators.spots import Surveyor
     from pmubench.placement.outcome import Placement
     from pmubench.study.cells import Cell
-    from pmubench.study.plan import Study
+    from pmubench.study.definition import Study
 
 FORMAT = 1  # of placement.json
 
@@ -71,7 +71,7 @@ def place(
     by default with separability.
     """
     from pmubench.locators.spots import Surveyor
-    from pmubench.study.plan import Study
+    from pmubench.study.definition import Study
     from pmubench.study.validating import Goal
 
     outputs = None if out is None else _outputs(out, crs)
@@ -167,8 +167,8 @@ def _plan_purchase(
     from pmubench.cli.place_output import print_document
     from pmubench.report.plan_files import plan_rows
     from pmubench.report.purchase_pages import purchase_document
+    from pmubench.study.drawing import drawing_of
     from pmubench.study.purchasing import plan_purchase
-    from pmubench.study.runner import drawing_of
 
     if not _is_one_case(study):
         raise InputError("A purchase takes one --locator, --conditions and --seed. Run it once for each.")

@@ -67,7 +67,7 @@ def run(
 
     By default it compares separability with fsnr-svm, with the model-based locator under utility conditions.
     """
-    from pmubench.study.plan import Study
+    from pmubench.study.definition import Study
     from pmubench.study.runner import run_study
     from pmubench.study.summary import summary
 

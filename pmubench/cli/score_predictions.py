@@ -42,8 +42,8 @@ def score(
     """
     from pmubench.storage import check_output
     from pmubench.study.results import write_results
-    from pmubench.study.scoring import score_predictions
     from pmubench.study.summary import summary
+    from pmubench.study.tasks.scoring import score_predictions
 
     out = out or shared.DEFAULT_OUT / f"{predictions.stem}.json"
     alone = out.suffix.lower() == ".json"

@@ -129,7 +129,7 @@ def output_file(out: Path, name: str) -> Path:
 
 
 def drawn_conditions(name: str | None, faults: int | None) -> "Conditions":
-    from pmubench.study.plan import Study
+    from pmubench.study.definition import Study
 
     return Study.of(feeders=[""], conditions=name, faults=faults).drawn_conditions()[0]
 

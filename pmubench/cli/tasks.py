@@ -5,7 +5,7 @@ from pmubench.cli import shared
 
 def tasks(json: shared.Json = False) -> None:
     """List the tasks: frozen studies that anyone can run and cite."""
-    from pmubench.study.task import list_tasks
+    from pmubench.study.tasks.task import list_tasks
 
     found = list_tasks()
     if json:

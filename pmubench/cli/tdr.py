@@ -22,7 +22,7 @@ def tdr(
     """Classify and range faults by PRBS reflectometry and PSO-SVM, as Cho and Hoang did."""
     from pmubench.feeder import BUNDLED
     from pmubench.papers.pso_svm.cached_run import reflectometry
-    from pmubench.report.reflectometry import reflectometry_summary
+    from pmubench.report.sections.reflectometry import reflectometry_summary
     from pmubench.study.provenance import provenance
     from pmubench.study.results import Results
 

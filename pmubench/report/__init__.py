@@ -9,13 +9,13 @@ from pmubench.errors import InputError
 from pmubench.report.content import compose
 from pmubench.report.document import Document, Figure, Table
 from pmubench.report.folder import RESULTS_NAME, check_folder, write_files
-from pmubench.report.latex import as_latex
-from pmubench.report.markdown import markdown
-from pmubench.report.page import page
-from pmubench.report.pictures import PictureFormat, picture
+from pmubench.report.formats.latex import as_latex
+from pmubench.report.formats.markdown import markdown
+from pmubench.report.formats.page import page
+from pmubench.report.formats.tables import rows_as_csv
+from pmubench.report.plotting.pictures import PictureFormat, picture
 from pmubench.report.published import published_pages
 from pmubench.report.sources import ResultsFile, read_sources
-from pmubench.report.tables import rows_as_csv
 from pmubench.study.results import Results, readable_json
 
 __all__ = ["write_document", "write_pages", "write_report", "write_results_and_report"]

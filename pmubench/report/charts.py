@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from itertools import repeat, zip_longest
 from typing import Any
 
-from pmubench.study.results import Drawing
+from pmubench.study.drawing import Drawing
 
 ChartData = list[dict[str, Any]]
 

@@ -4,20 +4,20 @@ from collections.abc import Hashable, Sequence
 
 from pmubench.evaluation.records import Failure, Run
 from pmubench.papers.reproducing import verdicts_in_words
-from pmubench.report.answer import add_answer, add_summary
-from pmubench.report.best_placement import add_details
-from pmubench.report.claims_section import add_reproduction
-from pmubench.report.described_conditions import add_conditions
 from pmubench.report.document import Document, Origin
-from pmubench.report.leaderboard_section import add_boards, board_of, boards_in, is_entry
-from pmubench.report.provenance_section import add_provenance
 from pmubench.report.ranked_runs import RankedRuns, leading, with_runs
-from pmubench.report.rankings import add_failures, add_rankings
-from pmubench.report.reflectometry import add_reflectometry, reflectometry_summary
-from pmubench.report.sheets import add_sheets
+from pmubench.report.sections.answer import add_answer, add_summary
+from pmubench.report.sections.best_placement import add_details
+from pmubench.report.sections.claims_section import add_reproduction
+from pmubench.report.sections.described_conditions import add_conditions
+from pmubench.report.sections.leaderboard_section import add_boards, board_of, boards_in, is_entry
+from pmubench.report.sections.provenance_section import add_provenance
+from pmubench.report.sections.rankings import add_failures, add_rankings
+from pmubench.report.sections.reflectometry import add_reflectometry, reflectometry_summary
+from pmubench.report.sections.sheets import add_sheets
+from pmubench.report.sections.sweeps_section import add_sweeps
+from pmubench.report.sections.timings_section import add_timings, add_timings_summary
 from pmubench.report.sources import ResultsFile, conditions_in, joined, origin_in, results_in, timings_in
-from pmubench.report.sweeps_section import add_sweeps
-from pmubench.report.timings import add_timings, add_timings_summary
 from pmubench.report.wording import counted
 from pmubench.study.results import Results
 

@@ -8,7 +8,7 @@ from typing import Any
 from pmubench.feeder import Feeder
 from pmubench.file_kinds import FileKind, starting_with
 from pmubench.locators.spots import Surveyor
-from pmubench.report.tables import as_csv
+from pmubench.report.formats.tables import as_csv
 from pmubench.sensors import Sensor, sensor_named
 from pmubench.storage import atomic
 from pmubench.study.site_rules import sensor_phases

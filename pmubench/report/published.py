@@ -4,21 +4,22 @@ import shlex
 from collections.abc import Sequence
 
 from pmubench.papers.reproducing import PAPERS, verdicts_in_words
-from pmubench.report.claims_section import (
+from pmubench.report.document import Document, Origin
+from pmubench.report.ranked_runs import has_papers_recipe, origin_of, with_runs
+from pmubench.report.sections.claims_section import (
     WHEN_A_CLAIM_HOLDS,
     add_findings,
     add_tables_and_figures,
     findings_of,
 )
-from pmubench.report.described_conditions import add_conditions
-from pmubench.report.document import Document, Origin
-from pmubench.report.front_page import add_advice, add_real_errors, add_verdicts
-from pmubench.report.leaderboard_section import Board, add_boards, boards_in
-from pmubench.report.papers_recipe import add_papers_recipe, runs_of_the_papers_recipe
-from pmubench.report.provenance_section import add_provenance
-from pmubench.report.ranked_runs import has_papers_recipe, origin_of, with_runs
-from pmubench.report.reflectometry import add_reflectometry, reflectometry_summary
-from pmubench.report.run_map import add_map
+from pmubench.report.sections.described_conditions import add_conditions
+from pmubench.report.sections.front_page import add_advice, add_real_errors, add_verdicts
+from pmubench.report.sections.leaderboard_section import Board, add_boards, boards_in
+from pmubench.report.sections.papers_recipe import add_papers_recipe, runs_of_the_papers_recipe
+from pmubench.report.sections.provenance_section import add_provenance
+from pmubench.report.sections.reflectometry import add_reflectometry, reflectometry_summary
+from pmubench.report.sections.run_map import add_map
+from pmubench.report.sections.timings_section import add_timings, add_timings_summary
 from pmubench.report.sources import (
     ResultsFile,
     conditions_in,
@@ -28,7 +29,6 @@ from pmubench.report.sources import (
     results_in,
     timings_in,
 )
-from pmubench.report.timings import add_timings, add_timings_summary
 from pmubench.study.claims import Reproduction
 
 # By the name of its files.

@@ -3,15 +3,14 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from pmubench.report.bus_positions import kind_and_place
 from pmubench.report.charts import MOST_NUMBERED_GROUPS, FeederMap, Gains, MeasuredSeries
-from pmubench.report.described_conditions import in_brief
 from pmubench.report.document import Document, Origin, Row
-from pmubench.report.wording import SENSOR_NOUNS, and_list, capitalised, counted, length
+from pmubench.report.sections.described_conditions import in_brief
+from pmubench.report.wording import SENSOR_NOUNS, and_list, capitalised, counted, kind_and_place, length
 from pmubench.simulation import Conditions
+from pmubench.study.drawing import Drawing
 from pmubench.study.provenance import provenance
 from pmubench.study.purchase import AmbiguousGroup, CurvePoint, Purchase, ValidationFigures
-from pmubench.study.results import Drawing
 
 _RELAY = "the substation's relay (Takagi)"
 _MOST_NAMED = 12  # sensors of one kind

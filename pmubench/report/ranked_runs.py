@@ -8,13 +8,13 @@ from pmubench.evaluation.ranking import mean_over_seeds
 from pmubench.evaluation.records import UNANSWERED, Failure, Ranking, Run, Setting, Standing, row_name
 from pmubench.feeder import BUNDLED
 from pmubench.papers.fsnr.cnn_claims import WHOSE_CNN
-from pmubench.report.bus_positions import kind_and_place
 from pmubench.report.document import Origin
 from pmubench.report.plain_text import plain_text
 from pmubench.report.sources import ResultsFile, commands_behind, conditions_behind
-from pmubench.report.wording import and_list
+from pmubench.report.wording import and_list, kind_and_place
 from pmubench.simulation import UTILITY, Conditions
-from pmubench.study.results import Drawing, Results
+from pmubench.study.drawing import Drawing
+from pmubench.study.results import Results
 
 EPOCHS_OF_THE_PAPER = 400
 _FEWEST_FAULTS_OF_THE_PAPER = min(faults for _, faults in BUNDLED.values())

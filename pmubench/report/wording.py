@@ -2,9 +2,16 @@
 
 from collections.abc import Iterable, Mapping
 
-from pmubench.study.results import DrawnLine
+from pmubench.sensors.kinds import KINDS
+from pmubench.study.drawing import DrawnLine
 
 SENSOR_NOUNS = {"pmu": "PMU", "recloser": "recloser", "meter": "meter", "fci": "fault indicator"}
+
+
+def kind_and_place(sensor: str) -> tuple[str, str]:
+    """Of a sensor as a run names it: `848` or `recloser@l16`."""
+    kind, at, place = sensor.partition("@")
+    return (kind, place) if at and kind in KINDS else ("pmu", sensor)
 
 
 def percent(share: float | None) -> str:

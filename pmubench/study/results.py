@@ -15,30 +15,12 @@ from pmubench.json_record import Record
 from pmubench.storage import atomic
 from pmubench.study.absolute_paths import without_folders
 from pmubench.study.claims import Reproduction
+from pmubench.study.drawing import Drawing
 from pmubench.study.reflectometry_results import Reflectometry
 
 FORMAT = 2
 
 Stored = TypeVar("Stored", bound=Record)
-
-
-class DrawnLine(Record):
-    name: str
-    bus1: str
-    bus2: str
-    phases: str
-    metres: float | None
-
-
-class Drawing(Record):
-    """A feeder, as far as a map needs it."""
-
-    digest: str
-    substation: str
-    buses: list[str]
-    coordinates: dict[str, tuple[float, float]]  # may be empty or partial
-    lines: list[DrawnLine]  # in the order of the confusion matrix's classes
-    links: list[tuple[str, str]]  # closed switches and transformers
 
 
 class Provenance(Record):

@@ -11,10 +11,11 @@ from pmubench.feeder import Feeder
 from pmubench.progress import bar
 from pmubench.simulation import Conditions
 from pmubench.study.cells import Cell
+from pmubench.study.definition import Study
+from pmubench.study.drawing import drawing_of
 from pmubench.study.executors import outcomes
-from pmubench.study.plan import Study
 from pmubench.study.provenance import provenance
-from pmubench.study.results import Drawing, DrawnLine, Results
+from pmubench.study.results import Results
 
 
 def run_study(study: Study, jobs: int | None = None, scheduler: str | None = None) -> Results:
@@ -83,24 +84,3 @@ def _remember(cell: Cell, outcome: Run | Failure) -> Run | Failure:
     if isinstance(run := outcome, Run) and (key := _key(cell)):
         cached("runs", key, Run, lambda: run)
     return outcome
-
-
-def drawing_of(feeder: Feeder) -> Drawing:
-    lines = [
-        DrawnLine(
-            name=line.name,
-            bus1=line.bus1,
-            bus2=line.bus2,
-            phases="".join(sorted(line.conductors.replace("N", ""))),
-            metres=line.metres and round(line.metres, 2),
-        )
-        for line in feeder.line_models.values()
-    ]
-    return Drawing(
-        digest=feeder.digest,
-        substation=feeder.substation,
-        buses=list(feeder.buses),
-        coordinates=dict(feeder.coordinates),
-        lines=lines,
-        links=list(feeder.links),
-    )

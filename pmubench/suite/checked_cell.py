@@ -18,10 +18,10 @@ from pmubench.placement.problem import PlacementProblem
 from pmubench.study.algorithms import Algorithm
 from pmubench.study.baseline import Change
 from pmubench.study.cells import Cell
+from pmubench.study.definition import Study
 from pmubench.study.evaluating import Evaluator
 from pmubench.study.executors import explained
 from pmubench.study.placing import run_method
-from pmubench.study.plan import Study
 from pmubench.suite.request import Request
 
 RANDOM_DRAWS = 3

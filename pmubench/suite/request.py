@@ -17,7 +17,7 @@ from pmubench.settings import read_text
 from pmubench.study.algorithms import Algorithm
 from pmubench.study.baseline import MINIMUM_DROP
 from pmubench.study.cells import Cell
-from pmubench.study.plan import Study, with_paths_from
+from pmubench.study.definition import Study, with_paths_from
 from pmubench.suite.pytest_options import DEFAULT_BASELINE, REPEATABLE, SWEPT, option
 
 _STUDY_KEYS = {"method": "methods", "locator": "locators", "feeder": "feeders", "seed": "seeds"}

@@ -12,7 +12,7 @@ from pmubench.report import write_results_and_report
 from pmubench.report.folder import check_folder
 from pmubench.storage import check_output
 from pmubench.study.baseline import save_baseline
-from pmubench.study.plan import STAND_IN_METHOD, Study
+from pmubench.study.definition import STAND_IN_METHOD, Study
 from pmubench.study.runner import assemble
 from pmubench.study.summary import summary
 from pmubench.suite.checked_cell import RANDOM_DRAWS, CheckedCell

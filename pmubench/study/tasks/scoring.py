@@ -8,10 +8,10 @@ from pmubench.evaluation.records import Run
 from pmubench.locators import LOCATORS
 from pmubench.study.evaluating import RELAY, Evaluator, split_named
 from pmubench.study.placing import indistinguishable
-from pmubench.study.predictions_file import predictions_in, read_arrays
 from pmubench.study.results import Results
 from pmubench.study.runner import assemble
-from pmubench.study.task import Task, load_task
+from pmubench.study.tasks.predictions_file import predictions_in, read_arrays
+from pmubench.study.tasks.task import Task, load_task
 from pmubench.study.testing import evaluation_of
 
 _LONGEST_NAME = 80

@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
-from pmubench.report.described_conditions import in_brief
 from pmubench.report.document import Document
 from pmubench.report.ranked_runs import RankedRuns, leading, origin_of, task_columns, whose_locator
-from pmubench.report.run_map import add_map, missed_most, mostly_missed
+from pmubench.report.sections.described_conditions import in_brief
+from pmubench.report.sections.run_map import add_map, missed_most, mostly_missed
 from pmubench.report.wording import (
     and_list,
     counted,

@@ -11,12 +11,12 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from pmubench.report.bus_positions import Point, kind_and_place
 from pmubench.report.charts import MOST_NUMBERED_GROUPS, FeederMap
-from pmubench.report.map_layout import KEY_HEIGHT, Segment, map_layout
-from pmubench.report.plots import legend, shortened
-from pmubench.report.scale_bar import draw_scale
-from pmubench.report.wording import SENSOR_NOUNS
+from pmubench.report.plotting.bus_positions import Point
+from pmubench.report.plotting.map_layout import KEY_HEIGHT, Segment, map_layout
+from pmubench.report.plotting.plots import legend, shortened
+from pmubench.report.plotting.scale_bar import draw_scale
+from pmubench.report.wording import SENSOR_NOUNS, kind_and_place
 
 # Blue against orange suits colour-blind readers. A worse line is also wider.
 _STEPS = (0.5, 0.8, 0.95, 0.99)

@@ -6,10 +6,10 @@ from functools import partial
 
 from pmubench.evaluation.records import Failure, Run, Standing, TaskStamp
 from pmubench.locators import DEFAULT_LOCATOR
-from pmubench.report.described_conditions import in_brief
 from pmubench.report.document import Document, Row
 from pmubench.report.ranked_runs import RankedRuns, measured, origin_of, whose_locator, with_runs
-from pmubench.report.rankings import standing_columns
+from pmubench.report.sections.described_conditions import in_brief
+from pmubench.report.sections.rankings import standing_columns
 from pmubench.report.sources import ResultsFile, joined, keeping, results_in
 from pmubench.report.wording import and_list, counted
 from pmubench.simulation import UTILITY

@@ -4,8 +4,9 @@ import math
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
+from pmubench.report.wording import kind_and_place
 from pmubench.sensors.kinds import KINDS
-from pmubench.study.results import Drawing
+from pmubench.study.drawing import Drawing
 
 if TYPE_CHECKING:
     import networkx as nx
@@ -22,12 +23,6 @@ def has_geography(drawing: Drawing) -> bool:
     ends = _line_ends(drawing)
     points = {drawing.coordinates[bus] for bus in ends if bus in drawing.coordinates}
     return len(points) >= max(2, _ENOUGH_COORDINATES * len(ends))
-
-
-def kind_and_place(sensor: str) -> tuple[str, str]:
-    """Of a sensor as a run names it: `848` or `recloser@l16`."""
-    kind, at, place = sensor.partition("@")
-    return (kind, place) if at and kind in KINDS else ("pmu", sensor)
 
 
 def sensor_positions(drawing: Drawing, sensors: Sequence[str], at: dict[str, Point]) -> dict[str, Point]:

@@ -8,7 +8,7 @@ from pmubench.placement.published import TABLE_IV
 from pmubench.report.charts import Curves, Series
 from pmubench.report.document import Document
 from pmubench.report.ranked_runs import EPOCHS_OF_THE_PAPER, RankedRuns, has_papers_recipe, leading, with_runs
-from pmubench.report.run_curves import by_epoch
+from pmubench.report.sections.run_curves import by_epoch
 from pmubench.report.sources import ResultsFile, joined, keeping
 from pmubench.report.wording import and_list, interval, percent
 from pmubench.simulation import IDEAL

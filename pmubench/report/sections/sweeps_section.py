@@ -7,7 +7,7 @@ from pmubench.evaluation.sweeps import Sweep, sweeps
 from pmubench.report.charts import MOST_SERIES, Gains, MeasuredSeries
 from pmubench.report.document import Document
 from pmubench.report.ranked_runs import RankedRuns, measured, origin_of
-from pmubench.report.rankings import standing_columns
+from pmubench.report.sections.rankings import standing_columns
 from pmubench.report.wording import capitalised
 
 

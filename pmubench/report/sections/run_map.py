@@ -1,12 +1,12 @@
 """The map of a ranking's best run, and the lines on which that run does worst."""
 
 from pmubench.evaluation.records import Run
-from pmubench.report.bus_positions import has_geography
 from pmubench.report.charts import FeederMap
 from pmubench.report.document import Document
+from pmubench.report.plotting.bus_positions import has_geography
 from pmubench.report.ranked_runs import RankedRuns
 from pmubench.report.wording import percent
-from pmubench.study.results import Drawing
+from pmubench.study.drawing import Drawing
 
 _WORST_LINES = 3
 _MOST_LINES_NAMED = 10

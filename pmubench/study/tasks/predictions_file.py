@@ -11,8 +11,8 @@ from pmubench.errors import InputError, known, listed
 from pmubench.evaluation.records import UNANSWERED
 from pmubench.locators import Predictions
 from pmubench.simulation import FAULT_TYPES, PARTS
-from pmubench.study.task import Task
-from pmubench.study.task_export import id_range
+from pmubench.study.tasks.task import Task
+from pmubench.study.tasks.task_export import id_range
 
 _ARRAYS = ("id", "line", "line_probabilities", "fault_type", "position")
 _MOST_BYTES = 2**32

@@ -7,7 +7,7 @@ from jinja2 import Environment, StrictUndefined
 
 from pmubench.report.charts import FeederMap, Gains, Matrix
 from pmubench.report.document import Document, Figure
-from pmubench.report.map_targets import map_targets
+from pmubench.report.plotting.map_targets import map_targets
 
 
 def page(document: Document, links: Mapping[str, Mapping[str, str]], pictures: Mapping[str, bytes]) -> str:

@@ -5,9 +5,9 @@ import math
 import numpy as np
 from matplotlib.axes import Axes
 
-from pmubench.report.bus_positions import has_geography
+from pmubench.report.plotting.bus_positions import has_geography
 from pmubench.report.wording import length
-from pmubench.study.results import Drawing
+from pmubench.study.drawing import Drawing
 
 _MOST_SCATTER = 1.5  # between the quartiles of the lines' scales
 _INK = "#333333"

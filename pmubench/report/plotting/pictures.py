@@ -50,8 +50,8 @@ def _matplotlib_version() -> str:
 def _drawn(chart: Chart, format: PictureFormat, name: str) -> bytes:
     from matplotlib import style
 
-    from pmubench.report import plots
-    from pmubench.report.feeder_map import feeder_map
+    from pmubench.report.plotting import plots
+    from pmubench.report.plotting.feeder_map import feeder_map
 
     # The salt makes an SVG's ids repeatable, and distinct from those of the others on one page.
     with style.context(["default", _STYLE | {"svg.hashsalt": name}]), warnings.catch_warnings():

@@ -6,12 +6,12 @@ from pmubench.evaluation.records import UNANSWERED, Band, Confusion, Rate, Run
 from pmubench.report.charts import MOST_CLASSES, MOST_NUMBERED_GROUPS, confusion_matrix
 from pmubench.report.document import Document
 from pmubench.report.ranked_runs import RankedRuns, buses_of, names_types
-from pmubench.report.run_curves import add_count_curves, add_training_curves
-from pmubench.report.run_map import add_map, by_missed_faults, map_of
-from pmubench.report.stress_section import add_noise_curves, add_stress_tables
+from pmubench.report.sections.run_curves import add_count_curves, add_training_curves
+from pmubench.report.sections.run_map import add_map, by_missed_faults, map_of
+from pmubench.report.sections.stress_section import add_noise_curves, add_stress_tables
 from pmubench.report.wording import and_list, counted, fixed, interval, length, line_name, percent
 from pmubench.simulation.faults import FAULT_TYPES
-from pmubench.study.results import Drawing
+from pmubench.study.drawing import Drawing
 
 _MOST_ROWS_SHOWN = 10
 _MOST_LINES_OF_A_GROUP = 8

@@ -26,7 +26,7 @@ from pmubench.study.cells import Cell
 from pmubench.study.evaluating import check_training_size, split_named
 from pmubench.study.placing import placement_problem
 from pmubench.study.site_rules import forbidden_sensors
-from pmubench.study.task import TASK_NAMES, Task, is_task_file, with_task
+from pmubench.study.tasks.task import TASK_NAMES, Task, is_task_file, with_task
 
 DEFAULT_METHODS = ("separability", "fsnr-svm")
 STAND_IN_METHOD = "feeder-ends"  # where only locators matter: it looks at no fault, and so favours none

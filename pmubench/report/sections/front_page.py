@@ -7,13 +7,13 @@ from collections.abc import Sequence
 from pmubench.evaluation.records import Standing
 from pmubench.papers.fsnr.cnn_claims import WHOSE_CNN
 from pmubench.papers.reproducing import PAPERS, ours_in
-from pmubench.report.answer import against_the_others
-from pmubench.report.claims_section import findings_of
-from pmubench.report.described_conditions import in_brief
 from pmubench.report.document import Document
-from pmubench.report.leaderboard_section import Board
-from pmubench.report.papers_recipe import recipe_in_words, still_unknown
 from pmubench.report.ranked_runs import RankedRuns, origin_of
+from pmubench.report.sections.answer import against_the_others
+from pmubench.report.sections.claims_section import findings_of
+from pmubench.report.sections.described_conditions import in_brief
+from pmubench.report.sections.leaderboard_section import Board
+from pmubench.report.sections.papers_recipe import recipe_in_words, still_unknown
 from pmubench.report.wording import and_list, counted, length, percent, points
 from pmubench.simulation import IDEAL, UTILITY
 from pmubench.study.claims import Finding, Reproduction

@@ -17,8 +17,8 @@ from pmubench.settings import objections
 from pmubench.simulation import fault_count
 from pmubench.storage import atomic, check_output
 from pmubench.study.cells import Cell
-from pmubench.study.plan import STAND_IN_METHOD, Study
-from pmubench.study.task import TASK_NAMES, Task, read_task
+from pmubench.study.definition import STAND_IN_METHOD, Study
+from pmubench.study.tasks.task import TASK_NAMES, Task, read_task
 
 
 def freeze_task(study: Study, name: str, file: str | Path, description: str = "") -> Task:

@@ -4,11 +4,10 @@ import math
 from typing import NamedTuple
 
 from pmubench.cache import cached
-from pmubench.report.bus_positions import kind_and_place
 from pmubench.report.charts import FeederMap
-from pmubench.report.map_layout import KEY_HEIGHT, Segment, map_layout
 from pmubench.report.plain_text import plain_text
-from pmubench.report.wording import SENSOR_NOUNS, counted, length, line_name
+from pmubench.report.plotting.map_layout import KEY_HEIGHT, Segment, map_layout
+from pmubench.report.wording import SENSOR_NOUNS, counted, kind_and_place, length, line_name
 
 
 class MapTarget(NamedTuple):

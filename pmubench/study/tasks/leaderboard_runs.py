@@ -13,10 +13,10 @@ from pmubench.locators import DEFAULT_LOCATOR, LOCATORS
 from pmubench.placement import METHODS
 from pmubench.storage import check_output
 from pmubench.study.algorithms import distinct_algorithms
-from pmubench.study.plan import Study
+from pmubench.study.definition import Study
 from pmubench.study.results import Provenance, Results, read_results, write_results
 from pmubench.study.runner import run_study
-from pmubench.study.task import Task
+from pmubench.study.tasks.task import Task
 
 # `separability` shares its model with the default locator, so a learned locator judges placements too.
 JUDGES = (DEFAULT_LOCATOR, "mlp")

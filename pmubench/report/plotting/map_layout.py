@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pmubench.report.bus_positions import Point, positions, sensor_positions
 from pmubench.report.charts import FeederMap
+from pmubench.report.plotting.bus_positions import Point, positions, sensor_positions
 
 Segment = tuple[Point, Point]
 

@@ -13,7 +13,7 @@ from pmubench.sensors import Layout, Measurements
 from pmubench.simulation import FAULT_TYPES, PARTS, Events
 from pmubench.storage import atomic, check_output
 from pmubench.study.exporting import FORMAT, label_arrays, measured_arrays
-from pmubench.study.task import Task, load_task
+from pmubench.study.tasks.task import Task, load_task
 
 CARD_NAME = "data-card.md"
 

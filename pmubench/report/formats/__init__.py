@@ -1,0 +1,1 @@
+"""A `Document` as Markdown, HTML, LaTeX and CSV."""
