@@ -13,6 +13,7 @@ from pmubench.simulation import (
     IDEAL,
     UTILITY,
     draw_events,
+    engine_flow,
     fault_count,
     possible_pairs,
     visits,
@@ -170,8 +171,8 @@ def test_a_fault_that_never_converges_is_counted_and_not_stored(ieee34, events, 
 
 
 def test_the_solver_factorises_once_an_operating_point(ieee34, monkeypatch):
-    settle, calls = visits.settle, []
-    monkeypatch.setattr(visits, "settle", lambda *given, **named: calls.append(settle(*given, **named)))
+    settle, calls = engine_flow.settle, []
+    monkeypatch.setattr(engine_flow, "settle", lambda *given, **named: calls.append(settle(*given, **named)))
     pb.simulate(
         ieee34,
         [pb.Fault("l3", "AG", position, hour=hour) for hour in (1, 2) for position in np.linspace(0, 1, 50)],

@@ -51,7 +51,7 @@ class Network:
     outgoing: tuple[str, ...]  # the elements that carry those amperes: "line.l1"
 
     @cached_property
-    def _index(self) -> dict[tuple[str, int], int]:
+    def node_index(self) -> dict[tuple[str, int], int]:
         return {node: index for index, node in enumerate(self.nodes)}
 
     @cached_property
@@ -61,7 +61,7 @@ class Network:
 
     def phase_nodes(self, bus: str) -> np.ndarray:
         """(ABC,) indices into `nodes`; GROUND on an absent phase."""
-        return np.array([self._index.get((bus, number), GROUND) for number in (1, 2, 3)])
+        return np.array([self.node_index.get((bus, number), GROUND) for number in (1, 2, 3)])
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,6 +1,6 @@
 """The legs of a circuit's DERs: its PV systems, storage units and generators."""
 
-from collections.abc import Collection
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -49,6 +49,10 @@ class Der:
             is_plain=model in (_POWER, _IMPEDANCE) and not is_special,
         )
 
+    @property
+    def is_storage(self) -> bool:
+        return self.name.lower().startswith("storage.")
+
     def amperes(self, dss: Engine) -> np.ndarray:
         """(legs,) what each draws in the engine's latest solution."""
         dss.Circuit.SetActiveElement(self.name)
@@ -65,8 +69,8 @@ def read_ders(dss: Engine) -> list[Der]:
     return [Der.active(dss) for kind in (dss.PVsystems, dss.Storages, dss.Generators) for _ in kind]
 
 
-def running_legs(dss: Engine, ders: Collection[Der]) -> np.ndarray:
-    """At the present operating point, as the file describes them. That holds only for a plain DER."""
-    legs = joined(*(der.legs for der in ders))
-    legs["nominal"] = legs["in_matrix"] = np.concatenate([[], *(der.siemens(dss) for der in ders)])
+def running_legs(siemens: Mapping[Der, np.ndarray]) -> np.ndarray:
+    """Of DERs with these `Der.siemens`, as the file describes them. That holds only for a plain DER."""
+    legs = joined(*(der.legs for der in siemens))
+    legs["nominal"] = legs["in_matrix"] = np.concatenate([[], *siemens.values()])
     return legs

@@ -1,8 +1,10 @@
 """Changes the impedances that an engine holds: the lines', and all that lies upstream of the substation."""
 
 import re
-from collections.abc import Iterator
-from typing import TYPE_CHECKING
+from collections.abc import Collection, Iterator
+from functools import cached_property
+from itertools import compress
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from scipy.sparse.csgraph import connected_components
@@ -26,50 +28,67 @@ def read_numbers(dss: "Engine", *names: str) -> Numbers:
     return {name: np.array(text, float) for name, text in texts.items() if text}
 
 
-def write_numbers(dss: "Engine", element: str, numbers: Numbers, multiple: float = 1.0) -> None:
-    dss.Circuit.SetActiveElement(element)
-    for name, values in numbers.items():
-        rows = (" ".join(map(repr, row)) for row in np.atleast_2d(multiple * values).tolist())
-        dss.Properties.Value(name, " | ".join(rows))
+def as_texts(numbers: Numbers, multiple: float = 1.0) -> dict[str, str]:
+    """The reverse of `read_numbers`. A bar parts the rows of a matrix."""
+    tables = {name: np.atleast_2d(multiple * values).tolist() for name, values in numbers.items()}
+    return {name: " | ".join(" ".join(map(repr, row)) for row in rows) for name, rows in tables.items()}
+
+
+class VariedLines(NamedTuple):
+    arrays: LineArrays  # all faultable lines
+    properties: dict[str, np.ndarray | Matrices]  # what the engine needs to know of those that it holds
 
 
 class LineSetter:
     """Varies the faultable lines, from the snapshot that the engine holds when given."""
 
     def __init__(self, dss: "Engine", feeder: Feeder, conditions: Conditions) -> None:
-        self._conditions, self._model = conditions, LineArrays.of(feeder)
-        if conditions.lines_vary:
-            lines = feeder.line_models.values()
-            self._lines = Batch(dss, (dss.Lines.Name(line.name) for line in lines))
-            # The engine ignores a new length for a line that is given by its geometry or spacing.
-            _give_matrices(
-                dss, self._lines, [line.impedance for line in lines], [line.shunt for line in lines]
-            )
-            self._sizes = [line.impedance.size for line in lines]
+        self._dss, self._conditions, self.model = dss, conditions, LineArrays.of(feeder)
+        self._lines = list(feeder.line_models.values())
+        self._in_engine = np.ones(len(self._lines), bool)
 
-    def set(self, rng: np.random.Generator) -> LineArrays:
-        """Returns the lines as they now are."""
+    def withhold_all_but(self, elements: Collection[str]) -> np.ndarray:
+        """Before the first point, stop telling the engine of the other lines. Returns those lines' labels."""
+        self._in_engine = np.array([f"line.{line.name}" in elements for line in self._lines])
+        return np.flatnonzero(~self._in_engine)
+
+    def draw(self, rng: np.random.Generator) -> VariedLines:
         conditions = self._conditions
         if not conditions.lines_vary:
-            return self._model
+            return VariedLines(self.model, {})
         stretch = 1 + conditions.impedance_error * rng.uniform(-1, 1, len(self._lines))
         errors = rng.uniform(-1, 1, 2) * (conditions.earth_return_error, conditions.conductor_error)
-        varied = self._model.varied(errors[0], errors[1], stretch)
+        varied, lengths = self.model.varied(errors[0], errors[1], stretch), stretch[self._in_engine]
         properties: dict[str, np.ndarray | Matrices] = {}
         if errors.any():
-            ohms = (varied.impedance / stretch[:, None, None]).ravel()[self._model.entries]
-            properties = {
-                "rmatrix": Matrices(ohms.real, self._sizes),
-                "xmatrix": Matrices(ohms.imag, self._sizes),
-            }
-        self._lines.write(properties | {"length": stretch})
-        return varied
+            entries, sizes = self._places
+            ohms = varied.impedance.take(entries) / lengths.repeat(sizes)
+            properties = {"rmatrix": Matrices(ohms.real, sizes), "xmatrix": Matrices(ohms.imag, sizes)}
+        return VariedLines(varied, properties | {"length": lengths})
+
+    def write(self, lines: VariedLines) -> None:
+        if lines.properties:
+            self._batch.write(lines.properties)
+
+    @cached_property
+    def _places(self) -> tuple[np.ndarray, list[int]]:
+        """The entries of the engine's lines in `LineArrays.impedance`, and how many each line has."""
+        entries, sizes = self.model.entries, np.array([line.impedance.size for line in self._lines])
+        return entries[self._in_engine.repeat(sizes)], sizes[self._in_engine].tolist()
+
+    @cached_property
+    def _batch(self) -> Batch:
+        lines = list(compress(self._lines, self._in_engine))
+        batch = Batch(self._dss, (self._dss.Lines.Name(line.name) for line in lines))
+        # The engine ignores a new length for a line that is given by its geometry or spacing.
+        _give_matrices(self._dss, batch, [line.impedance for line in lines], [line.shunt for line in lines])
+        return batch
 
 
 def _give_matrices(dss: "Engine", lines: Batch, ohms: list[np.ndarray], siemens: list[np.ndarray]) -> None:
     """Describe each line by its whole impedance and shunt, with a length of 1."""
     hertz, sizes, ones = dss.Solution.Frequency(), [matrix.size for matrix in ohms], np.ones(len(lines))
-    series, shunt = (np.concatenate(matrices, axis=None) for matrices in (ohms, siemens))
+    series, shunt = (np.concatenate([[], *matrices], axis=None) for matrices in (ohms, siemens))
     nanofarads = shunt.imag / (2 * np.pi * hertz) * 1e9
     matrices = {"rmatrix": series.real, "xmatrix": series.imag, "cmatrix": nanofarads}
     lines.write(

@@ -1,7 +1,7 @@
 """Where the currents of an operating point's loads and DERs come from: our own legs, or else the engine.
 
-Ours are many times faster, and cover the usual models. At every operating point they are compared with the
-engine's, and unless the two agree the engine gives the current of everything but the limited inverters.
+Ours are many times faster, and cover the usual models. They are compared with the engine's, and unless the
+two agree the engine gives the current of everything but the limited inverters.
 """
 
 import ctypes
@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pmubench.feeder.opendss.engine import Engine
+from pmubench.feeder.opendss.engine import Engine, vector
 from pmubench.simulation.conditions import Conditions
 from pmubench.simulation.ders import Der, read_ders, running_legs
 from pmubench.simulation.fault_lanes import LANES, in_lanes, lane_zeros
@@ -37,13 +37,10 @@ class EngineCurrents(NamedTuple):
     @classmethod
     def of(cls, dss: Engine) -> "EngineCurrents":
         api = dss._api_util
-        ffi, size = api.ffi, 16 * (dss.Circuit.NumNodes() + 1)
+        ffi = api.ffi
         function = ffi.addressof(api.lib_unpatched, "ctx_YMatrix_GetPCInjCurr")
         context, address = (int(ffi.cast("uintptr_t", pointer)) for pointer in (api.ctx, function))
-        volts, amperes = (
-            np.frombuffer(ffi.buffer(at, size), complex)
-            for at in (dss.YMatrix.VVector(), dss.YMatrix.IVector())
-        )
+        volts, amperes = vector(dss, dss.YMatrix.VVector()), vector(dss, dss.YMatrix.IVector())
         return cls(
             context, ctypes.CFUNCTYPE(None, ctypes.c_size_t)(address), volts, amperes, np.empty(0, int)
         )
@@ -75,18 +72,21 @@ class InjectionReader:
 
     def __init__(self, dss: Engine, conditions: Conditions) -> None:
         self._dss, self._conditions = dss, conditions
-        self._loads, self._ders = Loads(dss), read_ders(dss)
+        self.loads, self.ders = Loads(dss), read_ders(dss)
         elements = list(_nodes_of_elements(dss))
         self._nodes = np.setdiff1d(list(chain(*elements)), 0).astype(int)
-        self._has_other_elements = len(elements) > len(self._loads) + len(self._ders)
+        self._has_other_elements = len(elements) > len(self.loads) + len(self.ders)
 
     @contextmanager
     def at_point(self, rng: np.random.Generator) -> Iterator[Injections]:
         """For the operating point that the engine has just solved."""
         dss, engine = self._dss, EngineCurrents.of(self._dss)
-        behaviours = draw_behaviours(self._ders, self._conditions, rng)
-        limited = limited_legs(dss, behaviours, engine.volts)
-        as_written = [der for der in self._ders if der not in behaviours]
+        behaviours = draw_behaviours(self.ders, self._conditions, rng)
+        siemens, amperes = (
+            {der: read(der, dss) for der in behaviours} for read in (Der.siemens, Der.amperes)
+        )
+        limited = limited_legs(behaviours, siemens, amperes, engine.volts)
+        as_written = [der for der in self.ders if der not in behaviours]
         others = self._own_legs(as_written)
         # An inverter at a load's node spoils the comparison, but switching it off slows the next solve.
         for switched_off in ((), behaviours):
@@ -98,12 +98,21 @@ class InjectionReader:
         with _disabled(dss, behaviours):
             yield Injections(limited, engine._replace(nodes=self._nodes), memoryless)
 
+    def knows_every_current(self) -> bool:
+        """Whether our legs match the engine's present circuit, and will do so whatever the DERs' outputs."""
+        if any(der.is_storage for der in self.ders):  # its model follows its state
+            return False
+        legs = self._own_legs(self.ders)
+        return legs is not None and _agree(legs, EngineCurrents.of(self._dss))
+
     def _own_legs(self, ders: list[Der]) -> np.ndarray | None:
         """Of these and the loads. None if we lack the model of any."""
-        if self._has_other_elements or not all(der.is_plain for der in ders):
+        loads = self.loads.properties()
+        if self._has_other_elements or not (
+            self.loads.has_models(loads) and all(der.is_plain for der in ders)
+        ):
             return None
-        loads = self._loads.legs()
-        return None if loads is None else joined(loads, running_legs(self._dss, ders))
+        return joined(self.loads.legs(loads), running_legs({der: der.siemens(self._dss) for der in ders}))
 
 
 def _nodes_of_elements(dss: Engine) -> Iterator[list[int]]:

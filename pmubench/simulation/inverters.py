@@ -18,7 +18,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pmubench.feeder.opendss.engine import Engine
 from pmubench.simulation.conditions import Conditions
 from pmubench.simulation.ders import Der, running_legs
 
@@ -55,16 +54,21 @@ def draw_behaviours(
     return {der: behaviour.varied(rng) for der, behaviour in found.items()}
 
 
-def limited_legs(dss: Engine, behaviours: Mapping[Der, Behaviour], volts: np.ndarray) -> np.ndarray:
-    """The DERs as they run at the operating point that the engine has solved, with these node volts."""
-    legs = running_legs(dss, behaviours)
+def limited_legs(
+    behaviours: Mapping[Der, Behaviour],
+    siemens: Mapping[Der, np.ndarray],
+    amperes: Mapping[Der, np.ndarray],
+    volts: np.ndarray,
+) -> np.ndarray:
+    """From the `Der.siemens`, the `Der.amperes` and the node volts of a settled operating point."""
+    legs = running_legs({der: siemens[der] for der in behaviours})
     if not behaviours:
         return legs
     counts = np.array([len(der.legs) for der in behaviours])
     limit, lock_lost, balanced = np.repeat(list(behaviours.values()), counts, axis=0).T
-    amperes = np.concatenate([der.amperes(dss) for der in behaviours])
+    drawn = np.concatenate([amperes[der] for der in behaviours])
     legs["before"] = across = volts[legs["ends"][:, 0]] - volts[legs["ends"][:, 1]]
-    power, rated_volts = across * amperes.conj(), legs["rated_volts"]
+    power, rated_volts = across * drawn.conj(), legs["rated_volts"]
     legs["nominal"] = power.conj() / rated_volts**2
 
     # The levels at which the pre-fault power takes the most current allowed, and the pre-fault current.

@@ -41,6 +41,9 @@ class Attempt(NamedTuple):
     iterations: int
 
 
+_FLOW = Attempt(6, 0.0, 60)
+
+
 class Outcome(NamedTuple):
     volts: np.ndarray  # (faults, wanted nodes)
     drawn: np.ndarray  # (faults, ports) amperes
@@ -84,6 +87,11 @@ class _Scratch(NamedTuple):
     fault_amperes: np.ndarray  # (ABC,)
     unsettled: np.ndarray  # (1,) how many rows still move
 
+    @classmethod
+    def zeros(cls, rows: int, nodes: int, depth: int) -> "_Scratch":
+        shapes = (3, rows), (2, depth + 1, rows), (nodes,), (18,), (3,), (1,)
+        return cls(*lane_zeros(6, rows), *(lane_zeros(*shape) for shape in shapes))
+
 
 def solve_faults(grid: Grid, injections: Injections, cuts: Cuts, attempt: Attempt) -> Outcome:
     """The engine's operating point is left as it was."""
@@ -93,19 +101,34 @@ def solve_faults(grid: Grid, injections: Injections, cuts: Cuts, attempt: Attemp
     faults[np.divmod(np.arange(count), width)] = np.arange(count)
     numbers = (in_lanes(column[faults]) for column in (cuts.position, cuts.fault, cuts.rest, cuts.idle))
     blocks = _Block(faults, cuts.ends.reshape(count, -1)[faults], *numbers)
-    shapes = (3, rows), (2, attempt.depth + 1, rows), (len(grid.before),), (18,), (3,), (1,)
-    scratch = _Scratch(*lane_zeros(6, rows), *(lane_zeros(*shape) for shape in shapes))
+    scratch = _Scratch.zeros(rows, len(grid.before), attempt.depth)
     volts = np.empty((count, len(grid.wanted)), complex)
     outcome = Outcome(volts, np.empty_like(cuts.idle), np.empty(count, bool))
     _solve_blocks(grid, injections.legs, injections.engine, blocks, attempt, scratch, outcome)
-    injections.engine.volts[:] = grid.before
+    if len(injections.engine.nodes):
+        injections.engine.volts[:] = grid.before
     return outcome
+
+
+class PowerFlow:
+    """The same iteration with no fault, and for the volts themselves. Its rows are legs and then sources."""
+
+    def __init__(self, leg_ends: np.ndarray, sources: np.ndarray, base_volts: np.ndarray) -> None:
+        self._ends = np.vstack([leg_ends, sources[:, None] * [1, 0]])
+        self._per_unit = np.append(0, 1 / base_volts)[self._ends].max(axis=1)
+        self._scratch = _Scratch.zeros(len(self._ends), 1 + len(base_volts), _FLOW.depth)
+        self._no_ports = np.empty((LANES, 0), int)
+
+    def solve(self, factors: Factors, legs: np.ndarray, amperes: np.ndarray, volts: np.ndarray) -> bool:
+        """With these `amperes` from the sources, turn the guess `volts` into a solution, if any."""
+        grid = Grid(factors, volts, self._ends, self._per_unit, self._no_ports[0])
+        return _solve_flow(grid, legs, amperes, self._no_ports, self._scratch)
 
 
 @compiled
 def _solve_nodes(grid: Grid, ports: np.ndarray, amperes: np.ndarray, nodes: np.ndarray) -> None:
     """Fill `nodes` with the volts that the rows' `amperes` cause."""
-    into, first_port = grid.factors.amperes_row, len(grid.ends)
+    into, first_port = grid.factors.row_of, len(grid.ends)
     for node in range(len(nodes)):
         store(nodes, node, 0)
     for row in range(first_port):
@@ -116,12 +139,12 @@ def _solve_nodes(grid: Grid, ports: np.ndarray, amperes: np.ndarray, nodes: np.n
         for port in range(ports.shape[1]):
             node, given = into[ports[lane, port]], read_lane(amperes, first_port + port, lane)
             write_lane(nodes, node, lane, read_lane(nodes, node, lane) + given)
-    substitute(grid.factors.lower, grid.factors.upper, nodes)
+    substitute(grid.factors, nodes)
 
 
 @compiled
 def _read_rows(grid: Grid, ports: np.ndarray, nodes: np.ndarray, volts: np.ndarray) -> None:
-    at, first_port = grid.factors.volts_row, len(grid.ends)
+    at, first_port = grid.factors.row_of, len(grid.ends)
     for row in range(first_port):
         store(volts, row, load(nodes, at[grid.ends[row, 0]]) - load(nodes, at[grid.ends[row, 1]]))
     for lane in range(LANES):
@@ -274,7 +297,7 @@ def _record(grid: Grid, block: _Block, scratch: _Scratch, outcome: Outcome) -> N
                 outcome.drawn[fault, port] = -read_lane(scratch.amperes, len(grid.ends) + port, lane)
             for column in range(len(grid.wanted)):
                 node = grid.wanted[column]
-                change = read_lane(scratch.nodes, grid.factors.volts_row[node], lane)
+                change = read_lane(scratch.nodes, grid.factors.row_of[node], lane)
                 outcome.volts[fault, column] = grid.before[node] + change
 
 
@@ -324,3 +347,25 @@ def _solve_blocks(
                 accelerate(scratch.image, scratch.residual, scratch.history, iteration)
             _advance(scratch, attempt.damping)
         _record(grid, block, scratch, outcome)
+
+
+@entry
+def _solve_flow(
+    grid: Grid, legs: np.ndarray, sources: np.ndarray, ports: np.ndarray, scratch: _Scratch
+) -> bool:
+    for row in range(len(grid.ends)):
+        store(scratch.volts, row, grid.before[grid.ends[row, 0]] - grid.before[grid.ends[row, 1]])
+    for source in range(len(sources)):
+        store(scratch.amperes, len(legs) + source, sources[source])
+    store(scratch.unsettled, 0, 1)
+    for iteration in range(_FLOW.iterations):
+        inject_legs(legs, scratch.volts, scratch.amperes)
+        _solve_nodes(grid, ports, scratch.amperes, scratch.nodes)
+        _read_rows(grid, ports, scratch.nodes, scratch.image)
+        if _all_settled(grid.per_unit, scratch):
+            for node in range(len(grid.before)):
+                grid.before[node] = read_lane(scratch.nodes, grid.factors.row_of[node], 0)
+            return True
+        accelerate(scratch.image, scratch.residual, scratch.history, iteration)
+        copy(scratch.volts, scratch.image)
+    return False

@@ -1,7 +1,7 @@
 """A feeder's lines as padded arrays, and a fault on one as a small change of the admittance matrix."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import count
 from typing import NamedTuple
 
@@ -25,6 +25,7 @@ class LineArrays:
     entries: np.ndarray
 
     @classmethod
+    @lru_cache(maxsize=1)
     def of(cls, feeder: Feeder) -> "LineArrays":
         lines = feeder.line_models.values()
         size = 3 + max(line.conductors.count("N") for line in lines)

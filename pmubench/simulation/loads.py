@@ -1,5 +1,7 @@
 """The legs of a circuit's loads, for OpenDSS's load models 1 to 5."""
 
+from collections.abc import Mapping
+
 import numpy as np
 
 from pmubench.feeder.opendss.batch import Batch
@@ -33,13 +35,18 @@ class Loads:
     def __len__(self) -> int:
         return len(self._batch)
 
-    def legs(self) -> np.ndarray | None:
-        """At the present operating point. None if any load has another model."""
-        batch, load, models = self._batch, self._load, self._batch.codes("model")
-        if np.any(models > len(self._by_model)):
-            return None
-        legs = self._by_model.take((models[load] - 1) * len(load) + np.arange(len(load)))
-        power = 1000 * self._multiple * (batch.numbers("kw") - 1j * batch.numbers("kvar")) / self._phases
+    def properties(self) -> dict[str, np.ndarray]:
+        """Those that may change, as the engine now holds them."""
+        batch = self._batch
+        return {"kw": batch.numbers("kw"), "kvar": batch.numbers("kvar"), "model": batch.codes("model")}
+
+    def has_models(self, properties: Mapping[str, np.ndarray]) -> bool:
+        return bool(np.all(properties["model"] <= len(self._by_model)))
+
+    def legs(self, properties: Mapping[str, np.ndarray]) -> np.ndarray:
+        load = self._load
+        legs = self._by_model.take((properties["model"][load] - 1) * len(load) + np.arange(len(load)))
+        power = 1000 * self._multiple * (properties["kw"] - 1j * properties["kvar"]) / self._phases
         legs["nominal"] = legs["in_matrix"] = power[load] / legs["rated_volts"] ** 2
         return legs
 

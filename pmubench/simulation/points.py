@@ -1,6 +1,6 @@
 """Operating points: the loads, DER outputs, capacitors and impedances in force before a fault."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -13,12 +13,13 @@ from pmubench.simulation.conditions import Conditions
 from pmubench.simulation.faults import Faults
 from pmubench.simulation.impedances import (
     LineSetter,
+    Numbers,
+    VariedLines,
+    as_texts,
     is_in_series,
     read_numbers,
     upstream_impedances,
-    write_numbers,
 )
-from pmubench.simulation.lines import LineArrays
 from pmubench.simulation.prior import log_uniform
 
 if TYPE_CHECKING:
@@ -59,6 +60,17 @@ class Solved(NamedTuple):
     converged: np.ndarray  # (faults,)
 
 
+Edit = tuple[str, dict[str, str]]  # an element, and the new texts of some of its properties
+
+
+class DrawnPoint(NamedTuple):
+    """What an operating point changes in the snapshot."""
+
+    loads: dict[str, np.ndarray]  # properties, each with a value for every load
+    edits: list[Edit]  # of DERs, capacitors, and all that lies upstream
+    lines: VariedLines
+
+
 class PointSetter:
     """Sets operating points on one engine context, relative to the snapshot that it holds when given."""
 
@@ -68,13 +80,17 @@ class PointSetter:
             dss.Text.Commands(
                 "batchedit storagecontroller..* enabled=no\nbatchedit gendispatcher..* enabled=no"
             )
-        self._loads = Batch(dss, dss.Loads)
-        self._kw, self._kvar = self._loads.numbers("kw"), self._loads.numbers("kvar")
+        self.loads = Batch(dss, dss.Loads)
+        self._kw, self._kvar = self.loads.numbers("kw"), self.loads.numbers("kvar")
         flat = [1.0] * 24
         shapes = [feeder.profiles.get(f"load.{load.Name()}", flat) for load in dss.Loads]
         self._load_shapes = np.reshape(shapes, (-1, 24))
         self._generators = {
-            f"generator.{unit.Name()}": (unit.kW(), unit.kvar(), read_numbers(dss, "maxkvar", "minkvar"))
+            f"generator.{unit.Name()}": (
+                unit.kW(),
+                unit.kvar(),
+                as_texts(read_numbers(dss, "maxkvar", "minkvar")),
+            )
             for unit in dss.Generators
         }
         self._panels = {f"pvsystem.{unit.Name()}": unit.Irradiance() for unit in dss.PVsystems}
@@ -82,26 +98,39 @@ class PointSetter:
             f"storage.{unit.Name()}": float(dss.Properties.Value("kwrated")) for unit in dss.Storages
         }
         self._capacitors = {
-            f"capacitor.{bank.Name()}": read_numbers(dss, "r", "kv")
+            f"capacitor.{bank.Name()}": _on_and_off(read_numbers(dss, "r", "kv"))
             for bank in dss.Capacitors
             if not is_in_series(dss)
         }
         varied_source = self._conditions.source_impedance != (1, 1)
-        self._upstream = upstream_impedances(dss, feeder) if varied_source else {}
-        self._lines = LineSetter(dss, feeder, self._conditions)
+        self.upstream = upstream_impedances(dss, feeder) if varied_source else {}
+        self.lines = LineSetter(dss, feeder, self._conditions)
 
-    def set(self, point: OperatingPoint) -> LineArrays:
-        """Returns the lines as they now are. The circuit is left to be solved."""
+    def set(self, point: OperatingPoint) -> DrawnPoint:
+        """The circuit is left to be solved."""
+        drawn = self.draw(point)
+        self.loads.write(drawn.loads)
+        self.set_all_but_loads(drawn)
+        return drawn
+
+    def set_all_but_loads(self, drawn: DrawnPoint) -> None:
+        for element, properties in drawn.edits:
+            self._dss.Circuit.SetActiveElement(element)
+            for name, text in properties.items():  # only this makes the engine work out a DER's model again
+                self._dss.Properties.Value(name, text)
+        self.lines.write(drawn.lines)
+
+    def draw(self, point: OperatingPoint) -> DrawnPoint:
         conditions, rng = self._conditions, self.stream(point)
-        self._set_loads(point, rng)
-        self._set_ders(point, rng)
+        loads, edits = self.draw_loads(point, rng), list(self._draw_ders(point, rng))
         if self._batteries and conditions.der_output == "random":
-            self._set_storage(self.stream(point, "storage"))
+            edits += self._draw_storage(self.stream(point, "storage"))
         if conditions.capacitors_off:
-            self._set_capacitors(self.stream(point, "capacitors"))
-        if self._upstream:
-            self._set_source(self.stream(point, "source"))
-        return self._lines.set(rng)
+            edits += self._draw_capacitors(self.stream(point, "capacitors"))
+        if self.upstream:
+            multiple = log_uniform(conditions.source_impedance, self.stream(point, "source").random(1)).item()
+            edits += [(name, as_texts(numbers, multiple)) for name, numbers in self.upstream.items()]
+        return DrawnPoint(loads, edits, self.lines.draw(rng))
 
     def stream(self, point: OperatingPoint, *purpose: str) -> np.random.Generator:
         return stream(self._draw.seed, self._draw.part, "point", point.number, *purpose)
@@ -110,8 +139,8 @@ class PointSetter:
         profile = self._feeder.profiles.get(element)
         return 1.0 if profile is None or point.hour is None else profile[point.hour]
 
-    def _set_loads(self, point: OperatingPoint, rng: np.random.Generator) -> None:
-        conditions, count = self._conditions, len(self._loads)
+    def draw_loads(self, point: OperatingPoint, rng: np.random.Generator) -> dict[str, np.ndarray]:
+        conditions, count = self._conditions, len(self.loads)
         level = rng.uniform(*conditions.load_level)
         multiple = level * (1 + conditions.load_spread * rng.uniform(-1, 1, count))
         if point.hour is not None:
@@ -119,9 +148,9 @@ class PointSetter:
         properties = {"kw": self._kw * multiple, "kvar": self._kvar * multiple}
         if codes := [_LOAD_MODELS[name] for name in conditions.load_models]:
             properties["model"] = self.stream(point, "load models").choice(codes, count)
-        self._loads.write(properties)
+        return properties
 
-    def _set_ders(self, point: OperatingPoint, rng: np.random.Generator) -> None:
+    def _draw_ders(self, point: OperatingPoint, rng: np.random.Generator) -> Iterator[Edit]:
         def output(element: str) -> float:
             share = rng.random()
             peak = max(self._feeder.profiles.get(element, [1.0]))
@@ -130,31 +159,24 @@ class PointSetter:
         for name, (kw, kvar, limits) in self._generators.items():
             multiple = output(name)
             # A new output makes the engine forget the limits.
-            kept = {key: value.item() for key, value in limits.items()}
-            self._edit(name, {"kw": kw * multiple, "kvar": kvar * multiple} | kept)
+            yield name, {"kw": str(kw * multiple), "kvar": str(kvar * multiple)} | limits
         for name, irradiance in self._panels.items():
-            self._edit(name, {"irradiance": irradiance * output(name)})
+            yield name, {"irradiance": str(irradiance * output(name))}
 
-    def _set_storage(self, rng: np.random.Generator) -> None:
+    def _draw_storage(self, rng: np.random.Generator) -> Iterator[Edit]:
         """Each unit is half full, and anywhere between charging and discharging at its rating."""
+        free = {"dispmode": "external", "%reserve": "0", "%stored": "50"}
         for name, rated in self._batteries.items():
-            free = {"dispmode": "external", "%reserve": 0, "%stored": 50}
-            self._edit(name, free | {"kw": rated * rng.uniform(-1, 1)})
+            yield name, free | {"kw": str(rated * rng.uniform(-1, 1))}
 
-    def _set_capacitors(self, rng: np.random.Generator) -> None:
-        """One that is off lies behind a vast resistance, which its control cannot undo."""
-        for name, rated in self._capacitors.items():
-            off = rng.random() < self._conditions.capacitors_off
-            # The engine takes note of a new resistance only when it is given the kV again.
-            write_numbers(self._dss, name, rated | {"r": rated["r"] + off * _OFF_OHMS})
+    def _draw_capacitors(self, rng: np.random.Generator) -> Iterator[Edit]:
+        for name, (on, off) in self._capacitors.items():
+            yield name, off if rng.random() < self._conditions.capacitors_off else on
 
-    def _set_source(self, rng: np.random.Generator) -> None:
-        multiple = log_uniform(self._conditions.source_impedance, rng.random(1)).item()
-        for name, numbers in self._upstream.items():
-            write_numbers(self._dss, name, numbers, multiple)
 
-    def _edit(self, element: str, properties: Mapping[str, object]) -> None:
-        """Only the property interface makes the engine work out a DER's model again."""
-        self._dss.Circuit.SetActiveElement(element)
-        for name, value in properties.items():
-            self._dss.Properties.Value(name, str(value))
+def _on_and_off(rated: Numbers) -> tuple[dict[str, str], dict[str, str]]:
+    """A capacitor that is off lies behind a vast resistance, which its control cannot undo.
+
+    The engine takes note of a new resistance only when it is given the kV again.
+    """
+    return as_texts(rated), as_texts(rated | {"r": rated["r"] + _OFF_OHMS})

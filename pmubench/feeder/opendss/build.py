@@ -4,7 +4,7 @@ import numpy as np
 
 from pmubench.errors import InputError
 from pmubench.feeder.opendss.base_case import base_case_problem, bypass_notes
-from pmubench.feeder.opendss.circuit import METRES, Branch, Circuit, read_circuit, read_feed
+from pmubench.feeder.opendss.circuit import METRES, Branch, Circuit, FeedReader, read_circuit
 from pmubench.feeder.opendss.devices import Device, read_devices, read_protection
 from pmubench.feeder.opendss.engine import Engine
 from pmubench.feeder.opendss.load_ratings import rating_notes, read_load_ratings
@@ -41,7 +41,7 @@ def build_feeder(
         unloaded_admittance=circuit.admittance - circuit.load_admittance,
         voltages=circuit.voltages,
         base_volts=np.array([roles.base_volts[bus] for bus, _ in circuit.nodes]),
-        feed=read_feed(dss, circuit.nodes, roles.substation, roles.outgoing),
+        feed=FeedReader(dss, circuit.nodes, roles.substation, roles.outgoing).read().tocoo().tocsr(),
         outgoing=roles.outgoing,
     )
     switches = _switches(circuit, devices)

@@ -1,8 +1,9 @@
 """Copies what pmubench needs out of a solved engine, as plain data."""
 
 from collections.abc import Collection, Iterable, Iterator
+from copy import copy
 from dataclasses import dataclass
-from itertools import chain
+from itertools import chain, product
 from math import sqrt
 
 import numpy as np
@@ -123,7 +124,7 @@ class Circuit:
 
 
 def read_circuit(dss: Engine) -> Circuit:
-    nodes = tuple(_node(name) for name in dss.Circuit.YNodeOrder())
+    nodes = read_nodes(dss)
     branches = list(_lines(dss, nodes))
     in_service = {branch.name for branch in branches}
     occupied = set()
@@ -159,22 +160,39 @@ def read_circuit(dss: Engine) -> Circuit:
     )
 
 
-def read_feed(
-    dss: Engine, nodes: tuple[tuple[str, int], ...], substation: str, outgoing: tuple[str, ...]
-) -> sparse.csr_array:
-    """`Network.feed` for the taps and line impedances that the engine now holds."""
-    phases, columns, values = [], [], []
-    for name in outgoing:
-        dss.Circuit.SetActiveElement(name)
-        ends = _element_nodes(dss).ravel()
-        wired = ends != GROUND
-        for node, row in zip(ends[wired], _primitive(dss, len(ends))[wired], strict=True):
-            bus, number = nodes[node]
-            if bus == substation and number <= 3:
-                phases += [number - 1] * wired.sum()
-                columns += ends[wired].tolist()
-                values += row[wired].tolist()
-    return sparse.csr_array((values, (phases, columns)), shape=(3, len(nodes)), dtype=complex)
+def read_nodes(dss: Engine) -> tuple[tuple[str, int], ...]:
+    return tuple(_node(name) for name in dss.Circuit.YNodeOrder())
+
+
+class FeedReader:
+    """Reads `Network.feed` for the taps and line impedances that the engine holds at the time."""
+
+    def __init__(
+        self, dss: Engine, nodes: tuple[tuple[str, int], ...], substation: str, outgoing: tuple[str, ...]
+    ) -> None:
+        self._dss, self._outgoing = dss, outgoing
+        phases, columns = [], []  # of each entry of the elements' own matrices; -1 where it feeds no phase
+        for name in outgoing:
+            dss.Circuit.SetActiveElement(name)
+            ends = _element_nodes(dss).ravel().tolist()
+            for column, row in product(ends, ends):
+                bus, number = nodes[row]
+                feeds = GROUND not in (row, column) and bus == substation and number <= 3
+                phases.append(number - 1 if feeds else -1)
+                columns.append(column)
+        by_phase = [np.flatnonzero(np.equal(phases, phase)) for phase in range(3)]
+        self._entries, starts = np.concatenate(by_phase), np.cumsum([0, *map(len, by_phase)])
+        blank = np.zeros(starts[-1], complex), np.take(columns, self._entries), starts
+        self._blank = sparse.csr_array(blank, shape=(3, len(nodes)))
+
+    def read(self) -> sparse.csr_array:
+        """Where several elements share a node, their entries are not added up."""
+        pairs, feed = [], copy(self._blank)
+        for name in self._outgoing:
+            self._dss.Circuit.SetActiveElement(name)
+            pairs += self._dss.CktElement.YPrim()
+        feed.data = _complex(pairs)[self._entries]
+        return feed
 
 
 def read_load_watts(

@@ -17,15 +17,17 @@ from pmubench.errors import InputError
 
 Engine = Any  # an opendssdirect context
 
+CONTROL_ITERATIONS = 300
+
 # `clear` keeps the frequency and the earth model of the circuit before.
 _RESET = "set defaultbasefrequency=60 earthmodel=deri\nclear"
 _REQUIRED_TOLERANCE = 1e-8
 _WANTED_TOLERANCE = 1e-10
 _ITERATIONS = 500
 _POLISHING_ITERATIONS = 40
-_CONTROL_ITERATIONS = 300
 _CONTROLS_NEVER_SETTLE = 485  # the engine's error number
 _REUSE_NUMERIC_FACTORISATION = 3
+_WHOLE_MATRIX = 2
 
 _idle: SimpleQueue[Engine] = SimpleQueue()
 _creating = Lock()
@@ -75,7 +77,7 @@ def settle(dss: Engine, controls: bool = True) -> None:
         if error.args[0] != _CONTROLS_NEVER_SETTLE:
             raise NotConvergedError(f"The power flow cannot be solved: {error.args[-1]}") from None
         raise NotConvergedError(
-            f"The controls are still moving after {_CONTROL_ITERATIONS} rounds. Widen the regulators' "
+            f"The controls are still moving after {CONTROL_ITERATIONS} rounds. Widen the regulators' "
             "bands and the capacitors' settings, or fix their states and add `set controlmode=off`."
         ) from None
     finally:
@@ -90,15 +92,24 @@ def settle(dss: Engine, controls: bool = True) -> None:
     _solve(dss, "off", _WANTED_TOLERANCE, _POLISHING_ITERATIONS)
 
 
+def build_matrix(dss: Engine, new_vectors: bool = False) -> None:
+    """Bring the admittance matrix up to date without solving."""
+    dss.YMatrix.BuildYMatrixD(_WHOLE_MATRIX, new_vectors)
+
+
 def node_volts(dss: Engine) -> np.ndarray:
-    """(nodes,) complex: a view of the engine's latest solution, valid until it next builds its matrix."""
-    with_ground = dss._api_util.ffi.buffer(dss.YMatrix.VVector(), 16 * (dss.Circuit.NumNodes() + 1))
-    return np.frombuffer(with_ground, complex)[1:]
+    """(nodes,) complex: a view of the engine's latest solution, valid until it next makes new vectors."""
+    return vector(dss, dss.YMatrix.VVector())[1:]
+
+
+def vector(dss: Engine, address: Any) -> np.ndarray:
+    """(1 + nodes,) complex, starting with ground: a view of the engine's volts or injected amperes."""
+    return np.frombuffer(dss._api_util.ffi.buffer(address, 16 * (dss.Circuit.NumNodes() + 1)), complex)
 
 
 def _solve(dss: Engine, control_mode: str, tolerance: float, iterations: int) -> bool:
     dss.Text.Command(
-        f"set controlmode={control_mode} maxcontroliter={_CONTROL_ITERATIONS} "
+        f"set controlmode={control_mode} maxcontroliter={CONTROL_ITERATIONS} "
         f"tolerance={tolerance} maxiterations={iterations}"
     )
     dss.Solution.Solve()

@@ -11,7 +11,7 @@ SWITCH_OPERATORS = (*PROTECTION, "swtcontrol")
 USING_METERS = {"allocateloads", "reduce", "remove", "reconductor"}
 
 _METERS = {"energymeter", "sensor"}
-_CONTROLS = (
+CONTROLS = (
     *("regcontrol", "capcontrol", "invcontrol", "expcontrol", "storagecontroller", "gendispatcher"),
     *("upfccontrol", "espvlcontrol"),
 )
@@ -41,7 +41,7 @@ def for_snapshot(statements: list[Statement], controls_act: bool, place: str) ->
     kept = [statement for statement in statements if statement.kind not in unused]
     if not controls_act:
         kept += [
-            Statement(f"batchedit {kind}..* enabled=no", place, kind) for kind in _CONTROLS if kind in kinds
+            Statement(f"batchedit {kind}..* enabled=no", place, kind) for kind in CONTROLS if kind in kinds
         ]
         # Editing one of these would close a switch that the file has opened since.
         kept += [Statement(f"disable {kind}.*", place, kind) for kind in SWITCH_OPERATORS if kind in kinds]
@@ -49,7 +49,7 @@ def for_snapshot(statements: list[Statement], controls_act: bool, place: str) ->
     while kept[-1].kind == "solve":
         kept.pop()
     solves = [index for index, statement in enumerate(kept) if statement.kind == "solve"]
-    idle = set(solves[:-1] if kinds & {*_CONTROLS, *SWITCH_OPERATORS, *USING_METERS} else solves)
+    idle = set(solves[:-1] if kinds & {*CONTROLS, *SWITCH_OPERATORS, *USING_METERS} else solves)
     kept = [statement for index, statement in enumerate(kept) if index not in idle]
     # The engine judges convergence per unit, so every bus needs a base.
     if kept[-1].kind != "calcvoltagebases":
