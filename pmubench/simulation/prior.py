@@ -30,8 +30,10 @@ def line_lengths(feeder: Feeder) -> np.ndarray:
     """(lines,) metres. A line whose length has no unit is taken to be as long as its impedance suggests."""
     lines = feeder.line_models.values()
     metres = np.array([line.metres or np.nan for line in lines])
-    ohms = np.array([np.abs(line.impedance.diagonal()).mean() for line in lines])
     known = np.isfinite(metres)
+    if known.all():
+        return metres
+    ohms = np.array([np.abs(line.impedance.diagonal()).mean() for line in lines])
     metres_an_ohm = metres[known].sum() / ohms[known].sum() if known.any() else 1000.0
     return np.where(known, metres, ohms * metres_an_ohm)
 
