@@ -11,6 +11,7 @@ from xml.etree import ElementTree
 
 import pytest
 
+import pmubench as pb
 from pmubench.errors import InputError
 from pmubench.suite.checked_cell import CheckedCell
 from pmubench.suite.pytest_options import SINGLE, option
@@ -289,3 +290,19 @@ def test_the_checks_work_from_a_built_wheel_in_a_new_environment(tmp_path):
     for method, (check, _) in BROKEN.items():
         assert [name for name, _ in failures_of(method, failures)] == [check]
     assert (folder / "out" / "report.html").exists()
+
+
+@pytest.mark.full
+def test_workers_of_xdist_check_a_task_and_tell_of_a_baseline_that_they_could_not_save(tmp_path):
+    project(tmp_path).joinpath("pyproject.toml").unlink()
+    study = pb.Study(feeders=[tmp_path / "star.dss"], conditions="field", faults=1000, budget=3)
+    pb.freeze_task(study, "star-v1", tmp_path / "task.toml")
+    options = "-n2", "--pmu-task=task.toml", "--pmu-locator=mine:Nearest", "--pmu-save-baseline"
+    done, _ = suite(tmp_path, *options)
+    assert done.returncode == 0
+    assert done.stdout.count("task star-v1") == 1
+    baseline = tmp_path / "pmubench-baseline.json"
+    baseline.write_text(baseline.read_text().replace('"seed": 0', '"seed": "none"'))
+    done, _ = suite(tmp_path, *options)
+    assert done.returncode == pytest.ExitCode.USAGE_ERROR
+    assert "Error: " in done.stdout

@@ -50,9 +50,10 @@ def ours_in(claim: Claim) -> str:
 
 def verdicts_in_words(reproduction: Reproduction) -> str:
     count = Counter(finding.verdict for finding in reproduction.findings)
+    failing = f"{count['does not hold']} {'does' if count['does not hold'] == 1 else 'do'} not hold"
     text = (
-        f"Of {len(reproduction.findings)} claims, {count['holds']} hold, {count['does not hold']} do not "
-        f"hold and {count['not run']} were not run."
+        f"Of {len(reproduction.findings)} claims, {count['holds']} hold, {failing} "
+        f"and {count['not run']} were not run."
     )
     trained = [it.verdict for it in reproduction.findings if ours_in(it.claim) and it.measured is not None]
     if trained:

@@ -22,8 +22,8 @@ from pmubench.report.sections.run_map import add_map
 from pmubench.report.sections.timings_section import add_timings, add_timings_summary
 from pmubench.report.sources import (
     ResultsFile,
-    conditions_in,
     joined,
+    joined_conditions,
     keeping,
     origin_in,
     results_in,
@@ -102,8 +102,7 @@ def _front_page(
 def _leaderboard_page(page: Document, sources: Sequence[ResultsFile], boards: Sequence[Board]) -> None:
     add_boards(page, boards, level=2)
     files = origin_of(ranked for board in boards for ranked in board.rankings).commands
-    if study := joined(source for source in sources if source.name in files):
-        add_conditions(page, conditions_in(study))
+    add_conditions(page, joined_conditions(source for source in sources if source.name in files))
 
 
 def _fsnr_page(page: Document, sources: Sequence[ResultsFile], found: Reproduction, origin: Origin) -> None:

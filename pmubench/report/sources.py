@@ -72,15 +72,15 @@ def joined(sources: Iterable[ResultsFile]) -> Results | None:
 
     A name that means something else in a later file gets that file's name in brackets.
     """
-    whole = None
-    for source in sources:
-        part = source.content
-        if not isinstance(part, Results) or not (part.runs or part.failures):
-            continue
-        whole = part if whole is None else _added(whole, _told_apart(part, whole, source.name))
+    whole = _merged(sources)
     if whole is not None and not any(ranking.clusters for ranking in whole.rankings):
         return whole.model_copy(update={"rankings": rank(whole.runs)})
     return whole
+
+
+def joined_conditions(sources: Iterable[ResultsFile]) -> dict[str, Conditions]:
+    """Those of `joined`, without the work of ranking."""
+    return conditions_in(whole) if (whole := _merged(sources)) else {}
 
 
 def keeping(sources: Iterable[ResultsFile], wanted: Callable[[Run | Failure], bool]) -> list[ResultsFile]:
@@ -113,6 +113,14 @@ def conditions_in(results: Results) -> dict[str, Conditions]:
         return {name: Conditions.model_validate(figures) for name, figures in results.conditions.items()}
     except ValidationError as error:
         raise InputError(f"A results file has damaged conditions. {objections(error)}") from error
+
+
+def _merged(sources: Iterable[ResultsFile]) -> Results | None:
+    whole = None
+    for name, part in results_in(sources).items():
+        if part.runs or part.failures:
+            whole = part if whole is None else _added(whole, _told_apart(part, whole, name))
+    return whole
 
 
 def _added(whole: Results, part: Results) -> Results:

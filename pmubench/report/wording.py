@@ -84,5 +84,5 @@ def and_list(names: Iterable[object], most: int | None = None, last: str = "and"
 
 
 def hardware(parts: Mapping[str, object]) -> str:
-    units = {"cores": " cores", "memory_gb": " GB"}
+    units = {"cores": " core" if parts.get("cores") == 1 else " cores", "memory_gb": " GB"}
     return ", ".join(f"{value}{units.get(name, '')}" for name, value in parts.items())

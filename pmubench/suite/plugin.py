@@ -11,6 +11,8 @@ if TYPE_CHECKING:
 
 _SESSION = pytest.StashKey["Session"]()
 _SUMMARY = pytest.StashKey[list[str]]()
+_UNSAVED = pytest.StashKey[bool]()  # whether the baseline or the report could not be written
+_ON_WORKERS = "Each worker of pytest-xdist ranks only the runs that it made. For one ranking, leave out -n."
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -52,17 +54,22 @@ def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
 
 
 def pytest_sessionfinish(session: pytest.Session) -> None:
-    if ours := session.config.stash.get(_SESSION, None):
-        if not ours.finish():
-            session.exitstatus = pytest.ExitCode.USAGE_ERROR
-        session.config.stash[_SUMMARY] = ours.summary
-        getattr(session.config, "workeroutput", {})["pmubench"] = ours.summary
+    stash = session.config.stash
+    if ours := stash.get(_SESSION, None):
+        stash[_UNSAVED], stash[_SUMMARY] = not ours.finish(), ours.summary
+        getattr(session.config, "workeroutput", {})["pmubench"] = stash[_UNSAVED], ours.summary
+    if stash.get(_UNSAVED, False):
+        session.exitstatus = pytest.ExitCode.USAGE_ERROR
 
 
 @pytest.hookimpl(optionalhook=True)
 def pytest_testnodedown(node: Any) -> None:
-    """A worker of pytest-xdist hands over its summary."""
-    node.config.stash.setdefault(_SUMMARY, []).extend(getattr(node, "workeroutput", {}).get("pmubench", []))
+    """A worker of pytest-xdist hands over how it finished."""
+    stash = node.config.stash
+    unsaved, summary = getattr(node, "workeroutput", {}).get("pmubench", (False, []))
+    stash[_UNSAVED] = stash.get(_UNSAVED, False) or unsaved
+    if summary:
+        stash[_SUMMARY] = list(dict.fromkeys([_ON_WORKERS, *stash.get(_SUMMARY, []), *summary]))
 
 
 def pytest_terminal_summary(terminalreporter: "pytest.TerminalReporter", config: pytest.Config) -> None:

@@ -148,9 +148,12 @@ def _losses(exact: RankedRuns, real: RankedRuns) -> str:
         return f"from {percent(before[name].accuracy)} to {percent(after[name].accuracy)}"
 
     text = f"On {real.ranking.feeder}, from ideal to utility, {best} goes {course(best)} and ends ahead."
-    if change[most_hurt] < 0 and most_hurt != best:
-        text += f" {most_hurt} loses the most: {points(-change[most_hurt])} points, {course(most_hurt)}."
-    return text
+    if change[most_hurt] >= 0 or len(change) == 1:
+        return text
+    loss = f"loses the most: {points(-change[most_hurt])} points"
+    return (
+        f"{text} It also {loss}." if most_hurt == best else f"{text} {most_hurt} {loss}, {course(most_hurt)}."
+    )
 
 
 def _when_mistaught(ranked: RankedRuns) -> str:

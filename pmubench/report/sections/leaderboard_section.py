@@ -91,9 +91,9 @@ def add_boards(document: Document, found: Sequence[Board], level: int) -> None:
     document.paragraph(
         "A task fixes the feeder, the conditions, the sensors and the faults; its digest is a checksum of "
         "those faults. Locators are ranked on the task's sensors. Methods place the same number of PMUs, and "
-        "are ranked once with each locator that judged them. Ranks follow line accuracy, and rows that a "
-        "paired test cannot tell apart share a rank. Times are rough: each is that of one run, on the "
-        "hardware named at the end."
+        "are ranked once with each locator that judged them. A rank is one more than the number of rows "
+        "whose line accuracy a paired test finds better. Methods that chose the same buses have the same "
+        "figures. Times are rough: each is that of one run, on the hardware named at the end."
     )
     if whose := whose_locator(run for it in found for ranked in it.rankings for run in ranked.at_first_seed):
         document.paragraph(f"For cnn: {whose}")

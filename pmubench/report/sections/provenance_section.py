@@ -1,29 +1,34 @@
 """The last section of a page: the command, commit, versions and hardware behind each results file."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 
 from pmubench.report.document import Document
 from pmubench.report.sources import ResultsFile
 from pmubench.report.timings import Timings
-from pmubench.report.wording import hardware
+from pmubench.report.wording import and_list, hardware
 from pmubench.study.results import Provenance, Results
 
 
 def add_provenance(document: Document, sources: Sequence[ResultsFile]) -> None:
     document.heading("How to regenerate this")
-    document.paragraph("Each command makes a results file. Give those files to pmubench report.")
+    document.paragraph(
+        "Each command makes the results files named above it. Give those files to pmubench report."
+    )
+    alike: dict[str, list[ResultsFile]] = defaultdict(list)  # the leaderboard's files share their command
     for source in sources:
-        document.paragraph("", source.name)
-        document.command(source.content.provenance.command)
-        document.bullets(_provenance(source.content.provenance, _seeds(source.content)))
+        alike[source.content.provenance.model_dump_json(exclude={"created"})].append(source)
+    for files in alike.values():
+        latest = max((file.content.provenance for file in files), key=lambda it: it.created)
+        document.paragraph("", and_list(file.name for file in files))
+        document.command(latest.command)
+        document.bullets(_provenance(latest, sorted({it for file in files for it in _seeds(file.content)})))
 
 
 def _seeds(content: Results | Timings) -> list[int]:
     if isinstance(content, Timings):
         return []
-    return sorted(
-        {part.seed for parts in (content.runs, content.failures, content.reflectometry) for part in parts}
-    )
+    return [part.seed for parts in (content.runs, content.failures, content.reflectometry) for part in parts]
 
 
 def _provenance(provenance: Provenance, seeds: list[int]) -> list[str]:
