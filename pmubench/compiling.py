@@ -15,7 +15,9 @@ _INNER: dict[str, Any] = _OPTIONS | {"no_cpython_wrapper": True}
 
 compiled = njit(fastmath={"contract"}, **_INNER)
 inlined = njit(inline="always", **_INNER)
-summing = njit(fastmath={"contract", "reassoc"}, **_INNER)  # may add in any order, so a sum vectorises
+# May add in any order, so a sum vectorises. The process that compiles an entry calls these as they were
+# optimised alone, and later ones load the copies optimised within the entry, so last bits can differ.
+summing = njit(fastmath={"contract", "reassoc"}, **_INNER)
 
 
 def cached_njit(**options: Any) -> Callable[[Callable[..., Any]], Callable[..., Any]]:

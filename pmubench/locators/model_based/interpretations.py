@@ -54,6 +54,10 @@ class Interpretations:
     def __getitem__(self, rows: np.ndarray) -> "Interpretations":
         return Interpretations(*(getattr(self, column.name)[rows] for column in fields(self)))
 
+    def row(self, index: int) -> "Interpretations":
+        """A copy of one, whose arrays keep their first axis."""
+        return self[np.array([index])]
+
     def put(self, record: int, interpretations: "Interpretations") -> np.ndarray:
         """Replace one record's row by the mixture of its `interpretations`. Returns their probabilities."""
         total = logsumexp(interpretations.log_weight)
@@ -128,7 +132,7 @@ class Interpreter:
                 parts.append((replace(seen[at], change=change), at, log_prior))
         others = self._weighed_again(parts)
         for record in rows.tolist():
-            mixed.put(record, _joined(mixed[np.array([record])], others[others.record == record]))
+            mixed.put(record, _joined(mixed.row(record), others[others.record == record]))
 
     def _mix_mistakes(
         self, seen: Signatures, usual: np.ndarray, surprise: np.ndarray, mixed: Interpretations
@@ -147,9 +151,8 @@ class Interpreter:
             # A mistake explains a record only if undoing it leaves an ordinary one.
             if len(own := np.flatnonzero((others.record == record) & ~others.poor)):
                 best_odds = log_priors[:, rows == record].max() - usual[record] + surprise[record]
-                shares = mixed.put(record, _no_likelier(mixed[np.array([record])], others[own], best_odds))[
-                    1:
-                ]
+                every = _no_likelier(mixed.row(record), others[own], best_odds)
+                shares = mixed.put(record, every)[1:]  # the first is of the record as it stands
                 if shares.sum() > _LIKELY:
                     suspects[record] = self._mistakes[which[own[shares.argmax()]]].suspect
         return suspects
@@ -173,13 +176,10 @@ class Interpreter:
         return rows, np.where(hopeful, log_priors, -np.inf)
 
     def _log_prior(self, mistake: Mistake, seen: Signatures) -> np.ndarray:
-        undone = mistake.undone(seen)
         touched = (mistake.order != np.arange(len(mistake.order))) | (mistake.context_factors != 1)
         possible = np.isfinite(seen.change[:, touched]).all(axis=1)
-        possible &= self._prefault.distances(undone) < self._prefault.limit
-        return np.where(
-            possible, mistake.log_prior + mistake.log_volume + self._prefault.log_density(undone), -np.inf
-        )
+        density = self._prefault.log_density_if_usual(mistake.undone(seen))
+        return np.where(possible, mistake.log_prior + mistake.log_volume + density, -np.inf)
 
     def _leave_out_strays(
         self, seen: Signatures, left: np.ndarray, mixed: Interpretations
@@ -192,12 +192,12 @@ class Interpreter:
             if not len(rows):
                 continue
             others = self._weighed_again([(seen[rows].without(own), rows, np.zeros(len(rows)))])
-            for index in np.flatnonzero(~others.poor):
-                record, other = int(rows[index]), others[np.array([index])]
+            for index in np.flatnonzero(~others.poor).tolist():
+                record, other = int(rows[index]), others.row(index)
                 if record not in best or other.unexplained < best[record][1].unexplained:
                     best[record] = sensor, other
         for record, (_, other) in best.items():
-            both = _joined(mixed[np.array([record])], other)
+            both = _joined(mixed.row(record), other)
             mixed.put(
                 record, replace(both, log_weight=both.log_weight[0] + np.log([1 - _AT_FAULT, _AT_FAULT]))
             )

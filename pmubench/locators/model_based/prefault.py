@@ -24,22 +24,28 @@ class Prefault:
         self._covariance = np.cov(real(sample).T) + np.diag(np.repeat(least, 2) ** 2)
         self._log_spread = np.linalg.slogdet(self._covariance)[1] / 2  # it tells switching states apart
         self._whitenings: dict[bytes, np.ndarray] = {}
-        self.limit = 2 * float(np.quantile(self._distances(sample), 0.999)) + 1  # of a usual `distances`
+        distances = self._distances(sample)
+        self._limit = 2 * float(np.quantile(distances, 0.999)) + 1  # of a usual record's distance
         first = Signatures(table.change[:_SAMPLE], sample, table.noise[:_SAMPLE], np.zeros(len(sample), bool))
-        self.typical = float(np.quantile(self.log_density(first), 0.3))  # an ordinary `log_density`
-
-    def distances(self, seen: Signatures) -> np.ndarray:
-        """(records,) the squared Mahalanobis distance from the training faults, for each dimension."""
-        return self._distances(seen.context)
+        self.typical = float(np.quantile(self._log_density(first, distances), 0.3))  # of `log_density`
 
     def log_density(self, seen: Signatures) -> np.ndarray:
         """(records,) up to a constant."""
+        return self._log_density(seen, self._distances(seen.context))
+
+    def log_density_if_usual(self, seen: Signatures) -> np.ndarray:
+        """The same, but -inf for a record that lies far beyond nearly every training fault."""
+        distances = self._distances(seen.context)
+        return np.where(distances < self._limit, self._log_density(seen, distances), -np.inf)
+
+    def _log_density(self, seen: Signatures, distances: np.ndarray) -> np.ndarray:
         dimensions = 2 * np.isfinite(seen.context).sum(axis=1)
-        density = -(_DEGREES + dimensions) / 2 * np.log1p(dimensions * self.distances(seen) / _DEGREES)
+        density = -(_DEGREES + dimensions) / 2 * np.log1p(dimensions * distances / _DEGREES)
         density -= self._log_spread
         return density + np.nan_to_num(self._of_source(seen)) if self._measures_source else density
 
     def _distances(self, context: np.ndarray) -> np.ndarray:
+        """(records,) the squared Mahalanobis distance from the training faults, for each dimension."""
         present, distances = np.isfinite(context), np.zeros(len(context))
         for pattern in present[:1] if (present == present[:1]).all() else np.unique(present, axis=0):
             rows, kept = (present == pattern).all(axis=1), np.repeat(pattern, 2)
@@ -49,6 +55,7 @@ class Prefault:
         return distances
 
     def _whitening(self, kept: np.ndarray) -> np.ndarray:
+        """Only the latest is kept, since every mistake that is tried on a record has the same channels."""
         if kept.tobytes() not in self._whitenings:
             factor = np.linalg.cholesky(self._covariance[np.ix_(kept, kept)])
             self._whitenings = {kept.tobytes(): np.linalg.inv(factor).T}

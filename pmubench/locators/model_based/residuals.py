@@ -14,6 +14,7 @@ from warnings import catch_warnings
 
 import numpy as np
 from scipy.linalg import eigh
+from threadpoolctl import threadpool_limits
 
 from pmubench.locators.model_based.nominal_model import NominalModel
 from pmubench.locators.model_based.signature import Signatures
@@ -170,7 +171,9 @@ class Residuals:
         count = max(1, _OVERLAP * len(self._keys) // self._size)
         sample = rng.permutation(len(self._keys))[: 30 * count]
         keys = self._keys[sample]
-        with catch_warnings(action="ignore", category=ConvergenceWarning):  # of faults that look the same
+        # A limit on threads reaches only the libraries that are loaded, so this one follows the import.
+        # The warning is of faults that look the same.
+        with threadpool_limits(1), catch_warnings(action="ignore", category=ConvergenceWarning):
             clusters = KMeans(count, init=keys[:count], n_init=1, max_iter=_LLOYD_ROUNDS).fit(keys)
         centres = clusters.cluster_centers_
         return np.unique(sample[_nearest(centres, keys)])
