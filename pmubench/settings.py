@@ -15,7 +15,7 @@ Settings = TypeVar("Settings")
 Schema = dict[str, Any]
 
 _MOST_SETTINGS_BYTES = 2**22
-_RANGE = "Write a range as [lowest, highest]."
+_EXAMPLE = "such as [lowest, highest] for a range"
 _ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252", "latin_1"]  # UTF-16 and UTF-32 with a byte-order mark
 
 
@@ -72,9 +72,9 @@ def objections(error: ValidationError) -> str:
 def _sentence(problem: Any) -> str:
     key = ".".join(str(part + 1 if isinstance(part, int) else part) for part in problem["loc"])
     if problem["type"] == "missing" and isinstance(problem["loc"][-1], int):
-        return f"{key.rpartition('.')[0]} = {problem['input']!r:.80}: it needs more values. {_RANGE}"
+        return f"{key.rpartition('.')[0]} = {problem['input']!r:.80}: it needs more values, {_EXAMPLE}."
     if problem["type"] == "tuple_type":
-        return f"{key} = {problem['input']!r:.80}: it takes a list in square brackets. {_RANGE}"
+        return f"{key} = {problem['input']!r:.80}: it takes a list in square brackets, {_EXAMPLE}."
     if problem["type"] == "missing":
         return f"{key} is missing."
     message = problem["msg"].removeprefix("Value error, ").rstrip(".")

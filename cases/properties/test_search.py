@@ -99,6 +99,12 @@ def test_without_a_budget_the_search_stops_at_twenty_pmus(ieee34, flat_from, wor
     assert (len(placement.buses), len(placement.steps), words in placement.note) == (20, 20, True)
 
 
+def test_a_search_that_runs_out_of_buses_does_not_say_that_the_curve_flattens(star):
+    problem = pb.placement_problem(star, "ideal", forbid=star.candidates[2:])
+    placement = fsnr(problem, Plain(lambda buses: len(buses) / 10), None)
+    assert (len(placement.buses), placement.note) == (3, "Every allowed bus has a PMU.")
+
+
 @given(st.lists(st.integers(0, 6), min_size=1, max_size=12), st.integers(-1, 6), st.integers(1, 4))
 def test_a_race_is_won_by_the_earliest_entry_with_the_fewest_errors(errors, limit, cores):
     with using_cores(cores):

@@ -110,6 +110,8 @@ def fsnr(problem: PlacementProblem, score: Score, budget: int | None, refine: bo
             f"The curve flattens at {len(steps[-1].buses)} PMUs: "
             f"the next {LOOK_AHEAD} add less than {100 * FLAT:g} points."
         )
+        if len(steps) > len(problem.candidates):
+            note = "Every allowed bus has a PMU."
         if len(steps[-1].buses) > most:
             steps = [step for step in steps if len(step.buses) <= most]
             note = (
