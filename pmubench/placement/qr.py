@@ -12,7 +12,7 @@ from pmubench.placement.problem import PlacementProblem
 
 
 def pivoted_qr(
-    problem: PlacementProblem, budget: int, rng: np.random.Generator, extra_modes: int = 0
+    problem: PlacementProblem, budget: int, rng: np.random.Generator, *, extra_modes: int = 0
 ) -> list[str]:
     """The basis has one mode for each phase of each PMU, and `extra_modes` more."""
     if not isinstance(extra_modes, Integral) or extra_modes < 0:

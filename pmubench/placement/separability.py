@@ -12,8 +12,8 @@ from pmubench.placement.confusable import NEGLIGIBLE, Confusable, find_confusabl
 from pmubench.placement.coverage import Coverage
 from pmubench.placement.methods import chooses_count
 from pmubench.placement.outcome import Placement, Step, Swap
-from pmubench.placement.problem import PlacementProblem
-from pmubench.placement.search import Buses, Score, fsnr
+from pmubench.placement.problem import Buses, PlacementProblem
+from pmubench.placement.search import Score, fsnr
 from pmubench.seeds import stream
 from pmubench.sensors import Layout, Quantity, fault_paths
 from pmubench.simulation import Conditions, Faults, fault_prior, possible_pairs
@@ -36,15 +36,15 @@ class Separability(Score):
     name = "separability"
 
     def __init__(self, confusable: Confusable, buses: Sequence[str]) -> None:
-        self._rivals = confusable
+        self._confusable = confusable
         self._columns = {bus: column for column, bus in enumerate(buses)}
         self._latest = set[int](), confusable.base  # columns, and the sum of their terms
 
     def __call__(self, buses: Buses) -> float:
-        return float(self._rivals.shares(self._summed(buses))[self._rivals.own].mean())
+        return float(self._confusable.shares(self._summed(buses))[self._confusable.own].mean())
 
     def values(self, kept: Buses, options: Sequence[str]) -> np.ndarray:
-        confusable, summed = self._rivals, self._summed(kept)
+        confusable, summed = self._confusable, self._summed(kept)
         # A further PMU cannot bring back a line that is ruled out, so only samples in doubt are scored.
         shares = confusable.shares(summed)[:, 0]
         other = ~confusable.own & (shares > NEGLIGIBLE * shares[confusable.own][confusable.sample])
@@ -68,7 +68,7 @@ class Separability(Score):
 
     def _summed(self, buses: Buses) -> np.ndarray:
         """From the latest sum, since a search changes only a bus or two at a time."""
-        columns, terms = {self._columns[bus] for bus in buses[1:]}, self._rivals.terms
+        columns, terms = {self._columns[bus] for bus in buses[1:]}, self._confusable.terms
         held, summed = self._latest
         added, removed = (terms[:, :, sorted(some)] for some in (columns - held, held - columns))
         summed = summed + added.sum(axis=2, keepdims=True) - removed.sum(axis=2, keepdims=True)

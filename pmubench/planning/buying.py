@@ -26,14 +26,14 @@ def plan_sensors(problem: PlanningProblem, forecast: Forecast | None = None) -> 
     A `forecast` serves any problem that differs from its own only in `spend`.
     """
     forecast = forecast or Forecast(problem)
-    search, curve = _Search(forecast), [forecast.owned]
+    buyer, curve = _Buyer(forecast), [forecast.owned]
     steps = _open_steps(problem) if problem.spend is None else [problem.spend * share for share in _SHARES]
     chosen, burdens = forecast.owned, []
     with bar(f"Planning sensors for {problem.feeder.name}", len(steps)) as advance:
         for money in steps:
-            chosen = search.best_for(money, chosen, thorough=money == problem.spend)
+            chosen = buyer.best_for(money, chosen, thorough=money == problem.spend)
             burdens.append(forecast.judged(chosen)[0])
-            if search.better(chosen, curve[-1]):
+            if buyer.better(chosen, curve[-1]):
                 curve = [kept for kept in curve if forecast.cost(kept) < forecast.cost(chosen)] + [chosen]
             advance(1)
             may_end = problem.spend is None and money >= 4 * max(problem.prices.values())
@@ -52,7 +52,7 @@ def _open_steps(problem: PlanningProblem) -> list[float]:
     return [multiple * min(prices.values()) for multiple in multiples]
 
 
-class _Search:
+class _Buyer:
     """Buys what gains most for its price, and then makes every exchange that helps."""
 
     def __init__(self, forecast: Forecast) -> None:

@@ -133,9 +133,8 @@ class Forecast:
     def _columns(self, chosen: Chosen) -> frozenset[int]:
         """Of the terms. A bus's voltage counts once, however many sensors give it."""
         by_bus = {self.problem.feeder.substation: -1}
-        for index in sorted(
-            chosen - self._indicators, key=self._column.__getitem__
-        ):  # phasors come before magnitudes
+        phasors_first = sorted(chosen - self._indicators, key=self._column.__getitem__)
+        for index in phasors_first:
             by_bus.setdefault(self.sensors[index].bus, int(self._column[index]))
         return frozenset(by_bus.values()) - {-1}
 

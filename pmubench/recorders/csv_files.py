@@ -168,18 +168,18 @@ def _piece_of_body(piece: "pd.DataFrame", header: Header, decimal: str) -> _Body
     for index, (numbers, unread) in reversed(read.items()):
         wrong = np.flatnonzero(unread[kept])
         if index >= len(header.names):
-            for line in body.lines[np.isfinite(numbers[kept]) | unread[kept]]:
+            if len(too_long := body.lines[np.isfinite(numbers[kept]) | unread[kept]]):
                 raise InputError(
-                    f"Line {line} has {index + 1} cells, but the header has {len(header.names)}. "
+                    f"Line {too_long[0]} has {index + 1} cells, but the header has {len(header.names)}. "
                     "With decimal commas, separate the cells with semicolons."
                 )
         elif len(wrong) and index in header.timing:
             body.columns[index] = cells[index][kept]
         else:
             body.columns[index] = numbers[kept]
-            for row in wrong[:1]:
+            if len(wrong):
                 body.problems[index] = (
-                    f"Line {body.lines[row]} has {str(cells[index][kept[row]])[:40]!r} under "
+                    f"Line {body.lines[wrong[0]]} has {str(cells[index][kept[wrong[0]]])[:40]!r} under "
                     f"{header.names[index]!r}. Write a number, or leave the cell empty."
                 )
     return body

@@ -20,13 +20,13 @@ _ENDINGS = (*COMTRADE_ENDINGS, ".csv", ".tsv")
 
 
 @dataclass(frozen=True)
-class _Origin:
+class _Recorder:
     """What tells one device's files from another's."""
 
     device: tuple[str, ...]  # its own names, and the tables of the map that apply to it
     names: frozenset[str]
 
-    def differs(self, other: "_Origin") -> bool:
+    def differs(self, other: "_Recorder") -> bool:
         return self.device != other.device or self.names.isdisjoint(other.names)
 
 
@@ -40,17 +40,17 @@ def group_events(
     """
     files = list(dict.fromkeys(file for path in paths for file in _recordings(Path(path))))
     channel_map = channel_map or ChannelMap()
-    origins: dict[Path, _Origin] = {}
+    recorders: dict[Path, _Recorder] = {}
     spans: dict[Path, tuple[datetime, float]] = {}
     for file in files if len(files) > 1 else []:
         with suppress(InputError, OSError):
-            origins[file] = _origin(file, channel_map)
-    kinds = set(origins.values())
-    for file, origin in origins.items():
+            recorders[file] = _recorder(file, channel_map)
+    kinds = set(recorders.values())
+    for file, recorder in recorders.items():
         with suppress(InputError, OSError):
-            if any(origin.differs(other) for other in kinds) and (span := _span(file, channel_map)):
+            if any(recorder.differs(other) for other in kinds) and (span := _span(file, channel_map)):
                 spans[file] = span
-    events = [*_overlapping(spans, origins), *([file] for file in files if file not in spans)]
+    events = [*_overlapping(spans, recorders), *([file] for file in files if file not in spans)]
     position = {file: index for index, file in enumerate(files)}
     ordered = [tuple(sorted(event, key=position.__getitem__)) for event in events]
     return sorted(ordered, key=lambda event: position[event[0]])
@@ -63,15 +63,15 @@ def _recordings(path: Path) -> list[Path]:
     return sorted(file for file in visible if file.suffix.lower() in _ENDINGS and file.is_file())
 
 
-def _origin(path: Path, channel_map: ChannelMap) -> _Origin:
+def _recorder(path: Path, channel_map: ChannelMap) -> _Recorder:
     if path.suffix.lower() not in COMTRADE_ENDINGS:
         header = read_header(path, channel_map)
-        return _Origin(
+        return _Recorder(
             channel_map.sections(path, ()), frozenset(header.names[index] for index in header.channels)
         )
     configuration = read_configuration(path)
     device = (*configuration.device, *channel_map.sections(path, configuration.device))
-    return _Origin(device, frozenset(channel.name for channel in configuration.cfg.analog_channels))
+    return _Recorder(device, frozenset(channel.name for channel in configuration.cfg.analog_channels))
 
 
 def _span(path: Path, channel_map: ChannelMap) -> tuple[datetime, float] | None:
@@ -83,7 +83,9 @@ def _span(path: Path, channel_map: ChannelMap) -> tuple[datetime, float] | None:
     return (file.start, float(file.seconds[-1])) if file.start and file.dated else None
 
 
-def _overlapping(spans: dict[Path, tuple[datetime, float]], origins: dict[Path, _Origin]) -> list[list[Path]]:
+def _overlapping(
+    spans: dict[Path, tuple[datetime, float]], recorders: dict[Path, _Recorder]
+) -> list[list[Path]]:
     if not spans:
         return []
     starts = dict(zip(spans, seconds_apart([start for start, _ in spans.values()]), strict=True))
@@ -96,7 +98,7 @@ def _overlapping(spans: dict[Path, tuple[datetime, float]], origins: dict[Path, 
     for file in sorted(spans, key=starts.__getitem__):
         going_on = [event for event in going_on if running(event, starts[file])]
         for event in going_on:
-            if all(origins[file].differs(origins[other]) for other in running(event, starts[file])):
+            if all(recorders[file].differs(recorders[other]) for other in running(event, starts[file])):
                 event.append(file)
                 break
         else:

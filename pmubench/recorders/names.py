@@ -115,6 +115,8 @@ def parse_name(name: str) -> Meaning | None:
 
 def part_and_unit(name: str) -> tuple[str, str]:
     """What any name tells of these two, even one that tells no quantity and phase."""
+    if parsed := parse_name(name):
+        return parsed.part, parsed.unit
     text = plain(name)
     bracketed = re.search(r"[(\[]([^()\[\]]{0,20})[)\]]$", text)
     unit = plain_unit(bracketed[1]) if bracketed else ""
@@ -125,9 +127,6 @@ def part_and_unit(name: str) -> tuple[str, str]:
         "imaginary": r"imag(inary)?",
     }
     found = (part for part, word in words.items() if re.search(rf"(?<![a-z]){word}(?![a-z])", text))
-    parsed = parse_name(name)
-    if parsed:
-        return parsed.part, parsed.unit
     return next(found, "angle" if is_angle(unit) else ""), unit
 
 

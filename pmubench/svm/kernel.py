@@ -8,7 +8,7 @@ import numpy as np
 from pmubench.compiling import compiled, inlined
 from pmubench.svm.lanes import WIDE, load, store
 
-LANES = 32  # rows are padded to a multiple of this, so that no loop ends in a scalar tail
+PADDING = 32  # rows are padded to a multiple of this, so that no loop ends in a scalar tail
 GROUP = 6  # columns that one pass over a row takes
 
 _TAYLOR = tuple(1 / math.factorial(power) for power in range(11, -1, -1))
@@ -26,7 +26,7 @@ class Space(NamedTuple):
 
 def aligned(shape: tuple[int, ...], dtype: type) -> np.ndarray:
     """An array of zeros that starts on a cache line, so that no vector load straddles two."""
-    spare: np.ndarray = np.zeros(math.prod(shape) + LANES, dtype)
+    spare: np.ndarray = np.zeros(math.prod(shape) + PADDING, dtype)
     return spare[-spare.ctypes.data % 64 // spare.itemsize :][: math.prod(shape)].reshape(shape)
 
 

@@ -10,9 +10,9 @@ from typing import NamedTuple
 import numpy as np
 
 from pmubench.compiling import compiled, inlined
-from pmubench.svm.kernel import LANES, aligned
+from pmubench.svm.kernel import PADDING, aligned
 
-MOST_FREE = 8 * LANES - 2
+MOST_FREE = 8 * PADDING - 2
 _RIDGE = 2e-6  # above the single-precision error of the kernel, so that its matrix is positive definite
 
 
@@ -46,7 +46,7 @@ def _sweep(system: System, rows: int, k: int, kept: float) -> None:
     column[k] = 0.0
     for row in range(rows):
         if column[row] != 0:
-            subtract(matrix[row], column[row] * inverse, column[: (row // LANES + 1) * LANES])
+            subtract(matrix[row], column[row] * inverse, column[: (row // PADDING + 1) * PADDING])
     for t in range(k):
         matrix[k, t] = kept * inverse * column[t]
     for t in range(k, rows):

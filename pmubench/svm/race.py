@@ -3,13 +3,10 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from threading import Lock
-from typing import TypeVar
 
 import numpy as np
 
-from pmubench.workers import in_threads
-
-Entry = TypeVar("Entry")
+from pmubench.workers import Item, in_threads
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,7 +26,7 @@ class CrossValidated:
 
 
 def race(
-    entries: Sequence[Entry], attempt: Callable[[Entry, int], CrossValidated], most_errors: int
+    entries: Sequence[Item], attempt: Callable[[Item, int], CrossValidated], most_errors: int
 ) -> tuple[int, CrossValidated] | None:
     """The index and outcome of the entry with the fewest errors, the earliest of equals.
 

@@ -83,6 +83,7 @@ class CrossValidation:
         order = self._sorted.samples
         if suspects is not None:
             order = np.argsort(-suspects[self._by_class].astype(float), kind="stable")
+        # `screen` settles what it can from the rough machines, and `judge` the rest, which may be all.
         rough, wrong, models = self._blank, np.zeros(self.samples, bool), 0
         if self.overlapping and not isinstance(features, Distances):
             points = scaled_points(features[self._by_class], gamma)

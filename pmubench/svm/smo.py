@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pmubench.compiling import compiled, inlined
-from pmubench.svm.kernel import LANES, Space, aligned, kernel_row
+from pmubench.svm.kernel import PADDING, Space, aligned, kernel_row
 from pmubench.svm.newton import MOST_FREE, System, empty_system, newton_step, subtract
 
 TOLERANCE = 1e-3  # scikit-learn's default
@@ -21,7 +21,7 @@ _PATIENCE = 400  # iterations before the first Newton step
 _FLATTEST = 1e-12
 BARRED = 1e300
 
-LARGEST_PAIR = INDEX + 1 - LANES
+LARGEST_PAIR = INDEX + 1 - PADDING
 
 
 class Pair(NamedTuple):
@@ -41,7 +41,7 @@ class Pair(NamedTuple):
 
 
 def empty_pair(size: int, column_count: int) -> Pair:
-    capacity = (size // LANES + 1) * LANES
+    capacity = (size // PADDING + 1) * PADDING
     indices, vectors = np.empty((3, capacity), np.int64), aligned((5, capacity), np.float64)
     columns, cache = (
         aligned((column_count, capacity), np.float64),
@@ -154,7 +154,7 @@ def _bias(pair: Pair, size: int, highest: float) -> float:
 @compiled
 def solve(space: Space, pair: Pair, positives: int, size: int, C: float, tolerance: float) -> float:
     """Train on `pair.members[:size]`, leaving `pair.weights`, and return the bias."""
-    padded = -(-size // LANES) * LANES
+    padded = -(-size // PADDING) * PADDING
     _start(space, pair, positives, size, padded)
     weights, shortfall, no_rise, no_fall = pair.weights, pair.shortfall, pair.no_rise, pair.no_fall
     i, free_slot, leap_at = positives - 1, np.int64(0), _PATIENCE

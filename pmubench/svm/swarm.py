@@ -24,7 +24,7 @@ class SvmChoice(NamedTuple):
 
 
 # (choice, most_errors, suspects), the last two as in `CrossValidation.cross_validate`.
-Attempt = Callable[[SvmChoice, int, np.ndarray], CrossValidated]
+ChoiceScorer = Callable[[SvmChoice, int, np.ndarray], CrossValidated]
 
 
 @dataclass(frozen=True)
@@ -66,7 +66,7 @@ class Flight:
 class _Fitness:
     """A choice's errors, then its number of items, as one whole number to minimise."""
 
-    def __init__(self, attempt: Attempt, samples: int, items: int) -> None:
+    def __init__(self, attempt: ChoiceScorer, samples: int, items: int) -> None:
         self._attempt, self._samples = attempt, samples
         self._per_error = items + 1
         self._known: dict[SvmChoice, tuple[int, bool]] = {}  # errors, and whether there may be more
@@ -95,7 +95,7 @@ class _Fitness:
 
 
 def fly(
-    attempt: Attempt,
+    attempt: ChoiceScorer,
     samples: int,
     space: SearchSpace,
     rng: np.random.Generator,

@@ -70,10 +70,8 @@ def ratios(measurements: Measurements) -> list[Ratio]:
 def verdicts(measurements: Measurements) -> np.ndarray:
     """(records,) every ratio needs the substation's phasors, and a change of its current."""
     phasors = measurements.without_indicators.phasors
-    volts, (load, during) = (
-        phasors[:, 0, SUBSTATION_VOLTAGES],
-        phasors[..., SUBSTATION_CURRENTS].swapaxes(0, 1),
-    )
+    volts = phasors[:, 0, SUBSTATION_VOLTAGES]
+    load, during = phasors[..., SUBSTATION_CURRENTS].swapaxes(0, 1)
     complete = np.isfinite(volts + load + during).all(axis=1)
     picked_up = abs(during - load).max(axis=1) > _PICKUP * abs(load).max(axis=1)
     return np.select([~complete, ~picked_up], [Verdict.DOES_NOT_FIT, Verdict.NO_FAULT])
