@@ -19,7 +19,7 @@ from pmubench.evaluation.records import TaskStamp
 from pmubench.papers import CLAIMS
 from pmubench.placement.published import TABLE_IV
 from pmubench.report.document import Figure, Heading
-from pmubench.report.published import published_pages
+from pmubench.report.published_report import published_pages
 from pmubench.report.timings import from_pytest_benchmark
 from pmubench.simulation import IDEAL
 from pmubench.study.claims import Finding, Reproduction

@@ -16,7 +16,7 @@ def freeze(
         str, Option("--name", metavar="NAME", help="In lower case, with a version: north-utility-v1.")
     ],
     description: Annotated[str, Option(metavar="TEXT", help="A line that says what the task is.")] = "",
-    buses: shared.Buses = None,
+    buses: shared.SensorNames = None,
     conditions: shared.OneConditions = None,
     test_conditions: Annotated[
         str | None, Option(metavar="NAME", help="Test under these, having trained under --conditions.")

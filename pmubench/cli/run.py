@@ -19,7 +19,7 @@ def run(
         ),
     ],
     methods: shared.Methods = None,
-    buses: shared.Buses = None,
+    buses: shared.SensorNames = None,
     locators: shared.Locators = None,
     conditions: shared.ConditionsNames = None,
     test_conditions: Annotated[
@@ -39,7 +39,7 @@ def run(
     require: shared.Require = None,
     only: shared.Only = None,
     forbid: shared.Forbid = None,
-    target: shared.Target = None,
+    target: shared.TargetShare = None,
     faults: shared.FaultCount = None,
     stress: Annotated[
         bool | None, Option("--stress/--no-stress", help="The stress table. Default: on.")

@@ -54,7 +54,7 @@ SplitName = Annotated[
     str | None,
     Option(metavar="PART", help="test (default), or validation: to tune without meeting a test fault."),
 ]
-Buses = Annotated[
+SensorNames = Annotated[
     list[str] | None,
     _list_option("--buses", "--sensors", help="The sensors: 848,850,recloser@l16,meter@822,fci@l8"),
 ]
@@ -76,7 +76,7 @@ Only = Annotated[
 Forbid = Annotated[list[str] | None, _list_option("--forbid", help="Sites not allowed: names, or 8*")]
 Open = Annotated[list[str] | None, _list_option("--open", help="Switches to open: sw3,sw4")]
 Close = Annotated[list[str] | None, _list_option("--close", help="Switches to close: sw7,sw8")]
-Target = Annotated[
+TargetShare = Annotated[
     float | None, Option(metavar="SHARE", help="Find the fewest PMUs that locate this share of faults: 0.95.")
 ]
 Out = Annotated[Path, Option(metavar="DIR", help="The folder for results.json and the reports.")]
@@ -135,7 +135,7 @@ def drawn_conditions(name: str | None, faults: int | None) -> "Conditions":
 
 
 def named_sensors(feeder: "Feeder", typed: Sequence[str] | None, more: Sequence[str] | None) -> list[str]:
-    """Those of `Buses` and `MoreBuses` together."""
+    """Those of `SensorNames` and `MoreBuses` together."""
     *earlier, last = typed or [""]
     rejoined = " ".join([last, *with_files_read(more)])  # a shell splits an unquoted `--buses pole 7`
     return split_names([*earlier, rejoined], (*feeder.buses, *feeder.lines))

@@ -21,7 +21,7 @@ _MOST_PHASORS = {EVENTS: 120e6, ARRAY_DATA_SET: 35e6, TABLE_DATA_SET: 25e6}
 def simulate(
     feeder: shared.FeederName,
     more_buses: shared.MoreBuses = None,
-    buses: shared.Buses = None,
+    buses: shared.SensorNames = None,
     conditions: shared.OneConditions = None,
     seed: shared.OneSeed = None,
     faults: shared.FaultCount = None,

@@ -22,7 +22,7 @@ def train(
         Argument(metavar="FEEDER", help="ieee34, ieee123, an OpenDSS master file, or an events file (.h5)."),
     ],
     more_buses: shared.MoreBuses = None,
-    buses: shared.Buses = None,
+    buses: shared.SensorNames = None,
     plan: Annotated[
         Path | None, Option(metavar="FILE", help="The sensors of a plan from `place`: its JSON or CSV.")
     ] = None,

@@ -14,7 +14,7 @@ from pmubench.report.formats.markdown import markdown
 from pmubench.report.formats.page import page
 from pmubench.report.formats.tables import rows_as_csv
 from pmubench.report.plotting.pictures import PictureFormat, picture
-from pmubench.report.published import published_pages
+from pmubench.report.published_report import published_pages
 from pmubench.report.sources import ResultsFile, read_sources
 from pmubench.study.results import Results, readable_json
 

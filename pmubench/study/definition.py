@@ -31,10 +31,10 @@ from pmubench.study.tasks.task import TASK_NAMES, Task, is_task_file, with_task
 DEFAULT_METHODS = ("separability", "fsnr-svm")
 STAND_IN_METHOD = "feeder-ends"  # where only locators matter: it looks at no fault, and so favours none
 
-Item = TypeVar("Item")
+Listed = TypeVar("Listed")
 Named = TypeVar("Named", Feeder, Conditions)
 _OneOrMore = Annotated[
-    list[Item], BeforeValidator(lambda v: v if isinstance(v, list | tuple | range) else [v])
+    list[Listed], BeforeValidator(lambda v: v if isinstance(v, list | tuple | range) else [v])
 ]
 
 

@@ -23,11 +23,11 @@ _IDLE_SECONDS = 60  # after which a local worker ends, so that a killed run leav
 _NOT_USERS = (sysconfig.get_path("stdlib"), f"{Path(__file__).parents[1]}{os.sep}")
 
 # Cells that run together and share one placement. Those that also share a training come in a row.
-Batch = Sequence[Cell]
+CellBatch = Sequence[Cell]
 _Outcomes = Iterator[tuple[int, Sequence[Run | Failure]]]
 
 
-def outcomes(batches: Mapping[int, Batch], jobs: int | None, scheduler: str | None) -> _Outcomes:
+def outcomes(batches: Mapping[int, CellBatch], jobs: int | None, scheduler: str | None) -> _Outcomes:
     """Each batch's key and its cells' outcomes, as it finishes."""
     workers = min(jobs or 1, len(batches))
     if scheduler is not None:
@@ -39,7 +39,7 @@ def outcomes(batches: Mapping[int, Batch], jobs: int | None, scheduler: str | No
         yield from ((index, attempt(batch, jobs)) for index, batch in batches.items())
 
 
-def attempt(batch: Batch, cores: int | None) -> list[Run | Failure]:
+def attempt(batch: CellBatch, cores: int | None) -> list[Run | Failure]:
     """A cell that raises fails its own row, not the study."""
     done: list[Run | Failure] = []
     placement = evaluator = None
@@ -65,7 +65,7 @@ def explained(error: BaseException) -> str:
     return f"{type(error).__name__}: {error} ({Path(frame.filename).name}, line {frame.lineno})"
 
 
-def _on_local_workers(batches: Mapping[int, Batch], workers: int, cores: int) -> _Outcomes:
+def _on_local_workers(batches: Mapping[int, CellBatch], workers: int, cores: int) -> _Outcomes:
     """A worker's death breaks its whole pool, so the batches that were left are tried again, each alone."""
     from joblib.externals.loky import ProcessPoolExecutor
 
@@ -111,7 +111,7 @@ def _cluster(address: str) -> Iterator[Executor]:
         yield client.get_executor(pure=False)
 
 
-def _submitted(executor: Executor, batches: Mapping[int, Batch], cores: int | None) -> _Outcomes:
+def _submitted(executor: Executor, batches: Mapping[int, CellBatch], cores: int | None) -> _Outcomes:
     futures = {}
     for index, batch in batches.items():
         try:
@@ -128,7 +128,7 @@ def _submitted(executor: Executor, batches: Mapping[int, Batch], cores: int | No
             yield index, _failed(batches[index], f"{type(error).__name__}: {error}")
 
 
-def _failed(batch: Batch, message: str) -> list[Failure]:
+def _failed(batch: CellBatch, message: str) -> list[Failure]:
     return [cell.failure(message) for cell in batch]
 
 
@@ -138,7 +138,7 @@ def _on_worker(packed: bytes, cores: int | None, source_digest: str) -> list[Run
     return attempt(cloudpickle.loads(packed), cores)
 
 
-def _packed(batch: Batch) -> bytes:
+def _packed(batch: CellBatch) -> bytes:
     """The user's own modules travel by value: a worker may lack their files, or hold older ones."""
     travelling = []
     if any(algorithm.outside is not None for cell in batch for algorithm in cell.algorithms):

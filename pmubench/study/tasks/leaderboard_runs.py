@@ -25,7 +25,7 @@ _COSTLY = ("fsnr-svm", "fs-svm", "gcn", "cnn", "pso-svm", "fsnr-rf")
 
 
 @dataclass(frozen=True)
-class Entry:
+class LeaderboardEntry:
     """One row of a task's table: a locator on the task's sensors, or on those that a method places."""
 
     task: Task
@@ -49,7 +49,7 @@ class Entry:
 
 def entries(
     tasks: Sequence[Task], locators: Sequence[str] = (), methods: Sequence[str] = (), skip: Sequence[str] = ()
-) -> list[Entry]:
+) -> list[LeaderboardEntry]:
     """In the order in which they are run. With no locator or method named, all that are built in."""
     skipped = {known("locator or method", name, [*LOCATORS.built_in, *METHODS.built_in]) for name in skip}
     locators = [each.written for each in distinct_algorithms(LOCATORS, locators)]
@@ -58,9 +58,13 @@ def entries(
     placing = methods or ([] if locators else list(METHODS.built_in))
     found = []
     for task in tasks:
-        found += [Entry(task, locator) for locator in on_fixed_sensors]
+        found += [LeaderboardEntry(task, locator) for locator in on_fixed_sensors]
         if task.budget is not None:
-            found += [Entry(task, locator, method) for method in placing for locator in locators or JUDGES]
+            found += [
+                LeaderboardEntry(task, locator, method)
+                for method in placing
+                for locator in locators or JUDGES
+            ]
     if not (kept := [entry for entry in found if not entry.names & skipped]):
         raise InputError(
             "That leaves nothing to run. Skip less, or name a task that has a budget for methods."
@@ -73,8 +77,8 @@ def results_file(task: Task, folder: Path) -> Path:
 
 
 def run_entries(
-    entries: Sequence[Entry], folder: Path, jobs: int | None = None
-) -> Iterator[tuple[Entry, Results]]:
+    entries: Sequence[LeaderboardEntry], folder: Path, jobs: int | None = None
+) -> Iterator[tuple[LeaderboardEntry, Results]]:
     """Run each, and add it to its task's file at once, so that an interrupted leaderboard keeps its rows."""
     for task in dict.fromkeys(entry.task for entry in entries):
         _earlier(task, folder)
