@@ -34,7 +34,8 @@ def cached_njit(**options: Any) -> Callable[[Callable[..., Any]], Callable[..., 
 
 def entry(function: Callable[..., Any]) -> Callable[..., Any]:
     """numba's cache watches only the function's own file, so its name there covers the rest of its folder."""
-    sources = [Path(__file__), *sorted(Path(function.__code__.co_filename).parent.glob("*.py"))]
+    shared = Path(__file__), Path(__file__).with_name("lane_arithmetic.py")
+    sources = [*shared, *sorted(Path(function.__code__.co_filename).parent.glob("*.py"))]
     digest = hashlib.sha256(b"".join(source.read_bytes() for source in sources)).hexdigest()
     function.__qualname__ += f"_{digest[:12]}"
     return cached_njit(nogil=True, fastmath={"contract"}, **_OPTIONS)(function)

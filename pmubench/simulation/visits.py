@@ -14,7 +14,7 @@ from pmubench.simulation.injections import Injections
 from pmubench.simulation.inverters import losing_lock_at
 from pmubench.simulation.iteration import Attempt, Grid, Outcome, solve_faults
 from pmubench.simulation.linear import current_rows, metered
-from pmubench.simulation.lines import Cuts
+from pmubench.simulation.lines import Cuts, LineArrays
 from pmubench.simulation.own_flow import OwnFlow, quickest_flow
 from pmubench.simulation.points import Draw, Solved, Visit
 
@@ -47,6 +47,8 @@ class _PointSolver:
     def __init__(self, feeder: Feeder, layout: Layout) -> None:
         self._feeder, self._layout = feeder, layout
         self._per_unit = np.append(0, 1 / feeder.network.base_volts)
+        ports = LineArrays.of(feeder).nodes + 1
+        self._at_ports = np.full(ports[0].size, self._per_unit[ports].max())
         self._recorded = layout.nodes[layout.present & ~layout.following_currents]
 
     def solve_all(self, flow: EngineFlow | OwnFlow, visits: Sequence[Visit]) -> Iterator[Solved | None]:
@@ -70,9 +72,8 @@ class _PointSolver:
         return Solved(table[0], table[1:], converged)
 
     def _grid(self, state: SteadyState, wanted: np.ndarray) -> Grid:
-        ends, nodes = state.injections.ends, state.lines.nodes
-        at_ports = np.full(nodes[0].size, self._per_unit[nodes + 1].max())
-        per_unit = np.append(self._per_unit[ends].max(axis=1), at_ports)
+        ends = state.injections.ends
+        per_unit = np.append(self._per_unit[ends].max(axis=1), self._at_ports)
         return Grid(state.factors, state.volts, ends, per_unit, wanted)
 
 

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pmubench.compiling import compiled, inlined
-from pmubench.svm.kernel import aligned
+from pmubench.lane_arithmetic import aligned
 from pmubench.svm.lanes import NARROW, WIDE, add_multiple, fill, inner, load, store, sum_of, weighted_rows
 from pmubench.svm.smo import BARRED, INDEX, TOLERANCE, in_order
 

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pmubench.compiling import compiled, inlined
+from pmubench.lane_arithmetic import aligned
 from pmubench.svm.lanes import WIDE, load, store
 
 PADDING = 32  # rows are padded to a multiple of this, so that no loop ends in a scalar tail
@@ -22,12 +23,6 @@ class Space(NamedTuple):
     columns: np.ndarray  # (a multiple of GROUP, samples); no rows if there is a table
     table: np.ndarray  # (samples, samples) squared distances, or (0, 0)
     gamma: float
-
-
-def aligned(shape: tuple[int, ...], dtype: type) -> np.ndarray:
-    """An array of zeros that starts on a cache line, so that no vector load straddles two."""
-    spare: np.ndarray = np.zeros(math.prod(shape) + PADDING, dtype)
-    return spare[-spare.ctypes.data % 64 // spare.itemsize :][: math.prod(shape)].reshape(shape)
 
 
 @inlined

@@ -1,36 +1,19 @@
-"""Several numbers in one value, for compiled loops that are too short for the compiler to vectorise.
+"""Real lanes from rows of either precision, and short loops over whole rows that use them.
 
-They add, subtract, multiply and compare lane by lane, with each other or with a float. LLVM maps them to
-whatever vector registers the processor has. No access is checked, so arrays must be padded to whole lanes.
+No access is checked, so arrays must be padded to whole lanes.
 """
 
-import operator
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import extending, types
+from numba import types
 from numba.core import cgutils
-from numba.extending import lower_builtin, models, register_model, type_callable
 
 from pmubench.compiling import inlined
+from pmubench.lane_arithmetic import LanesType, intrinsic, lowering
 
 NARROW, WIDE = 16, 32
-
-intrinsic: Any = extending.intrinsic  # its own annotation counts `typing` among the caller's arguments
-
-
-class LanesType(types.Type):
-    def __init__(self, width: int) -> None:
-        self.width = width
-        super().__init__(f"Lanes({width})")
-
-
-@register_model(LanesType)
-class _LanesModel(models.PrimitiveModel):
-    def __init__(self, manager: Any, lanes: LanesType) -> None:
-        super().__init__(manager, lanes, ir.VectorType(ir.DoubleType(), lanes.width))
 
 
 def _address(context: Any, builder: Any, array_type: Any, arguments: Any, width: int) -> Any:
@@ -39,20 +22,10 @@ def _address(context: Any, builder: Any, array_type: Any, arguments: Any, width:
     return builder.bitcast(first, ir.VectorType(context.get_data_type(array_type.dtype), width).as_pointer())
 
 
-def _repeat(builder: Any, value: Any, width: int) -> Any:
-    empty = ir.Constant(ir.VectorType(value.type, width), None)
-    first = builder.insert_element(empty, value, cgutils.int32_t(0))
-    return builder.shuffle_vector(first, empty, ir.Constant(ir.VectorType(cgutils.int32_t, width), None))
-
-
 @intrinsic(prefer_literal=True)
 def spread(typing: Any, value: Any, width: Any) -> Any:
     """`value` in each of `width` lanes."""
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return _repeat(builder, arguments[0], width.literal_value)
-
-    return LanesType(width.literal_value)(types.float64, width), generate
+    return LanesType(width.literal_value)(types.float64, width), lowering(lambda builder, parts, _: parts)
 
 
 @intrinsic(prefer_literal=True)
@@ -90,29 +63,6 @@ def _total(typing: Any, lanes: Any) -> Any:
         return builder.call(add, [ir.DoubleType()(0.0), arguments[0]], fastmath=("reassoc",))
 
     return types.float64(lanes), generate
-
-
-def _lane_by_lane(operation: Callable[..., Any], instruction: Callable[[Any, Any, Any], Any]) -> None:
-    """Teach numba `operation` on lanes and either lanes or a float."""
-
-    @type_callable(operation)
-    def result_type(typing: Any) -> Any:
-        return lambda first, second: first if isinstance(first, LanesType) else None
-
-    @lower_builtin(operation, LanesType, LanesType)
-    @lower_builtin(operation, LanesType, types.float64)
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        first, second = arguments
-        if second.type != first.type:
-            second = _repeat(builder, second, first.type.count)
-        return instruction(builder, first, second)
-
-
-_FUSED = ("contract",)
-_lane_by_lane(operator.add, lambda builder, a, b: builder.fadd(a, b, flags=_FUSED))
-_lane_by_lane(operator.sub, lambda builder, a, b: builder.fsub(a, b, flags=_FUSED))
-_lane_by_lane(operator.mul, lambda builder, a, b: builder.fmul(a, b, flags=_FUSED))
-_lane_by_lane(operator.gt, lambda builder, a, b: builder.uitofp(builder.fcmp_ordered(">", a, b), a.type))
 
 
 @inlined

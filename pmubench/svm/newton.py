@@ -10,7 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from pmubench.compiling import compiled, inlined
-from pmubench.svm.kernel import PADDING, aligned
+from pmubench.lane_arithmetic import aligned
+from pmubench.svm.kernel import PADDING
 
 MOST_FREE = 8 * PADDING - 2
 _RIDGE = 2e-6  # above the single-precision error of the kernel, so that its matrix is positive definite

@@ -6,8 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from pmubench.compiling import entry, inlined
+from pmubench.lane_arithmetic import aligned
 from pmubench.svm.active_set import ActiveSet, empty_active_set, optimise
-from pmubench.svm.kernel import Points, aligned, in_tiles, kernel_tile
+from pmubench.svm.kernel import Points, in_tiles, kernel_tile
 from pmubench.svm.lanes import NARROW, WIDE, copy, fill, load, store
 from pmubench.svm.smo import BARRED, TOLERANCE
 

@@ -10,7 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from pmubench.compiling import entry, inlined
-from pmubench.svm.kernel import Points, aligned, in_tiles, kernel_tile
+from pmubench.lane_arithmetic import aligned
+from pmubench.svm.kernel import Points, in_tiles, kernel_tile
 from pmubench.svm.lanes import WIDE, load, store, weighted_rows
 from pmubench.svm.pairs import CLEAR, AllMachines, ByClass, pair_index
 

@@ -10,7 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from pmubench.compiling import compiled, inlined
-from pmubench.svm.kernel import PADDING, Space, aligned, kernel_row
+from pmubench.lane_arithmetic import aligned
+from pmubench.svm.kernel import PADDING, Space, kernel_row
 from pmubench.svm.newton import MOST_FREE, System, empty_system, newton_step, subtract
 
 TOLERANCE = 1e-3  # scikit-learn's default
