@@ -30,6 +30,7 @@ def versus(benchmark, pytestconfig, tmp_path_factory):
     def timed(function):
         with pytest.MonkeyPatch.context() as patch:
             patch.setenv("PMUBENCH_CACHE", str(tmp_path_factory.mktemp("cache")))
+            gc.collect()  # or either side might pay for the garbage of what ran before
             start = time.perf_counter()
             result = function()
             return result, time.perf_counter() - start

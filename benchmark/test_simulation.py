@@ -84,14 +84,14 @@ def named(title, faults, jobs):
     return f"Fault simulation, {title}, {faults:,} faults, {jobs} core{'s' * (jobs > 1)}"
 
 
-def warm_up(feeder, jobs):
+def warm_up(feeder, jobs, conditions=IDEAL):
     """Compile the solver and, for several cores, start the process that a long simulation would.
 
     That process is needed only because the baseline loaded OpenDSS before pmubench did.
     """
     faults = 200 if jobs == 1 else 15_000_000 // len(feeder.network.nodes)
     with using_cores(jobs):
-        draw_events(feeder, IDEAL.changed(faults=faults), 0, "train", buses=[])
+        draw_events(feeder, conditions.changed(faults=faults), 0, "train", buses=[])
 
 
 def compare(versus, feeder, title, runs, each, baseline_share, jobs=1):
@@ -123,7 +123,7 @@ def compare_under_utility(versus, feeder, title, points, runs, baseline_share):
     conditions = UTILITY.changed(faults=round(solved / PARTS["train"]))
     faults = faults_in_runs(feeder, UTILITY, runs, solved // baseline_share // runs)
     reference = PlainOpenDSS(feeder.script, tolerance=TOLERANCE)
-    warm_up(feeder, 1)
+    warm_up(feeder, 1, UTILITY)
 
     def ours():
         with using_cores(1):
@@ -136,7 +136,8 @@ def compare_under_utility(versus, feeder, title, points, runs, baseline_share):
         baseline_scale=baseline_share,
         target=TARGET,
         note=f"Both settle an operating point for every {FAULTS_A_POINT} faults. The baseline solved one "
-        f"fault in {baseline_share}, and had less to do: it cut only {runs} lines, and limited no inverter.",
+        f"fault in {baseline_share}, and did less than the conditions demand: it cut only {runs} lines and "
+        "kept one type of fault on each, where ours drew both for every fault, and it limited no inverter.",
         **BASELINE,
     )
     assert len(events) == solved == baseline_share * len(faults)

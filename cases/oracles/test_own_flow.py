@@ -66,7 +66,7 @@ def compare(monkeypatch):
         conditions, states, settled = conditions.changed(faults=200), OwnFlow.states, []
         monkeypatch.setattr(OwnFlow, "states", lambda *given: settled.append(states(*given)) or settled[-1])
         ours = draw_events(feeder, conditions, 0, "train")
-        monkeypatch.setattr(visits, "quickest_flow", lambda whole, first: whole)
+        monkeypatch.setattr(visits, "take_over", lambda whole, first: None)
         engines = draw_events(feeder, conditions, 0, "train")
         for found, wanted in ((ours.before, engines.before), (ours.during, engines.during)):
             assert np.all(np.abs(found - wanted) <= 2e-6 * np.abs(wanted).max(axis=0))  # a tap is 6e-3

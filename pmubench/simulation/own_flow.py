@@ -25,14 +25,14 @@ from pmubench.simulation.points import DrawnPoint, OperatingPoint
 _ACROSS = np.array([[1, -1], [-1, 1]])  # the matrix of a siemens between two nodes
 
 
-def quickest_flow(whole: EngineFlow, first: OperatingPoint) -> "OwnFlow | EngineFlow":
-    """Ours, if the controls allow it and our currents match the engine's with the first point's loads."""
+def take_over(whole: EngineFlow, first: OperatingPoint) -> "OwnFlow | None":
+    """None unless the controls allow it, and our currents match the engine's with the first point's loads."""
     watched, setter = watched_elements(whole.dss), whole.setter
     if watched is None:
-        return whole
+        return None
     setter.loads.write(setter.draw_loads(first, setter.stream(first)))
     build_matrix(whole.dss)
-    return OwnFlow(whole, watched) if whole.reader.knows_every_current() else whole
+    return OwnFlow(whole, watched) if whole.reader.knows_every_current() else None
 
 
 class _Bulk(NamedTuple):

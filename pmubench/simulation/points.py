@@ -75,7 +75,7 @@ class PointSetter:
     """Sets operating points on one engine context, relative to the snapshot that it holds when given."""
 
     def __init__(self, dss: "Engine", feeder: Feeder, draw: Draw) -> None:
-        self._dss, self._feeder, self._draw, self._conditions = dss, feeder, draw, draw.conditions
+        self._feeder, self._draw, self._conditions = feeder, draw, draw.conditions
         if self._conditions.der_output == "random":  # a dispatcher would undo the draw
             dss.Text.Commands(
                 "batchedit storagecontroller..* enabled=no\nbatchedit gendispatcher..* enabled=no"
@@ -105,6 +105,8 @@ class PointSetter:
         varied_source = self._conditions.source_impedance != (1, 1)
         self.upstream = upstream_impedances(dss, feeder) if varied_source else {}
         self.lines = LineSetter(dss, feeder, self._conditions)
+        edited = *self._generators, *self._panels, *self._batteries, *self._capacitors, *self.upstream
+        self._edited = {name: Batch(dss, [dss.Circuit.SetActiveElement(name)]) for name in edited}
 
     def set(self, point: OperatingPoint) -> DrawnPoint:
         """The circuit is left to be solved."""
@@ -115,9 +117,7 @@ class PointSetter:
 
     def set_all_but_loads(self, drawn: DrawnPoint) -> None:
         for element, properties in drawn.edits:
-            self._dss.Circuit.SetActiveElement(element)
-            for name, text in properties.items():  # only this makes the engine work out a DER's model again
-                self._dss.Properties.Value(name, text)
+            self._edited[element].write(properties)
         self.lines.write(drawn.lines)
 
     def draw(self, point: OperatingPoint) -> DrawnPoint:

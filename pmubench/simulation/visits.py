@@ -1,9 +1,10 @@
 """On one engine context: settles each operating point, and solves its faults with its one factorisation."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 
 import numpy as np
+from scipy import sparse
 
 from pmubench.feeder import Feeder
 from pmubench.feeder.opendss.engine import NotConvergedError, compiled
@@ -15,8 +16,8 @@ from pmubench.simulation.inverters import losing_lock_at
 from pmubench.simulation.iteration import Attempt, Grid, Outcome, solve_faults
 from pmubench.simulation.linear import current_rows, metered
 from pmubench.simulation.lines import Cuts, LineArrays
-from pmubench.simulation.own_flow import OwnFlow, quickest_flow
-from pmubench.simulation.points import Draw, Solved, Visit
+from pmubench.simulation.own_flow import take_over
+from pmubench.simulation.points import Draw, OperatingPoint, Solved, Visit
 
 # Accelerated first, then ever more cautious. Inverters too large for their feeder lose their lock sooner:
 # the second figure is the share of its rated voltage below which none holds its current.
@@ -30,15 +31,19 @@ _ATTEMPTS = (
 
 
 def solve_visits(feeder: Feeder, layout: Layout, draw: Draw, visits: Sequence[Visit]) -> list[Solved | None]:
-    """None for a visit whose operating point has no steady state."""
-    solver = _PointSolver(feeder, layout)
-    if not draw.conditions.hourly:  # so few points would not pay for setting up our own power flow
-        with compiled(feeder.script) as dss, suppress(NotConvergedError):
-            return list(
-                solver.solve_all(quickest_flow(EngineFlow(dss, feeder, draw), visits[0].point), visits)
-            )
+    """None for a visit whose operating point has no steady state.
+
+    Where our own power flow finds none, the engine settles all the points afresh.
+    """
+    solver, points = _PointSolver(feeder, layout), [visit.point for visit in visits]
+    faults = [visit.faults for visit in visits]
+    with compiled(feeder.script) as dss, suppress(NotConvergedError):
+        whole = EngineFlow(dss, feeder, draw)
+        # The few points that the hours give would not pay for setting up our own power flow.
+        own = None if draw.conditions.hourly else take_over(whole, points[0])
+        return solver.solve(own.states(points), faults) if own else solver.solve_each(whole, points, faults)
     with compiled(feeder.script) as dss:
-        return list(solver.solve_all(EngineFlow(dss, feeder, draw), visits))
+        return solver.solve_each(EngineFlow(dss, feeder, draw), points, faults)
 
 
 class _PointSolver:
@@ -51,30 +56,39 @@ class _PointSolver:
         self._at_ports = np.full(ports[0].size, self._per_unit[ports].max())
         self._recorded = layout.nodes[layout.present & ~layout.following_currents]
 
-    def solve_all(self, flow: EngineFlow | OwnFlow, visits: Sequence[Visit]) -> Iterator[Solved | None]:
-        for visit, state in zip(visits, flow.states([visit.point for visit in visits]), strict=True):
-            yield None if state is None else self._solve(state, visit.faults)
+    def solve_each(
+        self, flow: EngineFlow, points: list[OperatingPoint], faults: list[Faults]
+    ) -> list[Solved | None]:
+        """The engine holds one point at a time."""
+        pairs = zip(flow.states(points), faults, strict=True)
+        return [None if state is None else self.solve([state], [own])[0] for state, own in pairs]
 
-    def _solve(self, state: SteadyState, faults: Faults) -> Solved:
-        feeder, layout, lines, injections = self._feeder, self._layout, state.lines, state.injections
-        meters = current_rows(feeder, layout, lines, state.feed)
-        grid = self._grid(state, wanted=1 + np.concatenate([self._recorded, meters.indices]))
-        cuts = Cuts.of(lines, faults, grid.before)
-        volts, drawn, converged = _with_retries(grid, injections, cuts)
+    def solve(self, states: list[SteadyState], faults: list[Faults]) -> list[Solved | None]:
+        """Each step is taken for all points in turn. Its code then stays in the processor's cache."""
+        meters = [current_rows(self._feeder, self._layout, state.lines, state.feed) for state in states]
+        grids = list(map(self._grid, states, meters))
+        cuts = [Cuts.of(state.lines, own, state.volts) for state, own in zip(states, faults, strict=True)]
+        outcomes = list(map(_with_retries, grids, [state.injections for state in states], cuts))
+        return list(map(self._phasors, faults, meters, grids, cuts, outcomes))
 
-        volts, recorded = np.vstack([grid.before[grid.wanted], volts]), len(self._recorded)
-        at_buses, currents = volts[:, :recorded], _row_sums(meters.data * volts[:, recorded:], meters.indptr)
-        ports = cuts.ends.reshape(len(faults), -1) - 1
-        currents[1:] += np.einsum("fp,fpc->fc", drawn, metered(feeder, layout, faults.line, ports))
-        table, is_current = np.empty((len(volts), layout.present.sum()), complex), layout.following_currents
-        table[:, is_current[layout.present]] = currents[:, layout.present[is_current]]
-        table[:, ~is_current[layout.present]] = at_buses
-        return Solved(table[0], table[1:], converged)
-
-    def _grid(self, state: SteadyState, wanted: np.ndarray) -> Grid:
-        ends = state.injections.ends
+    def _grid(self, state: SteadyState, meters: sparse.csr_array) -> Grid:
+        ends, wanted = state.injections.ends, 1 + np.concatenate([self._recorded, meters.indices])
         per_unit = np.append(self._per_unit[ends].max(axis=1), self._at_ports)
         return Grid(state.factors, state.volts, ends, per_unit, wanted)
+
+    def _phasors(
+        self, faults: Faults, meters: sparse.csr_array, grid: Grid, cuts: Cuts, outcome: Outcome
+    ) -> Solved:
+        layout, recorded = self._layout, len(self._recorded)
+        volts = np.vstack([grid.before[grid.wanted], outcome.volts])
+        at_buses, currents = volts[:, :recorded], _row_sums(meters.data * volts[:, recorded:], meters.indptr)
+        through = metered(self._feeder, layout, faults.line, cuts.ends.reshape(len(faults), -1) - 1)
+        currents[1:] += np.einsum("fp,fpc->fc", outcome.drawn, through)
+        present, is_current = layout.present, layout.following_currents
+        table = np.empty((len(volts), present.sum()), complex)
+        table[:, is_current[present]] = currents[:, present[is_current]]
+        table[:, ~is_current[present]] = at_buses
+        return Solved(table[0], table[1:], outcome.converged)
 
 
 def _row_sums(terms: np.ndarray, starts: np.ndarray) -> np.ndarray:

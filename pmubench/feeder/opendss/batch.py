@@ -39,11 +39,13 @@ class Batch:
         """Of a property that is a whole number, or one of a few words."""
         return self._read(name, "int32_t", self._engine.Batch_GetInt32S, self._engine.DSS_Dispose_PInteger)
 
-    def write(self, properties: Mapping[str, np.ndarray | Matrices]) -> None:
-        """In this order. An array of integers is taken for codes."""
+    def write(self, properties: Mapping[str, np.ndarray | Matrices | str]) -> None:
+        """In this order. An array of integers is taken for codes, and a text goes to every element."""
         self._engine.Batch_BeginEdit(*self._elements)
         for name, values in properties.items():
-            if isinstance(values, Matrices):
+            if isinstance(values, str):
+                self._write_text(name, values)
+            elif isinstance(values, Matrices):
                 self._write_matrices(name, values)
             elif values.dtype.kind == "i":
                 codes = self._buffer("int32_t", values)
@@ -52,6 +54,10 @@ class Batch:
                 numbers = self._buffer("double", values)
                 self._engine.Batch_Float64ArrayS(*self._elements, name.encode(), _SET, numbers, _NO_FLAGS)
         self._engine.Batch_EndEdit(*self._elements, len(properties))
+
+    def _write_text(self, name: str, text: str) -> None:
+        for handle in self._handles:
+            self._engine.Obj_SetAsString(handle, 1 + self._properties.index(name), text.encode(), _NO_FLAGS)
 
     def _write_matrices(self, name: str, matrices: Matrices) -> None:
         write, entries, start = self._engine.Obj_SetFloat64Array, self._buffer("double", matrices.entries), 0
