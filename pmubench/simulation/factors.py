@@ -61,9 +61,9 @@ class Factors(NamedTuple):
         model = sparse.diags_array(links.sum(axis=1) + 1e-6) - links
         found = splu(model.tocsc(), "MMD_AT_PLUS_A", 0, 1, 1, options={"SymmetricMode": True})
         places = (abs(found.L) + abs(found.U)).tocsr().sorted_indices()
-        diagonal = np.flatnonzero(places.indices == np.arange(size).repeat(np.diff(places.indptr)))
+        pivots = np.flatnonzero(places.indices == np.arange(size).repeat(np.diff(places.indptr)))
         # With unsigned indices, numba need not look out for negative ones.
-        indices = np.append(size, found.perm_c), places.indptr, diagonal, places.indices
+        indices = np.append(size, found.perm_c), places.indptr, pivots, places.indices
         row_of, starts, diagonal, columns = (index.astype(np.uint32) for index in indices)
         return cls(row_of, starts, diagonal, columns, np.zeros(places.nnz, complex))
 
