@@ -146,6 +146,16 @@ def test_faults_of_a_megohm_give_a_result_and_no_crash(star, conditions):
     assert found.location.accuracy < 0.5 or conditions == "ideal"  # any noise hides a few milliamperes
 
 
+def test_answers_do_not_depend_on_the_order_of_records(ieee34):
+    """With so few sensors, every line could explain a record if its currents were free."""
+    few, buses = UTILITY.changed(faults=3000), ["848"]
+    locator = pb.train(ieee34, buses, conditions=few).locator
+    records = draw_events(ieee34, few, 0, "test", buses).measure(buses)
+    order = np.random.default_rng(0).permutation(len(records))
+    straight, shuffled = locator.predict(records), locator.predict(records[order])
+    assert shuffled.line_probabilities == pytest.approx(straight.line_probabilities[order], abs=1e-6)
+
+
 def test_a_model_of_format_1_locates_as_well_as_it_did(star):
     """The sample was trained by version 0.1.0, which got all of the same faults right."""
     model = pb.read_model(Path(__file__).parents[1] / "cli" / "samples" / "model-based.h5")

@@ -97,6 +97,11 @@ def test_a_plan_made_to_survive_does_better_after_its_worst_loss(star):
     assert plain.patrol < sturdy.patrol < after_the_worst_loss(plain)
 
 
+def test_a_stand_in_is_not_bought_at_the_bus_of_the_sensor_that_it_replaces(star):
+    plan = planned(star, {"pmu": 2, "meter": 1}, 3, buses=["a2"], owned=["a2"], survive=1)[-1]
+    assert plan.bought == ()
+
+
 def test_a_plan_holds_on_the_samples_of_another_seed(ieee34):
     problems = [PlanningProblem(ieee34, UTILITY, {"pmu": 20, "fci": 1}, 46, seed=seed) for seed in (0, 1)]
     forecasts = [Forecast(problem) for problem in problems]

@@ -143,6 +143,8 @@ class _Buyer:
         """The best sensor to add and its gain, if any is worth adding."""
         free = self._forecast.kinds == kind
         free[list(chosen if barred is None else chosen | {barred})] = False
+        if self._forecast.problem.survive:
+            free &= ~self._forecast.at_measured_buses(chosen)
         if not free.any():
             return None
         burden, lost = self._forecast.judged(chosen)

@@ -89,6 +89,14 @@ class Forecast:
     def cost(self, chosen: Chosen) -> float:
         return round(float(self.prices[list(chosen)].sum()), 9)
 
+    def at_measured_buses(self, chosen: Chosen) -> np.ndarray:
+        """(sensors,) the PMUs and meters at a bus whose voltage one of these gives.
+
+        A record holds each bus's voltage once, so none of them could stand in for that one.
+        """
+        measured = {self.sensors[index].bus for index in chosen - self._indicators}
+        return np.array([sensor.line is None and sensor.bus in measured for sensor in self.sensors], bool)
+
     def losses(self, chosen: Chosen) -> dict[int, float]:
         """By how many metres the burden grows without each of these sensors."""
         losses = self._with_indicator(chosen, -1)

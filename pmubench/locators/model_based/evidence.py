@@ -21,6 +21,9 @@ from pmubench.simulation.faults import FAULT_TYPES, FAULTED_PHASES, GROUNDED
 # Each record is weighed at these multiples of its errors' variance. Calibration mixes the results.
 WIDTHS = np.array([1.0, 2.5, 10.0])
 _HOPELESS = 30.0  # misfit above the best, in units of its variance, beyond which a line has no chance
+# Of a record's energy. Lines often tie in their least possible misfit, and round-off must not pick the one
+# that is fitted first: it changes with the order of a batch.
+_ROUND_OFF = 1e-11
 DEGREES = 4.0  # of the Student t that lets a record scale its own residuals
 
 
@@ -143,7 +146,7 @@ def _fit_plausible(
         for i in range(12):
             tables.projections[line, i] = dot(lines.basis[line, i], record)
         floors[line] = energy - dot(tables.projections[line], tables.projections[line])
-        first = line if floors[line] < floors[first] else first
+        first = line if floors[line] < floors[first] - _ROUND_OFF * energy else first
     least, give_up, fitted = math.inf, math.inf, 0
     for turn in range(count):
         line = (first + turn) % count
