@@ -24,7 +24,6 @@ class Recipe(ABC):
     batch: int
     dropout: float
     type_weight: float  # of the type's cross-entropy in the loss; the line's is 1
-    replays: int  # further showings, in an epoch, of the faults whose type was hardest in the one before
     bfloat16: bool  # where the processor has it
 
     @abstractmethod
@@ -92,6 +91,6 @@ class FastRecipe(Recipe):
 
 
 RECIPES = {
-    "fast": FastRecipe(Views, batch=256, dropout=0, type_weight=8, replays=8, bfloat16=True),
-    "paper": PaperRecipe(FramesInput, batch=128, dropout=0.5, type_weight=1, replays=0, bfloat16=False),
+    "fast": FastRecipe(Views, batch=256, dropout=0, type_weight=8, bfloat16=True),
+    "paper": PaperRecipe(FramesInput, batch=128, dropout=0.5, type_weight=1, bfloat16=False),
 }

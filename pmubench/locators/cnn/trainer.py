@@ -1,7 +1,6 @@
 """The training loop, and the checkpoint from which it resumes."""
 
 import json
-from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -20,12 +19,11 @@ from pmubench.progress import bar
 from pmubench.seeds import stream
 from pmubench.storage import atomic
 
-FORMAT = 2
+FORMAT = 1
 
 _SHARD = 64  # records of a batch that one core takes
 _CHUNK = 128  # records answered at once
 _STATISTICS_RECORDS = 2048
-_HARDEST_SHARE = 0.01  # of the training faults: those that a recipe's `replays` shows again
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,7 +64,6 @@ class Trainer:
         self.optimisers = recipe.optimisers(network, on.precision, on.each)
         self.history: list[dict[str, float]] = []
         self.best: dict[str, Tensor] = {}
-        self._hardest = torch.zeros(0, dtype=torch.int64)  # the faults whose type the next epoch replays
         self._weights = list(network.parameters())
         self._norms = [layer for layer in network.modules() if isinstance(layer, nn.BatchNorm2d)]
 
@@ -75,55 +72,39 @@ class Trainer:
         if checkpoint and checkpoint.exists():
             with suppress(SafetensorError):  # a damaged checkpoint costs only the time to train again
                 self._resume(checkpoint)
-        with bar("Training the CNN", len(train) * (self.epochs - len(self.history))) as advance:
+        steps = -(-len(train) // self.recipe.batch)
+        with bar("Training the CNN", steps * (self.epochs - len(self.history))) as advance:
             for epoch in range(len(self.history), self.epochs):
-                loss, type_losses = self._epoch(train, epoch, advance)
+                order = torch.from_numpy(stream(self.seed, "cnn", "order", epoch).permutation(len(train)))
+                order = order.to(self.on.device)
+                losses = []
+                for step, rows in enumerate(order.tensor_split(steps)):
+                    losses.append(self._step(train, rows, epoch + step / steps))
+                    advance(1)
+                self._measure_statistics(train.records[order[:_STATISTICS_RECORDS]])
+                loss = float(torch.stack(losses).mean())
                 self.history.append({"epoch": epoch + 1, "loss": loss} | self._validate(validation))
-                self._hardest = self._worth_replaying(type_losses)
                 if max(self.history, key=_merit) is self.history[-1]:
                     self.best = {name: value.clone() for name, value in self.network.state_dict().items()}
                 if checkpoint and epoch + 1 < self.epochs:
                     self._save(checkpoint)
         self.network.load_state_dict(self.best)
 
-    def _epoch(self, train: Labelled, epoch: int, advance: Callable[[int], object]) -> tuple[float, Tensor]:
-        """The mean loss, and (faults,) the highest loss of each one's type."""
-        shown = torch.cat([torch.arange(len(train)), self._hardest.repeat(self.recipe.replays)])
-        order = shown[stream(self.seed, "cnn", "order", epoch).permutation(len(shown))].to(self.on.device)
-        steps = -(-len(order) // self.recipe.batch)
-        losses, type_losses = [], torch.zeros(len(train), device=self.on.device)
-        for step, rows in enumerate(order.tensor_split(steps)):
-            loss, of_types = self._step(train, rows, epoch + step / steps)
-            losses.append(loss)
-            type_losses.scatter_reduce_(0, rows, of_types, "amax")
-            advance(len(train) * (step + 1) // steps - len(train) * step // steps)
-        self._measure_statistics(train.records[order[:_STATISTICS_RECORDS]])
-        return float(torch.stack(losses).mean()), type_losses.cpu()
-
-    def _worth_replaying(self, type_losses: Tensor) -> Tensor:
-        """None while mistakes of type are common: the hardest faults are then those that noise has hidden."""
-        rare = self.history[-1]["validation_fault_type"] > 1 - _HARDEST_SHARE
-        count = int(_HARDEST_SHARE * len(type_losses)) if rare else 0
-        return type_losses.argsort(descending=True, stable=True)[:count]
-
-    def _step(self, train: Labelled, rows: Tensor, epoch: float) -> tuple[Tensor, Tensor]:
-        """The batch's loss, and (rows,) that of each one's type."""
-
-        def gradients(shard: Tensor, seed: int) -> tuple[Tensor, tuple[Tensor, ...]]:
+    def _step(self, train: Labelled, rows: Tensor, epoch: float) -> Tensor:
+        def gradients(shard: Tensor, seed: int) -> tuple[Tensor, ...]:
             transformed = self.inputs(train.records[shard])
             generator = torch.Generator(self.on.device).manual_seed(seed)
             with self.on.autocast():
                 line, fault_type = self.network(transformed, self.recipe.dropout, generator)
             loss = self._loss(line, fault_type, train, shard) * len(shard) / len(rows)
-            of_types = cross_entropy(fault_type.detach().float(), train.fault_type[shard], reduction="none")
-            return of_types, (loss.detach(), *torch.autograd.grad(loss, self._weights))
+            return loss.detach(), *torch.autograd.grad(loss, self._weights)
 
         self.network.train()
         for norm in self._norms:  # the shards would race for the running means
             norm.track_running_stats = False
         shards = rows.tensor_split(-(-len(rows) // _SHARD) if self.on.device.type == "cpu" else 1)
         seeds = stream(self.seed, "cnn", "dropout", repr(epoch)).integers(2**62, size=len(shards)).tolist()
-        type_losses, (total, *others) = zip(*self.on.each(gradients, shards, seeds), strict=True)
+        total, *others = self.on.each(gradients, shards, seeds)
         for other in others:
             for running, part in zip(total, other, strict=True):
                 running.add_(part)
@@ -132,7 +113,7 @@ class Trainer:
         for optimiser in self.optimisers:
             optimiser.param_groups[0]["lr"] = optimiser.defaults["lr"] * self.recipe.rate(epoch, self.epochs)
             optimiser.step()
-        return total[0], torch.cat(type_losses)
+        return total[0]
 
     def _loss(self, line: Tensor, fault_type: Tensor, truth: Labelled, rows: Tensor | slice) -> Tensor:
         of_type = cross_entropy(fault_type, truth.fault_type[rows])
@@ -164,7 +145,6 @@ class Trainer:
 
     def _save(self, path: Path) -> None:
         parts = {"network": self.network.state_dict(), "best": self.best}
-        parts["replay"] = {"hardest": self._hardest.clone()}
         for number, optimiser in enumerate(self.optimisers):
             parts |= {f"{number}:{index}": state for index, state in optimiser.state_dict()["state"].items()}
         tensors = {
@@ -186,7 +166,7 @@ class Trainer:
                 part, name = key.split("/")
                 parts.setdefault(part, {})[name] = file.get_tensor(key).clone()
         self.network.load_state_dict(parts.pop("network"))
-        self.best, self._hardest = parts.pop("best"), parts.pop("replay")["hardest"]
+        self.best = parts.pop("best")
         for number, optimiser in enumerate(self.optimisers):
             own = {
                 int(key.split(":")[1]): state for key, state in parts.items() if key.startswith(f"{number}:")
