@@ -24,7 +24,8 @@ def versus(benchmark, pytestconfig, tmp_path_factory):
     `target` is the least ratio aimed at and `limit` the most seconds; they are reported, never asserted.
     A scale multiplies the seconds of a sample up to the whole work; `note` says which sample.
     `baseline_kind` is "outside" for someone else's code doing the same work, "ours" for code of this
-    project, and "floor" for a baseline that does only part of the work. Only "outside" gives a headline.
+    project, "floor" for a baseline that does only part of the work, and "check" for someone else's code
+    that is timed against one of our baselines. Only "outside" gives a headline.
     """
 
     def timed(function):

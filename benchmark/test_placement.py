@@ -135,7 +135,7 @@ def test_the_selectors_baseline_beside_mlxtend(versus):
         lambda: fsnr(problem, plain_accuracy(problem, machine), 3, refine=False),
         lambda: selector.fit(features, problem.labels),
         "mlxtend's SequentialFeatureSelector",
-        baseline_kind="ours",  # it checks our baseline, and says nothing of pmubench's speed
+        baseline_kind="check",
         target=1,
     )
     theirs = [subset["avg_score"] for subset in selector.subsets_.values()]

@@ -5,6 +5,7 @@ import json
 import re
 import shlex
 from collections.abc import Collection, Iterable
+from contextlib import suppress
 from pathlib import Path
 
 from pmubench.errors import InputError
@@ -21,6 +22,9 @@ def with_files_read(values: Iterable[str] | None) -> list[str]:
     """The values of an option, with the lines of the file, or a plan's sensors, in place of each `@FILE`."""
     entries = []
     for value in values or ():
+        with suppress(OSError):  # a list of names can be too long for a path
+            if "." in value and Path(value).is_file():  # a bus may share its name with a file, but has no dot
+                raise InputError(f"{value} is a file. To use the names in it, write @{value}.")
         entries += _lines_of(value[1:]) if value.startswith("@") else [value]
     return entries
 

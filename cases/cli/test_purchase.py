@@ -44,6 +44,8 @@ def test_a_purchase_keeps_to_the_money_and_the_rules_and_beats_the_relay(command
 
 def test_the_plans_files_agree_and_train_takes_them(command, mapped):
     done = command("place", mapped, *QUESTION, "--out", "plan", "--crs", "EPSG:32617")
+    assert "site rules" not in done.out
+    assert "recloser, owned" in Path("plan/figures/map.svg").read_text()
     assert "with the substation's relay alone" in " ".join(done.out.split())
     sensors = json.loads(Path("plan/placement.json").read_text())["sensors"]
     rows = list(csv.DictReader(Path("plan/plan.csv").read_text("utf-8-sig").splitlines()))
@@ -58,6 +60,19 @@ def test_the_plans_files_agree_and_train_takes_them(command, mapped):
         assert (
             command("train", mapped, *given, "--locator", "takagi", *FEW, "--json").json["buses"] == sensors
         )
+
+
+def test_the_answer_says_that_site_rules_do_not_bind_the_indicators_that_it_buys(command, mapped):
+    done = command("place", mapped, *QUESTION, "--only", "three-phase", "--forbid", "b?")
+    assert "do not bind fault indicators" in " ".join(done.out.split())
+
+
+@pytest.mark.parametrize("name", ["run", "export"])
+def test_a_task_file_without_its_ending_is_pointed_out(command, name):
+    Path("small-v1.toml").touch()
+    done = command(name, "small-v1")
+    assert done.status == 2
+    assert "in small-v1.toml, write its ending too" in done.err
 
 
 def test_python_gives_the_same_purchase(command, mapped):
@@ -155,6 +170,7 @@ def test_inspect_gives_what_a_list_of_sites_is_made_from(command, mapped):
         ("--cost pmu=1 --crs EPSG:4326", "only a drawing's"),
         ("--cost pmu=1 --out own", "no plan from pmubench"),
         ("--require @own/other.json", "not a placement"),
+        ("--require own/plan.csv", "write @own/plan.csv"),
     ],
 )
 def test_a_bad_question_is_refused(command, mapped, arguments, hint):

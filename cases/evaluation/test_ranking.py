@@ -10,7 +10,7 @@ from scipy.stats import binomtest, bootstrap, norm, ttest_rel
 import pmubench as pb
 from pmubench.evaluation.ranking import rank
 from pmubench.evaluation.records import Pairing, TaskStamp
-from pmubench.evaluation.statistics import PROCEDURE, Sample, mcnemar
+from pmubench.evaluation.statistics import PROCEDURE, Sample, interval_in_words, mcnemar
 from pmubench.evaluation.sweeps import sweeps
 from pmubench.placement import Placement
 
@@ -228,3 +228,8 @@ def test_the_patrols_interval_is_the_t_interval_of_its_batches():
 
 def test_the_manual_quotes_the_procedure():
     assert PROCEDURE in (ROOT / "docs/metrics.md").read_text()
+
+
+def test_an_interval_that_was_cut_off_shows_no_upper_bound():
+    assert interval_in_words((0.971, 1)) == "97.10% or more"
+    assert interval_in_words((0.971, 0.99999)) == "97.10% to 99.99%"

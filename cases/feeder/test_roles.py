@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import pmubench as pb
+from pmubench.sensors import Layout
 
 
 def line(name, bus1, bus2, more="linecode=wire length=1 units=km"):
@@ -156,3 +157,12 @@ def test_a_line_or_bus_that_was_left_out_is_refused_with_the_reason(load):
         feeder.line("tie")
     with pytest.raises(pb.InputError, match="Bus stub cannot hold a PMU"):
         feeder.site("stub")
+
+
+def test_a_recloser_on_a_switch_is_pointed_to_the_line_that_follows(load):
+    feeder = load(
+        "new line.tie bus1=stub bus2=fork switch=yes\n"
+        "new line.onward bus1=stub bus2=far linecode=wire length=1 units=km\n"
+    )
+    with pytest.raises(pb.InputError, match=r"is on a switch.*adjoins it: recloser@onward\.$"):
+        Layout.of(feeder, ["recloser@tie"])

@@ -328,7 +328,7 @@ def test_the_report_says_how_to_regenerate_it():
     text = as_markdown(document(study(made_up.run(TOY, seed=7))))
     for fact in (
         "    pmubench run toy --seed 0",
-        "Seeds: 7",
+        "Seed: 7",
         "0123456789ab",
         "numpy 2.1",
         "Abacus 9, 2 cores",

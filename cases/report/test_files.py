@@ -91,7 +91,9 @@ def test_the_map_draws_every_kind_of_sensor_and_one_on_a_line_near_its_upstream_
     sensors = ["s", "e", "recloser@l1", "meter@c", "fci@l2"]
     write_report(made_up.results(TOY, [made_up.run(TOY, buses=sensors)]), tmp_path)
     svg = (tmp_path / "figures/toy-model-based-field-map.svg").read_text(encoding="utf-8")
-    assert {*sensors, "recloser", "meter", "fault indicator"} <= set(re.findall(r">([^<>]+)</text>", svg))
+    assert {"s", "e", "l1", "c", "l2", "recloser", "meter", "fault indicator"} <= set(
+        re.findall(r">([^<>]+)</text>", svg)
+    )
     assert "toy: 5 sensors" in (tmp_path / "report.md").read_text(encoding="utf-8")
     written_backwards = TOY.lines[0].model_copy(update={"bus1": TOY.lines[0].bus2, "bus2": "s"})
     drawing = TOY.model_copy(update={"lines": [written_backwards]})

@@ -10,6 +10,7 @@ from cases.report.reading import (
     TOY,
     as_files,
     as_markdown,
+    column,
     contents,
     document,
     named,
@@ -157,3 +158,28 @@ def test_only_the_pages_and_what_they_link_to_are_written(tmp_path, capsys):
     assert report(*files, "--pages", "--out", tmp_path / "elsewhere") == 2
     assert "copy" in capsys.readouterr().err
     assert not (tmp_path / "elsewhere").exists()
+
+
+def test_the_runs_that_the_leaderboard_leaves_out_are_counted():
+    whole = made_up.task_results(TOY, "utility", LOCATORS)
+    others = [
+        made_up.run(TOY, None, **whole.runs[0].setting_fields | it)
+        for it in ({"training_size": 200}, {"split": "validation"})
+    ]
+    results = made_up.results(TOY, [*whole.runs, *others])
+    note = "leaves out 1 run on only a part of the training faults and 1 run on validation faults."
+    for page in (pages(results)["leaderboard"], document(results)):
+        assert note in as_markdown(page)
+    assert "leaves out" not in as_markdown(document(whole))
+    (summary,) = named(document(results), "summary")
+    assert summary.note == "Measured on validation faults where a row says so."
+    assert column(summary, "Seeds") == ["seed 0"] * 2
+
+
+def test_the_command_that_a_report_ends_with_makes_it_again_and_a_folder_does_too(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    write_results(Results(provenance=made_up.PROVENANCE), tmp_path / "results.json")
+    assert report(tmp_path, "--out", "first") == 0
+    (arguments,) = re.findall("pmubench report (.*--pdf)", (tmp_path / "first/report.md").read_text())
+    assert report(*arguments.split()) == 0
+    assert contents(tmp_path / "report") == contents(tmp_path / "first")

@@ -45,7 +45,7 @@ def test_table_3_has_the_papers_rows_beside_each_seeds(tmp_path):
     text = made_up.unpadded((tmp_path / "report.md").read_text(encoding="utf-8"))
     assert "| Paper | swarm | | 97.15% |" in text
     assert "| Paper | grid | | 93.00% |" in text
-    assert "| Measured | swarm | 1 | 97.00% | 90.00 to 100.00% | 2 (va, ib) |" in text
+    assert "| Measured | swarm | 1 | 97.00% | 90.00% or more | 2 (va, ib) |" in text
     assert "The grid search beats the swarm" in text
     figures = {path.stem for path in tmp_path.glob("figures/*.svg")}
     assert figures == {f"tdr-tree-{name}" for name in ("trace", "convergence", "confusion", "noise")}

@@ -12,6 +12,7 @@ from sklearn.preprocessing import Normalizer
 import pmubench as pb
 from cases.study import outsiders
 from cases.study.outsiders import Nearest
+from pmubench.evaluation.sweeps import sweeps
 from pmubench.locators import LOCATORS, build_locator
 from pmubench.placement import limits
 from pmubench.simulation import draw_events
@@ -200,6 +201,10 @@ def test_training_sizes_share_one_simulation_one_placement_and_their_test_faults
     assert small.pairing.faults == large.pairing.faults
     assert small.location.accuracy + 0.1 < large.location.accuracy
     assert "rank" not in summary(results)
+    assert (small.training_size, large.training_size) == (20, None)  # the whole part is no limit
+    assert re.search(r"4 +1400 ", summary(results))
+    (sweep,) = sweeps(results.rankings)
+    assert [list(curve) for curve in sweep.curves.values()] == [[20, 1400]]
 
 
 def test_rankings_and_baselines_stay_apart_by_budget(results_of, tmp_path):

@@ -180,7 +180,8 @@ def _plan_purchase(
         purchase = plan_purchase(feeder, **question, **rules, **case)
     groups = [group.lines for group in purchase.ambiguous]
     answer = {"format": FORMAT} | purchase.model_dump(mode="json") | {"indistinguishable": groups}
-    document = purchase_document(purchase, drawing_of(feeder), case["conditions"])
+    with_site_rules = bool(study.only or study.forbid)
+    document = purchase_document(purchase, drawing_of(feeder), case["conditions"], with_site_rules)
     if json:
         shared.print_json(answer)
     else:

@@ -11,7 +11,8 @@ from pmubench.cli.shared import DEFAULT_OUT, Json, print_json
 
 def report(
     files: Annotated[
-        list[Path], Argument(metavar="FILE...", help="Results files, or pytest-benchmark's JSON files.")
+        list[Path],
+        Argument(metavar="FILE...", help="Results files or their folders, or pytest-benchmark's JSON files."),
     ],
     out: Annotated[Path, Option(metavar="DIR", help="The folder for the reports.")] = DEFAULT_OUT,
     pdf: Annotated[bool, Option("--pdf", help="Write each figure as PDF too, for LaTeX.")] = False,

@@ -111,13 +111,14 @@ def _read_parts(file: Path, buses: list[str] | None, more_buses: list[str] | Non
 
 def _show(tested: "Evaluation", file: Path) -> None:
     from pmubench.evaluation.ranking import accuracy_interval
+    from pmubench.evaluation.statistics import interval_in_words
 
-    (low, high), crew = accuracy_interval(tested), tested.crew
+    interval, crew = interval_in_words(accuracy_interval(tested)), tested.crew
     print(f"Saved the {tested.locator} locator for {tested.feeder} to {file}")
     print(f"Sensors: {as_typed(tested.buses)}")
     faults = f"{tested.location.total:,} simulated {tested.faults_in_words}"
     print(f"On {faults} under {tested.conditions} conditions:")
-    print(f"  line {tested.location.accuracy:.2%} ({low:.2%} to {high:.2%}), top 3 {crew.top_3:.2%}")
+    print(f"  line {tested.location.accuracy:.2%} (95% interval {interval}), top 3 {crew.top_3:.2%}")
     if crew.patrol_mean_metres is not None:
         print(
             f"  patrol until the fault is reached: mean {crew.patrol_mean_metres:,.0f} m, "

@@ -87,6 +87,10 @@ def _keys(row: _Row) -> tuple[object, ...]:
     return tuple(run.key for run in row)
 
 
+def _training_faults(run: Run) -> int:
+    return run.faults.get("train", 0) + run.unsolved.get("train", 0)
+
+
 def _over_budget(row: _Row) -> bool:
     return any(run.placement.over_budget for run in row)
 
@@ -127,6 +131,7 @@ def _ranking(rows: list[_Row], compares: Compared) -> Ranking:
         locator=first.locator if compares == "methods" else None,
         seeds=[run.seed for run in rows[0]],
         faults=len(samples[0].correct),
+        training_faults=first.training_size or max(_training_faults(row[0]) for row in rows) or None,
         over_budget=any(map(_over_budget, rows)),
         clusters=clusters,
         standings=standings,

@@ -280,6 +280,7 @@ class Ranking(Setting):
     locator: str | None  # None where it compares locators
     seeds: list[int]
     faults: int  # over all seeds
+    training_faults: int | None = None  # at each seed: `training_size`, or else the whole training part
     over_budget: bool = False  # these placements exceed their budget, so they are kept from the others
     # What the t-test ran over. None in a ranking that format 1 stored, which had no such test.
     clusters: Literal["seeds", "operating points", "faults"] | None = None

@@ -10,20 +10,21 @@ import numpy as np
 
 SIGNIFICANCE = 0.05
 PROCEDURE = (
-    "Two methods differ only if a paired t-test over the seeds (over the operating points, where there is "
-    "one seed) and McNemar's exact test over the faults both say so, at 5% after the Benjamini-Hochberg "
-    "correction for the number of pairs."
+    "Two methods differ only if two tests both say so. One is a paired t-test over the seeds or, where there "
+    "is one seed, over the operating points. The other is McNemar's exact test over the faults. Both are "
+    "judged at 5%, after the Benjamini-Hochberg correction for the number of pairs."
+)
+_ONE_SEED = (
+    "Only one seed was run. Another seed gives other training faults and may give other buses, "
+    "so the order could change."
 )
 # What a ranking is about, by the clusters that its t-test ran over.
 SCOPE = {
-    "seeds": "The ranking is about the methods, whose buses and training change with the seed.",
-    "operating points": (
-        "With one seed, the ranking is about these buses and this training on further faults, "
-        "not about what the methods would give at another seed."
-    ),
+    "seeds": "Several seeds were run, so the ranking allows for changes in the buses and the training.",
+    "operating points": _ONE_SEED,
     "faults": (
-        "With one seed, the ranking is about these buses and this training, not about another seed. Its file "
-        "does not say which faults share an operating point, so the sampling error is doubled."
+        f"{_ONE_SEED} The results file does not say which faults share an operating point, so the sampling "
+        "error is doubled."
     ),
 }
 
@@ -44,6 +45,12 @@ def wilson(right: int, total: int) -> Interval:
 
     low, high = binomtest(right, total).proportion_ci(1 - SIGNIFICANCE, method="wilson")
     return float(low), float(high)
+
+
+def interval_in_words(ends: Interval) -> str:
+    """Of a share. An interval that was cut off at 100% gives no upper bound, so none is shown."""
+    low, high = ends
+    return f"{low:.2%} or more" if high >= 1 else f"{low:.2%} to {min(high, 0.9999):.2%}"
 
 
 def sampling_error(share: float, trials: float) -> float:

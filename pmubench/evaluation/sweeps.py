@@ -56,8 +56,10 @@ def sweeps(rankings: Iterable[Ranking]) -> list[Sweep]:
 def _points(ranking: Ranking, standing: Standing) -> Iterator[_Point]:
     """A row lies on an axis for its budget, for its training size, and for each of its options."""
     names = {"method": standing.placement_name, "locator": str(standing.locator or ranking.locator)}
-    sizes = {axis: size for field, axis in _AXES.items() if (size := getattr(ranking, field))}
-    held = names | {axis: f"{axis} {sizes[axis]:,}" if axis in sizes else "" for axis in _AXES.values()}
+    on_axes = {"budget": ranking.budget, "training size": ranking.training_faults}
+    sizes = {axis: size for axis, size in on_axes.items() if size}
+    limits = {axis: getattr(ranking, field) for field, axis in _AXES.items()}
+    held = names | {axis: f"{axis} {limit:,}" if limit else "" for axis, limit in limits.items()}
     for axis, size in sizes.items():
         yield _Point(axis, str(size), tuple((held | {axis: ""}).values()), ranking, standing)
     for role, label in names.items():

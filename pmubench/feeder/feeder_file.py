@@ -34,6 +34,7 @@ def write_feeder(group: h5py.Group, feeder: Feeder) -> None:
         "closed": feeder.closed,
         "switches": dict(feeder.switches),
         "ties": dict(feeder.ties),
+        "switch_buses": dict(feeder.switch_buses),
         "protection": [astuple(device) for device in feeder.protection],
         "nodes": network.nodes,
         "outgoing": network.outgoing,
@@ -77,6 +78,7 @@ def read_feeder(group: h5py.Group) -> Feeder:
         closed=tuple(description.get("closed", ())),
         switches=description.get("switches", {}),
         ties={name: tuple(buses) for name, buses in description.get("ties", {}).items()},
+        switch_buses={name: tuple(buses) for name, buses in description.get("switch_buses", {}).items()},
         protection=tuple(
             ProtectiveDevice(kind, name, line, tuple(buses), phases)
             for kind, name, line, buses, phases in description.get("protection", ())

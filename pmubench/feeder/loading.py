@@ -122,6 +122,9 @@ def master_file(name_or_path: str | PathLike[str]) -> Path:
     masters = [file for file in scripts if "master" in Path(file).name.lower()]
     close = get_close_matches(str(path), [*BUNDLED, *(masters or scripts)], cutoff=0.7)
     hint = f" Did you mean {printable(listed(close))}?" if close else ""
+    with suppress(OSError):
+        if Path(f"{path}.toml").is_file():
+            hint = f" To run the study or task in {printable(str(path))}.toml, write its ending too."
     raise InputError(
         f"Unknown feeder {str(name_or_path)!r}.{hint} "
         f"Give {', '.join(BUNDLED)}, or the path of an OpenDSS master file."

@@ -92,6 +92,8 @@ class Feeder:
     switches: Mapping[str, bool] = field(default_factory=dict, repr=False)
     # Each open switch that has a live bus on both sides, and those two buses.
     ties: Mapping[str, tuple[str, ...]] = field(default_factory=dict, repr=False)
+    # The two buses of each closed switch.
+    switch_buses: Mapping[str, tuple[str, ...]] = field(default_factory=dict, repr=False)
     protection: tuple[ProtectiveDevice, ...] = field(default=(), repr=False)
 
     @cached_property

@@ -59,6 +59,15 @@ def upstream_bus(feeder: Feeder, line: Line) -> str:
     return min((line.bus1, line.bus2), key=_levels(feeder)[1].__getitem__)
 
 
+def lines_beside(feeder: Feeder, switch: str) -> list[str]:
+    """The faultable lines at a closed switch's downstream end or, if there are none, at its upstream end."""
+    live = filter(feeder.has_bus, feeder.switch_buses.get(switch, ()))
+    for bus in sorted(live, key=_levels(feeder)[1].__getitem__, reverse=True):
+        if lines := [name for name, line in feeder.line_models.items() if bus in (line.bus1, line.bus2)]:
+            return lines
+    return []
+
+
 def upstream_protection(feeder: Feeder, line: Line | str) -> ProtectiveDevice | None:
     """The first fuse, recloser or relay on the way from a line to the source, on one of the line's phases.
 

@@ -116,6 +116,7 @@ class FeederMap:
     faults: Sequence[tuple[int, int]] | None = None  # each line's right and all; None: no colours
     named_lines: Sequence[str] = ()
     sensor_notes: Mapping[str, str] = field(default_factory=dict)  # shown when a reader points at one
+    owned: Sequence[str] | None = None  # of a purchase, whose other sensors are to be bought
 
     def data(self) -> ChartData:
         group_of = {name: f"G{number}" for number, group in enumerate(self.groups, 1) for name in group}

@@ -10,7 +10,13 @@ from pmubench.report.sections.answer import add_answer, add_summary
 from pmubench.report.sections.best_placement import add_details
 from pmubench.report.sections.claims_section import add_reproduction
 from pmubench.report.sections.described_conditions import add_conditions
-from pmubench.report.sections.leaderboard_section import add_boards, board_of, boards_in, is_entry
+from pmubench.report.sections.leaderboard_section import (
+    add_boards,
+    board_of,
+    boards_in,
+    is_entry,
+    runs_left_off,
+)
 from pmubench.report.sections.provenance_section import add_provenance
 from pmubench.report.sections.rankings import add_failures, add_rankings
 from pmubench.report.sections.reflectometry import add_reflectometry, reflectometry_summary
@@ -73,6 +79,8 @@ def _add_comparisons(
     if found:
         document.heading("Leaderboard")
         add_boards(document, found, level=3)
+    if any(run.task for run in study.runs):
+        document.paragraph(runs_left_off(sources))
     add_sweeps(document, rankings)
     document.heading("Ranking")
     if len(comparisons := _shown_in_detail(rankings)) > len({it.ranking.feeder for it in comparisons}):

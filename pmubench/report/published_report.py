@@ -14,7 +14,7 @@ from pmubench.report.sections.claims_section import (
 )
 from pmubench.report.sections.described_conditions import add_conditions
 from pmubench.report.sections.front_page import add_advice, add_real_errors, add_verdicts
-from pmubench.report.sections.leaderboard_section import Board, add_boards, boards_in
+from pmubench.report.sections.leaderboard_section import Board, add_boards, boards_in, runs_left_off
 from pmubench.report.sections.papers_recipe import add_papers_recipe, runs_of_the_papers_recipe
 from pmubench.report.sections.provenance_section import add_provenance
 from pmubench.report.sections.reflectometry import add_reflectometry, reflectometry_summary
@@ -93,6 +93,8 @@ def _front_page(
         page.heading("Speed")
         add_timings_summary(page, timings)
     page.heading("Everything else")
+    if not boards:
+        page.paragraph(runs_left_off(sources, also_papers_recipe=True))
     page.paragraph("In this folder, this command writes every ranking, map and table, as CSV and LaTeX too:")
     page.command(
         shlex.join(["pmubench", "report", *sorted(it.name for it in sources), "--out", "everything"])
@@ -101,6 +103,7 @@ def _front_page(
 
 def _leaderboard_page(page: Document, sources: Sequence[ResultsFile], boards: Sequence[Board]) -> None:
     add_boards(page, boards, level=2)
+    page.paragraph(runs_left_off(sources, also_papers_recipe=True))
     files = origin_of(ranked for board in boards for ranked in board.rankings).commands
     add_conditions(page, joined_conditions(source for source in sources if source.name in files))
 

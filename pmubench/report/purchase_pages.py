@@ -13,13 +13,19 @@ from pmubench.study.provenance import provenance
 from pmubench.study.purchase import AmbiguousGroup, CurvePoint, Purchase, ValidationFigures
 
 _RELAY = "the substation's relay (Takagi)"
+_INDICATORS_GO_ANYWHERE = (
+    "The site rules (--only and --forbid) do not bind fault indicators, which may go on any line. "
+    "To keep one off a line, write --forbid fci@LINE."
+)
 _MOST_NAMED = 12  # sensors of one kind
 _MOST_GROUPS_SHOWN = 5
 _WORST_GROUPS = 2
 _MOST_LINES_OF_A_GROUP = 5
 
 
-def purchase_document(purchase: Purchase, drawing: Drawing, conditions: Conditions) -> Document:
+def purchase_document(
+    purchase: Purchase, drawing: Drawing, conditions: Conditions, with_site_rules: bool = False
+) -> Document:
     document = Document(f"Sensors for {purchase.feeder}")
     document.origin = Origin({"placement.json": provenance().command}, {"Split": "validation"})
     setting = f"{purchase.feeder}, {purchase.conditions} conditions, seed {purchase.seed}"
@@ -27,6 +33,8 @@ def purchase_document(purchase: Purchase, drawing: Drawing, conditions: Conditio
     with document.panel():
         document.paragraph(_answer(purchase))
         document.bullets(_shopping_list(purchase))
+        if with_site_rules and any(kind_and_place(name)[0] == "fci" for name in purchase.bought):
+            document.paragraph(_INDICATORS_GO_ANYWHERE)
         document.paragraph(" ".join([_gain(purchase), *document.explanations(_metrics(purchase))]))
         document.paragraph(_survival(purchase))
         _add_map(document, purchase, drawing)
@@ -67,7 +75,7 @@ def _add_map(document: Document, purchase: Purchase, drawing: Drawing) -> None:
         price = f", for {_money(purchase.prices[kind_and_place(name)[0]])}" if purchase.prices else ""
         notes[name] = f"Buy it{price}."
     groups = [group.lines for group in purchase.ambiguous]
-    chart = FeederMap(drawing, purchase.sensors, groups, sensor_notes=notes)
+    chart = FeederMap(drawing, purchase.sensors, groups, sensor_notes=notes, owned=purchase.owned)
     numbered = f"The {MOST_NUMBERED_GROUPS} longest ambiguous groups are numbered."
     document.figure("map", "The plan", chart, numbered if len(groups) > MOST_NUMBERED_GROUPS else "")
 
@@ -113,9 +121,10 @@ def _shopping_list(purchase: Purchase) -> list[str]:
 def _gain(purchase: Purchase) -> str:
     today, plan = purchase.curve[0], purchase.chosen
     low, high = plan.accuracy_interval
+    ends = f"{low:.0%} or more" if round(high, 2) == 1 else f"{100 * low:.0f} to {high:.0%}"
     lines = (
-        f"The first line named is right for {plan.accuracy:.0%} of faults (95% interval {100 * low:.0f} to "
-        f"{high:.0%}), against {today.accuracy:.0%}"
+        f"The first line named is right for {plan.accuracy:.0%} of faults (95% interval {ends}), "
+        f"against {today.accuracy:.0%}"
     )
     if plan.patrol_interval is None:
         return f"{lines} with the substation's relay alone. Most lines have no length, so there is no patrol."
@@ -154,12 +163,13 @@ def _curve_row(purchase: Purchase, point: CurvePoint) -> Row:
 
 def _figures(figures: ValidationFigures) -> dict[str, str]:
     (low, high), patrol = figures.accuracy_interval, ""
+    upper = "or more" if round(high, 3) == 1 else f"to {100 * high:.1f}"
     if ends := figures.patrol_interval:
         patrol = f"{figures.patrol_mean_metres:,.0f} m ({ends[0]:,.0f} to {ends[1]:,.0f})"
     return {
         "Mean patrol": patrol,
         "9 in 10 within": length(figures.patrol_p90_metres),
-        "Right line": f"{figures.accuracy:.1%} ({100 * low:.1f} to {100 * high:.1f})",
+        "Right line": f"{figures.accuracy:.1%} ({100 * low:.1f} {upper})",
         "Faults": f"{figures.faults:,}",
     }
 

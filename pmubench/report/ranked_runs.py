@@ -11,7 +11,7 @@ from pmubench.papers.fsnr.cnn_claims import WHOSE_CNN
 from pmubench.report.document import Origin
 from pmubench.report.plain_text import plain_text
 from pmubench.report.sources import ResultsFile, commands_behind, conditions_behind
-from pmubench.report.wording import and_list, kind_and_place
+from pmubench.report.wording import kind_and_place, seeds_named
 from pmubench.simulation import UTILITY, Conditions
 from pmubench.study.drawing import Drawing
 from pmubench.study.results import Results
@@ -119,7 +119,7 @@ def measured(setting: Setting, seeds: Sequence[int], held_fixed: str = "", reduc
     kind = "Measured in a reduced run" if reduced else "Measured"
     if setting.split == "validation":
         kind += " on validation faults, not test faults"
-    parts = setting.setting_in_words, held_fixed, f"seed{'s' if len(seeds) > 1 else ''} {and_list(seeds)}"
+    parts = setting.setting_in_words, held_fixed, seeds_named(seeds)
     return f"{kind}: {', '.join(filter(None, parts))}."
 
 
@@ -205,6 +205,7 @@ def _priority(ranked: RankedRuns) -> tuple[float, ...]:
         ranking.conditions != UTILITY.name,
         ranking.trained_under is not None,
         ranked.is_reduced(ranked.best),
+        ranking.training_size is not None,
         ranked.conditions is not None and ranked.conditions.exact,
         -len(ranking.standings),
         -ranked.first.accuracy,

@@ -13,6 +13,7 @@ from pmubench.errors import InputError
 from pmubench.evaluation.ranking import rank
 from pmubench.evaluation.records import Failure, Run
 from pmubench.report.document import Origin
+from pmubench.report.folder import RESULTS_NAME
 from pmubench.report.timings import Timings, from_pytest_benchmark
 from pmubench.settings import objections
 from pmubench.simulation import Conditions
@@ -27,7 +28,8 @@ class ResultsFile:
 
 def read_sources(paths: Sequence[Path], within: Path | None = None) -> list[ResultsFile]:
     """A file is named by its path from the folder that it lies `within`, or else as briefly as can be."""
-    distinct = list({path.resolve(): path for path in paths}.items())
+    files = (path / RESULTS_NAME if path.is_dir() else path for path in paths)
+    distinct = list({path.resolve(): path for path in files}.items())
     names = [it.relative_to(within.resolve()).as_posix() if within else it.name for it, _ in distinct]
     if len(set(names)) < len(names):
         names = [f"{resolved.parent.name}/{resolved.name}" for resolved, _ in distinct]
@@ -37,8 +39,6 @@ def read_sources(paths: Sequence[Path], within: Path | None = None) -> list[Resu
 
 
 def _read(path: Path) -> Results | Timings:
-    if path.is_dir():
-        raise InputError(f"{path} is a folder. Give results files, such as {path / 'results.json'}.")
     try:
         content = json.loads(path.read_bytes())
     except (OSError, ValueError, RecursionError):

@@ -8,7 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from pmubench.report.wording import capitalised
 from pmubench.study.results import Provenance
 
-BaselineKind = Literal["outside", "ours", "floor"]
+BaselineKind = Literal["outside", "ours", "floor", "check"]
 # The kinds of work in the order shown, and the benchmark files that time each. Any other is its own kind.
 KINDS_OF_WORK = {
     "Placing sensors": ("placement", "planning"),

@@ -1,6 +1,6 @@
 """How numbers and lists are written, the same way throughout a report."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 
 from pmubench.sensors.kinds import KINDS
 from pmubench.study.drawing import DrawnLine
@@ -22,6 +22,9 @@ def percent(share: float | None) -> str:
 
 
 def interval(ends: tuple[float, float]) -> str:
+    """One that was cut off at 100% gives no upper bound, so none is shown."""
+    if ends[1] >= 1:
+        return f"{percent(ends[0])} or more"
     return f"{percent(ends[0])[:-1]} to {percent(ends[1])}"
 
 
@@ -86,3 +89,8 @@ def and_list(names: Iterable[object], most: int | None = None, last: str = "and"
 def hardware(parts: Mapping[str, object]) -> str:
     units = {"cores": " core" if parts.get("cores") == 1 else " cores", "memory_gb": " GB"}
     return ", ".join(f"{value}{units.get(name, '')}" for name, value in parts.items())
+
+
+def seeds_named(seeds: Sequence[int]) -> str:
+    """As "seed 0", since a bare 0 reads as a count."""
+    return f"seed{'s' if len(seeds) > 1 else ''} {and_list(seeds)}"

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from enum import StrEnum
 
-from pmubench.errors import known
+from pmubench.errors import InputError, known, listed
 from pmubench.feeder import Feeder
 
 
@@ -84,8 +84,14 @@ def sensor_named(feeder: Feeder, written: str) -> Sensor:
         word, _, place = text.partition("@")
         kind = known("kind of sensor", word, list(KINDS)[1:])
     if KINDS[kind].on_line:
-        from pmubench.feeder.topology import upstream_bus
+        from pmubench.feeder.topology import lines_beside, upstream_bus
 
+        if place in feeder.switches and place not in feeder.line_models:
+            beside = [f"{kind}@{name}" for name in lines_beside(feeder, place)]
+            choice = f"one that adjoins it: {listed(beside)}" if beside else f"from: {listed(feeder.lines)}"
+            raise InputError(
+                f"{text} is on a switch, but a sensor must be on a line that can be faulted. Choose {choice}."
+            )
         line = feeder.line(place)
         return Sensor(kind, upstream_bus(feeder, line), line.name)
     bus = feeder.bus(place)

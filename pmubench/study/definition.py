@@ -23,7 +23,7 @@ from pmubench.simulation import DEFAULT_CONDITIONS, Conditions, load_conditions
 from pmubench.simulation.conditions import BUILT_IN, MOST_FAULTS
 from pmubench.study.algorithms import Algorithm, distinct_algorithms
 from pmubench.study.cells import Cell
-from pmubench.study.evaluating import check_training_size, split_named
+from pmubench.study.evaluating import split_named, training_limit
 from pmubench.study.placing import placement_problem
 from pmubench.study.site_rules import forbidden_sensors
 from pmubench.study.tasks.task import TASK_NAMES, Task, is_task_file, with_task
@@ -105,8 +105,8 @@ class Study(BaseModel):
             placements = list(self._placements(feeder, methods))
             crossed = product(pairs, dict.fromkeys(self.seeds), locators, placements, sizes)
             for (training, tests), seed, locator, placement, size in crossed:
-                check_training_size(size, feeder, training)
-                own = {"locator": locator, "conditions": training, "seed": seed, "training_size": size}
+                limit = training_limit(size, feeder, training)
+                own = {"locator": locator, "conditions": training, "seed": seed, "training_size": limit}
                 cell = Cell(feeder, **common | placement | own)
                 cells += [replace(cell, test_conditions=test) for test in tests]
         return cells

@@ -48,8 +48,8 @@ def evaluate(
     """
     algorithm, sensors = Algorithm.of(LOCATORS, locator, **options), Layout.installed(feeder, buses).names
     trained_under = load_conditions(conditions)
-    check_training_size(training_size, feeder, trained_under)
-    evaluator = Evaluator(feeder, sensors, algorithm, trained_under, seed, split_named(split), training_size)
+    limit = training_limit(training_size, feeder, trained_under)
+    evaluator = Evaluator(feeder, sensors, algorithm, trained_under, seed, split_named(split), limit)
     return evaluator.evaluation(None if test_conditions is None else load_conditions(test_conditions), stress)
 
 
@@ -57,13 +57,15 @@ def split_named(name: object) -> Split:
     return cast(Split, known("split", name, get_args(Split)))
 
 
-def check_training_size(size: object, feeder: Feeder, conditions: Conditions) -> None:
+def training_limit(size: int | None, feeder: Feeder, conditions: Conditions) -> int | None:
+    """The whole training part is no limit, so such a run is ranked with those that were given no size."""
     most = round(PARTS["train"] * fault_count(feeder, conditions))
     if size is not None and not (isinstance(size, Integral) and _FEWEST_TRAINING_FAULTS <= int(size) <= most):
         raise InputError(
             f"A training size of {size!r} is impossible on {feeder.name}. Give a whole number from "
             f"{_FEWEST_TRAINING_FAULTS} to {most} (all the training faults), or raise the number of faults."
         )
+    return None if size == most else size
 
 
 @dataclass(frozen=True, eq=False)

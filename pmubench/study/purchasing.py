@@ -56,7 +56,11 @@ def plan_purchase(
     require, only, forbid = ([it] if isinstance(it, str) else it for it in (require, only, forbid))
     goal, algorithm = None if target is None else Goal.of(target), Algorithm.of(LOCATORS, locator)
     if goal and goal.patrol_metres and metres_of(feeder, feeder.lines) is None:
-        raise InputError(f"Most lines of {feeder.name} have no length unit. Give a target such as 0.95.")
+        raise InputError(
+            f"Most lines of {feeder.name} have no length unit, so a target cannot be in metres. In the "
+            "feeder's files, add the unit to each line, as in `length=0.7 units=kft` (or ft, mi, m, km). "
+            "Or give a share of faults, such as --target 0.95."
+        )
     build_locator(algorithm.load(LOCATORS), **algorithm.options)
     owned = Layout.installed(feeder, split_names(require, (*feeder.buses, *feeder.lines)))
     problem = PlanningProblem(

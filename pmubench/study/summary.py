@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from tabulate import tabulate
 
 from pmubench.evaluation.records import Failure, Ranking, Run, Standing
-from pmubench.evaluation.statistics import SCOPE
+from pmubench.evaluation.statistics import SCOPE, interval_in_words
 from pmubench.evaluation.sweeps import sweeps
 from pmubench.placement.outcome import Target
 from pmubench.study.results import Results
@@ -73,20 +73,20 @@ def _ranked_table(ranking: Ranking) -> str:
 
 def _plain_table(title: str, rankings: Sequence[Ranking]) -> str:
     """Runs that have no rival, and so no rank. They differ in their budget or training size, if at all."""
-    rows = []
+    rows, limited = [], any(ranking.training_size for ranking in rankings)
     for ranking in rankings:
         (standing,) = ranking.standings
-        names = {"method": standing.method, "budget": ranking.budget, "training size": ranking.training_size}
+        size = ranking.training_faults if limited else None
+        names = {"method": standing.method, "budget": ranking.budget, "training size": size}
         given = {heading: name for heading, name in names.items() if name}
         rows.append(given | _figures(standing) | {"buses": " ".join(standing.buses)})
     return f"{title}\n{tabulate(rows, 'keys', disable_numparse=True)}"
 
 
 def _figures(standing: Standing) -> dict[str, str]:
-    low, high = standing.interval
     return {
         "line accuracy": f"{standing.accuracy:.2%}",
-        "95% interval": f"{low:.2%} to {high:.2%}",
+        "95% interval": interval_in_words(standing.interval),
         "mean patrol": _metres(standing.patrol_mean_metres),
         "90% within": _metres(standing.patrol_p90_metres),
     }

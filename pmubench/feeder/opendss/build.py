@@ -61,6 +61,7 @@ def build_feeder(
         script=script,
         switches=switches,
         ties=_ties(dss, circuit, switches, set(roles.live_buses)),
+        switch_buses=_switch_buses(circuit, switches),
         protection=read_protection(dss, devices),
         secondaries=options.secondaries,
         notes=(*bypass_notes(circuit, supply), *rating_notes(ratings)),
@@ -77,6 +78,11 @@ def _switches(circuit: Circuit, devices: list[Device]) -> dict[str, bool]:
             states[line.name] = closed
     states |= dict.fromkeys(circuit.disabled_lines, False)
     return {name.removeprefix("line."): closed for name, closed in states.items()}
+
+
+def _switch_buses(circuit: Circuit, switches: dict[str, bool]) -> dict[str, tuple[str, ...]]:
+    buses = {branch.name: tuple(branch.buses) for branch in circuit.branches}
+    return {name: buses[f"line.{name}"] for name, closed in switches.items() if closed}
 
 
 def _ties(

@@ -15,6 +15,7 @@ from pmubench.report.wording import (
     line_name,
     percent,
     points,
+    seeds_named,
     times_less,
 )
 
@@ -187,12 +188,26 @@ def add_summary(document: Document, comparisons: Sequence[RankedRuns]) -> None:
             "95% interval": interval(first.interval),
             "Patrol, mean (m)": in_metres(first.patrol_mean_metres),
             "Tied with it": len(first.ties) or None,
-            "Seeds": and_list(ranking.seeds),
+            "Seeds": seeds_named(ranking.seeds),
             "Training faults": ranking.training_size,
             "Run": "reduced" if ranked.is_reduced(ranked.best) else None,
         }
         rows.append(row | task_columns(ranking))
     whose = whose_locator(ranked.best for ranked in comparisons)
     document.origin = origin_of(comparisons)
-    note = f"Measured. For cnn: {whose}" if whose else "Measured."
+    note = _how_measured(comparisons) + (f" For cnn: {whose}" if whose else "")
     document.table("summary", "The best of each comparison", rows, note)
+
+
+def _how_measured(comparisons: Sequence[RankedRuns]) -> str:
+    """What the other captions start with, for rows that may differ in it."""
+    caveats = {
+        "in a reduced run": [it.is_reduced(it.best) for it in comparisons],
+        "on validation faults": [it.ranking.split == "validation" for it in comparisons],
+    }
+    parts = [
+        caveat if all(rows) else f"{caveat} where a row says so"
+        for caveat, rows in caveats.items()
+        if any(rows)
+    ]
+    return f"Measured {', and '.join(parts)}." if parts else "Measured."

@@ -1,5 +1,6 @@
 """One table for each task, with every locator and every method that ran it."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -7,11 +8,18 @@ from functools import partial
 from pmubench.evaluation.records import Failure, Run, Standing, TaskStamp
 from pmubench.locators import DEFAULT_LOCATOR
 from pmubench.report.document import Document, Row
-from pmubench.report.ranked_runs import RankedRuns, measured, origin_of, whose_locator, with_runs
+from pmubench.report.ranked_runs import (
+    RankedRuns,
+    has_papers_recipe,
+    measured,
+    origin_of,
+    whose_locator,
+    with_runs,
+)
 from pmubench.report.sections.described_conditions import in_brief
 from pmubench.report.sections.rankings import standing_columns
 from pmubench.report.sources import ResultsFile, joined, keeping, results_in
-from pmubench.report.wording import and_list, counted
+from pmubench.report.wording import and_list, counted, seeds_named
 from pmubench.simulation import UTILITY
 
 _MOST_SENSORS_NAMED = 12
@@ -37,7 +45,26 @@ class Board:
 
 def is_entry(cell: Run | Failure) -> bool:
     """Whether it belongs on the leaderboard."""
-    return cell.task is not None and cell.split == "test" and cell.training_size is None
+    return not _why_left_off(cell)
+
+
+def _why_left_off(cell: Run | Failure) -> str:
+    if cell.task is None:
+        return "on no task"
+    if cell.split != "test":
+        return "on validation faults"
+    return "on only a part of the training faults" if cell.training_size else ""
+
+
+def runs_left_off(sources: Sequence[ResultsFile], also_papers_recipe: bool = False) -> str:
+    """A sentence that counts the runs that are no entries, by reason. It is empty if there are none."""
+    runs = {(run.key, run.task): run for results in results_in(sources).values() for run in results.runs}
+    reasons = Counter(
+        "with the paper's own recipe" if also_papers_recipe and has_papers_recipe(run) else _why_left_off(run)
+        for run in runs.values()
+    )
+    counts = [f"{counted(count, 'run')} {reason}" for reason, count in reasons.items() if reason]
+    return f"The leaderboard leaves out {and_list(counts)}." if counts else ""
 
 
 def boards_in(sources: Sequence[ResultsFile]) -> list[Board]:
@@ -135,5 +162,5 @@ def _row(ranked: RankedRuns, standing: Standing, seeds: list[int]) -> Row:
         "Locator": standing.locator or ranking.locator,
         "Method": "task's sensors" if on_fixed_sensors else standing.method,
         **standing_columns(standing),
-        "Seeds": None if ranking.seeds == seeds else and_list(ranking.seeds),
+        "Seeds": None if ranking.seeds == seeds else seeds_named(ranking.seeds),
     }

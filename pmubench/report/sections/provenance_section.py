@@ -1,5 +1,6 @@
 """The last section of a page: the command, commit, versions and hardware behind each results file."""
 
+import shlex
 from collections import defaultdict
 from collections.abc import Sequence
 
@@ -13,7 +14,7 @@ from pmubench.study.results import Provenance, Results
 def add_provenance(document: Document, sources: Sequence[ResultsFile]) -> None:
     document.heading("How to regenerate this")
     document.paragraph(
-        "Each command makes the results files named above it. Give those files to pmubench report."
+        "Each command makes the results files named above it. Times differ from one run to the next."
     )
     alike: dict[str, list[ResultsFile]] = defaultdict(list)  # the leaderboard's files share their command
     for source in sources:
@@ -23,6 +24,10 @@ def add_provenance(document: Document, sources: Sequence[ResultsFile]) -> None:
         document.paragraph("", and_list(file.name for file in files))
         document.command(latest.command)
         document.bullets(_provenance(latest, sorted({it for file in files for it in _seeds(file.content)})))
+    if sources:
+        document.paragraph("This command then makes a report of those files, with each figure as PDF too:")
+        names = (source.name for source in sources)
+        document.command(shlex.join(["pmubench", "report", *names, "--out", "report", "--pdf"]))
 
 
 def _seeds(content: Results | Timings) -> list[int]:
@@ -33,7 +38,7 @@ def _seeds(content: Results | Timings) -> list[int]:
 
 def _provenance(provenance: Provenance, seeds: list[int]) -> list[str]:
     facts = {
-        "Seeds": ", ".join(map(str, seeds)),
+        "Seeds" if len(seeds) > 1 else "Seed": ", ".join(map(str, seeds)),
         "Commit": provenance.commit or "unknown",
         "Commit of the user's own code": provenance.user_commit,
         "Date": provenance.created,

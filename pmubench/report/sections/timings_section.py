@@ -11,6 +11,7 @@ _BASELINE_KINDS = {
     "outside": "someone else's code",
     "ours": "our own code",
     "floor": "only part of the work",
+    "check": "someone else's code, timed against our baseline and not against pmubench",
     None: "",
 }
 _SCALED = "A scaled figure was measured on a sample of the work, and multiplied up."

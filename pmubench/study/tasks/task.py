@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -113,6 +114,7 @@ def load_task(source: str | Path | Task) -> Task:
     elif str(source).lower().endswith(".toml"):
         task = read_task(Path(source))
     else:
+        _refuse_file_without_ending(str(source))
         task = read_task(_BUNDLED_FILES[known("task", source, TASK_NAMES)])
     if (found := task.computed_digest()) != task.digest:
         raise InputError(
@@ -121,6 +123,12 @@ def load_task(source: str | Path | Task) -> Task:
             "same. Undo the change, or give the changed task a new version with `pmubench freeze`."
         )
     return task
+
+
+def _refuse_file_without_ending(name: str) -> None:
+    with suppress(OSError):
+        if name.strip().lower() not in TASK_NAMES and Path(f"{name}.toml").is_file():
+            raise InputError(f"Unknown task {name!r}. For the one in {name}.toml, write its ending too.")
 
 
 def is_task_file(path: str | Path) -> bool:
