@@ -5,6 +5,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 import pmubench
 
 PROGRAM = """
@@ -29,3 +31,15 @@ def test_an_entry_runs_without_a_writable_folder(tmp_path):
         [sys.executable, tmp_path / "kernel.py"], env=environment, capture_output=True, text=True
     )
     assert done.stdout.split() == ["42", "None"], done.stderr
+
+
+@pytest.mark.full
+def test_the_process_that_compiles_gives_the_same_bits_as_later_ones(tmp_path):
+    script = (
+        "import zlib, pmubench as pb; from pmubench.simulation import FIELD, draw_events;"
+        "events = draw_events(pb.load_feeder('ieee34'), FIELD.changed(faults=8000), 0, 'train');"
+        "print(zlib.crc32(events.during))"
+    )
+    variables = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
+    first, later = (subprocess.check_output([sys.executable, "-c", script], env=variables) for _ in range(2))
+    assert first == later

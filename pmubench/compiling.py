@@ -11,12 +11,13 @@ from numba import njit
 # Reference counts (`_nrt`) cost more than a short loop, so they are off.
 # Leaving out the wrappers and inlining early keeps the first use short.
 _OPTIONS: dict[str, Any] = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
-_INNER: dict[str, Any] = _OPTIONS | {"no_cpython_wrapper": True}
+# An entry holds its own copy of each inner function. Were they called, the process that compiles it would run
+# them as optimised alone, and later ones as optimised within it, and the two differ in their last bits.
+_INNER: dict[str, Any] = _OPTIONS | {"no_cpython_wrapper": True, "forceinline": True}
 
 compiled = njit(fastmath={"contract"}, **_INNER)
 inlined = njit(inline="always", **_INNER)
-# May add in any order, so a sum vectorises. The process that compiles an entry calls these as they were
-# optimised alone, and later ones load the copies optimised within the entry, so last bits can differ.
+# May add in any order, so a sum vectorises.
 summing = njit(fastmath={"contract", "reassoc"}, **_INNER)
 
 

@@ -93,4 +93,4 @@ def _figures(standing: Standing) -> dict[str, str]:
 
 
 def _metres(metres: float | None) -> str:
-    return "" if metres is None else f"{metres:,.0f} m"
+    return "" if metres is None else f"{metres:,.{1 if metres < 10 else 0}f} m"
