@@ -102,7 +102,8 @@ def test_default_run_on_ckt5(versus, released, star_file, public_feeders, tmp_pa
     )
     new_run, old_run = ours["runs"][0], baseline["runs"][0]
     assert faults_of(new_run) >= faults_of(old_run)
-    assert len(new_run["stress"]) >= len(old_run["stress"]) > 0
+    new_rows, old_rows = (len(run["stress"]) - len(run["buses"]) for run in (new_run, old_run))
+    assert new_rows >= old_rows > 0  # besides one for each lost PMU
 
 
 @pytest.mark.usefixtures("star_file")
