@@ -1,4 +1,4 @@
-"""How far the model-based locator leads the baselines under `utility`, on each feeder's default PMUs."""
+"""How far the model-based locator leads the baselines under `utility`, on the leaderboard's tasks."""
 
 from functools import cache
 
@@ -8,7 +8,7 @@ import pmubench as pb
 
 pytestmark = pytest.mark.full
 
-BASELINES = ("takagi", "voltage-sag", "mlp", "gcn")
+BASELINES = ("takagi", "voltage-sag", "mlp", "gcn", "cnn")
 FEEDERS = ("ieee34", "ieee123")
 SMALLER_LEAD = pytest.mark.xfail(
     strict=True, raises=AssertionError, reason="mlp comes closer than that: see the leaderboard in reports/"
@@ -17,8 +17,8 @@ SMALLER_LEAD = pytest.mark.xfail(
 
 @cache
 def measured(name, locator):
-    feeder = pb.load_feeder(name)
-    return pb.evaluate(feeder, pb.place(pb.placement_problem(feeder)).buses, locator, "utility")
+    (run,) = pb.run_study(pb.Study.of(task=f"{name}-utility-v1", locators=[locator])).runs
+    return run
 
 
 def line_errors(name, locator):
