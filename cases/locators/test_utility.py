@@ -156,6 +156,13 @@ def test_answers_do_not_depend_on_the_order_of_records(ieee34):
     assert shuffled.line_probabilities == pytest.approx(straight.line_probabilities[order], abs=1e-6)
 
 
+def test_lines_that_were_ruled_out_are_searched_outward_from_the_answer(model, ieee34):
+    records = pb.simulate(ieee34, [pb.Fault("l2", "AG")], BUSES).measure(BUSES)
+    (probabilities,) = model.locator.predict(records).line_probabilities
+    a_metre = [probabilities[ieee34.lines.index(it)] / ieee34.line(it).metres for it in ("l9", "l16", "l23")]
+    assert 1e-8 > a_metre[0] > 1.001 * a_metre[1] > 1.001**2 * a_metre[2]
+
+
 def test_a_model_of_format_1_locates_as_well_as_it_did(star):
     """The sample was trained by version 0.1.0, which got all of the same faults right."""
     model = pb.read_model(Path(__file__).parents[1] / "cli" / "samples" / "model-based.h5")

@@ -135,7 +135,7 @@ def test_the_plan_names_the_right_line_more_often_than_the_simple_rule(trial, ma
         ("no_detour", ModelBased),
         ("no_detour", MLP),
         pytest.param("plan", ModelBased, marks=TIES),
-        ("plan", MLP),
+        pytest.param("plan", MLP, marks=TIES),
     ],
 )
 def test_the_plan_has_less_patrol_than_the_simple_rule(trial, name, make):

@@ -153,6 +153,13 @@ def metres_between(
     return _between(feeder, lengths, first, first_position, second, second_position)
 
 
+def gaps_to_lines(feeder: Feeder, lengths: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """(labels, lines) the way from the nearer end of each of these lines to the nearer end of every line."""
+    ends, graph = _weighted(feeder, lengths)
+    to_buses = np.minimum(*(dijkstra(graph, directed=False, indices=buses) for buses in ends[labels].T))
+    return np.minimum(*(to_buses[:, buses] for buses in ends.T))
+
+
 def _between(feeder: Feeder, lengths: np.ndarray, *points: ArrayLike) -> np.ndarray:
     arrays = np.broadcast_arrays(*points)
     first, here, second, there = (array.ravel() for array in arrays)

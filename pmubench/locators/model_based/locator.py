@@ -19,6 +19,7 @@ from pmubench.locators.model_based.interpretations import Interpreter
 from pmubench.locators.model_based.nominal_model import NominalModel
 from pmubench.locators.model_based.residuals import BATCH, TrainingFaults
 from pmubench.locators.model_based.signature import LiveChannels
+from pmubench.locators.model_based.surroundings import Surroundings
 from pmubench.locators.model_based.weighing import Weigher
 from pmubench.seeds import stream
 from pmubench.sensors import Layout, Measurements
@@ -59,8 +60,10 @@ class ModelBased:
             1, 0, 2
         )
         evidence = np.log(read.probabilities) + self._indicators.log_likelihood(measurements)
+        probabilities, fitted = softmax(evidence, axis=1), np.isfinite(read.unexplained)
+        probabilities[fitted] = self._surroundings.added_to(probabilities[fitted])
         return Predictions(
-            line_probabilities=self._calibration.stated(softmax(evidence, axis=1)),
+            line_probabilities=self._calibration.stated(probabilities),
             fault_type=read.types.argmax(axis=1),
             positions=positions.clip(0, 1),
             position_spreads=np.sqrt(np.maximum(squares - positions**2, 1e-7)),
@@ -101,7 +104,7 @@ class ModelBased:
 
     def _build(self, feeder: Feeder, layout: Layout) -> None:
         self._channels, self._indicators = LiveChannels(feeder, layout), Indicators(feeder, layout)
-        self._model = NominalModel(feeder, self._channels)
+        self._model, self._surroundings = NominalModel(feeder, self._channels), Surroundings(feeder)
 
     def _training_faults(self, examples: Examples, conditions: Conditions) -> TrainingFaults:
         seen, faults = self._channels.signatures(examples.measurements), examples.faults
